@@ -1,0 +1,9 @@
+"""Lets Hermes load this folder as a directory plugin. Wheels use the entry point instead."""
+
+from typing import Any
+
+
+def register(ctx: Any) -> None:
+    from .src import dsh_sandbox
+
+    dsh_sandbox.register(ctx)
