@@ -1,0 +1,82 @@
+"""Tell which conversation typed a slash command. Hermes gives its handler only the words.
+
+HERMES_SESSION_ID is no answer: in a gateway it can hold another chat's id.
+"""
+
+import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    profile_home: Path | None = None
+    """Set where one process serves several profiles, since commands run outside the chat's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Message:
+    source: Any
+    gateway: Any
+    session_store: Any
+
+
+# The gateway handles each message in a task of its own, so a context variable keeps chats apart.
+_message: ContextVar[_Message | None] = ContextVar("dsh_loopguard_message", default=None)
+_context: Any = None
+
+
+def track(ctx: Any) -> None:
+    global _context
+    if _context is not ctx:
+        _context = ctx
+        ctx.register_hook("pre_gateway_dispatch", _note_message)
+
+
+def current() -> Conversation | None:
+    """None where the conversation can't be known for sure."""
+    try:
+        return _in_gateway() or _in_tui() or _in_cli()
+    except (AttributeError, KeyError, TypeError):
+        return None  # These are Hermes' internals, and another release may have moved them.
+
+
+def current_id() -> str | None:
+    conversation = current()
+    return conversation.id if conversation else None
+
+
+def _note_message(event: Any = None, gateway: Any = None, session_store: Any = None, **_: Any) -> None:
+    _message.set(_Message(event.source, gateway, session_store))
+
+
+def _in_gateway() -> Conversation | None:
+    message = _message.get()
+    if message is None:
+        return None
+    session_id = message.session_store.get_or_create_session(message.source).session_id
+    if not getattr(message.gateway.config, "multiplex_profiles", False):
+        return Conversation(session_id)
+    return Conversation(session_id, message.gateway._resolve_profile_home_for_source(message.source))
+
+
+def _in_tui() -> Conversation | None:
+    # The TUI's server names the session nowhere but in the frame that calls the handler.
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("tui_gateway.") and "session" in frame.f_locals:
+            session = frame.f_locals["session"]
+            session_id = getattr(session.get("agent"), "session_id", None) or session["session_key"]
+            home = session.get("profile_home")
+            return Conversation(session_id, Path(home) if home else None)
+        frame = frame.f_back
+    return None
+
+
+def _in_cli() -> Conversation | None:
+    cli = _context._manager._cli_ref
+    return Conversation(cli.session_id) if cli else None
