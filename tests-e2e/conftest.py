@@ -1,14 +1,19 @@
+import os
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
-from harness import HermesRunner, Verifier
+from harness.website import Website
+
+
+@pytest.fixture(scope="session")
+def parts(pytestconfig):
+    """The folder in which tools/test installs language servers and other programs."""
+    return Path(os.environ.get("DSH_TEST_PARTS") or pytestconfig.rootpath / ".cache/parts")
 
 
 @pytest.fixture
-def hermes_runner():
-    with HermesRunner() as runner:
-        yield runner
-
-
-@pytest.fixture
-def verifier(hermes_runner):
-    return Verifier(hermes_runner)
+def website(hermes_runner):
+    with closing(Website(hermes_runner)) as site:
+        yield site

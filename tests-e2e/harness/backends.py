@@ -15,9 +15,13 @@ class Backend(Protocol):
         """A command that runs `sh -s` there, with these loopback ports of ours reachable from it."""
         ...
 
+    def port_there(self, port: int) -> int:
+        """The loopback port there that leads to this one of ours."""
+        return port
+
 
 @dataclass(frozen=True, slots=True)
-class Local:
+class Local(Backend):
     bin: Path = Path(sys.executable).parent
     """The folder that holds `hermes`."""
 
@@ -26,7 +30,7 @@ class Local:
 
 
 @dataclass(frozen=True, slots=True)
-class Docker:
+class Docker(Backend):
     """The container must use the host's network, which makes our loopback its own."""
 
     container: str
@@ -36,16 +40,20 @@ class Docker:
 
 
 @dataclass(frozen=True, slots=True)
-class Ssh:
+class Ssh(Backend):
     host: str
     options: tuple[str, ...] = ()
     then: Docker | None = None
 
     def shell(self, ports: Sequence[int] = ()) -> list[str]:
-        forwards = [f"-R127.0.0.1:{port}:127.0.0.1:{port}" for port in ports]
+        forwards = [f"-R127.0.0.1:{self.port_there(port)}:127.0.0.1:{port}" for port in ports]
         options = ["-T", "-oBatchMode=yes", "-oExitOnForwardFailure=yes", "-oConnectTimeout=15"]
         there = shlex.join(self.then.shell() if self.then else ["sh", "-s"])
         return ["ssh", *self.options, *options, *forwards, "--", self.host, there]
+
+    def port_there(self, port: int) -> int:
+        # Below the range that systems hand out, so it is very likely free, even if "there" is here.
+        return 10_000 + port % 20_000
 
 
 class BackendError(Exception):

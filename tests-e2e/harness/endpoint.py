@@ -3,7 +3,6 @@
 import json
 import threading
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Protocol
@@ -20,16 +19,10 @@ class Response:
 
 
 class Model(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def answer(self, request: Request, scripts: Scripts) -> Response: ...
-
-
-class ScriptedModel:
-    name = "scripted"
-
-    def answer(self, request: Request, scripts: Scripts) -> Response:
-        return completion(scripts.reply(request), request)
 
 
 def completion(reply: Reply, request: Request) -> Response:
@@ -61,8 +54,6 @@ class Endpoint:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.scripts = Scripts()
-        self.side: Callable[[Request], Reply] = lambda request: Reply("ok")
-        """Answers the requests that offer no tools: judges, classifiers and summaries."""
         self.requests: list[Request] = []
         self.refused_hosts: list[str] = []
         self.failures: list[Exception] = []
@@ -78,8 +69,6 @@ class Endpoint:
     def answer(self, request: Request) -> Response:
         self.requests.append(request)
         try:
-            if not request.tools and isinstance(self.model, ScriptedModel):
-                return completion(self.side(request), request)
             return self.model.answer(request, self.scripts)
         except Exception as failure:  # noqa: BLE001
             self.failures.append(failure)

@@ -11,7 +11,8 @@ from shlex import join, quote
 from typing import Any
 
 from .backends import Backend, BackendError, Local, run_script
-from .endpoint import Endpoint, Model, ScriptedModel
+from .endpoint import Endpoint, Model
+from .models import ScriptedModel
 from .script import Reply, Script
 from .transcript import Request, Run
 
@@ -40,27 +41,29 @@ class HermesRunner:
         model: Model | None = None,
         *,
         parent: Path | None = None,
+        bin_folder: str = "",
         plugins: Sequence[str] = PLUGINS,
         timeout: float = 120,
     ) -> None:
         self.backend = backend or Local()
         self.timeout = timeout
         folder = quote(str(parent)) if parent else '"${TMPDIR:-/tmp}"'
+        # Hermes' installer puts it in ~/.local/bin, which a command over SSH does not have on its PATH.
         *_, root, search_path = self.sh(
             f'mkdir -p {folder} && cd "$(mktemp -d {folder}/hermes-e2e-XXXXXX)" && '
-            'mkdir -p home/.hermes workspace && echo && pwd -P && echo "$PATH"'
+            'mkdir -p home/.hermes workspace && echo && pwd -P && echo "$PATH:$HOME/.local/bin"'
         ).splitlines()
         self.root = Path(root)
         self.home = self.root / "home"
         self.hermes_home = self.home / ".hermes"
         self.workspace = self.root / "workspace"
         self.endpoint = Endpoint(model or ScriptedModel())
-        self.ports = [self.endpoint.port]
-        """Our loopback ports that Hermes must be able to reach."""
+        self._ports: list[int] = []
+        self.checks_ending = True
         self.runs: list[Run] = []
-        url = f"http://127.0.0.1:{self.endpoint.port}"
+        url = self.expose(self.endpoint.port)
         self.env = {
-            "PATH": search_path,
+            "PATH": f"{bin_folder}:{search_path}".removeprefix(":"),
             "HOME": str(self.home),
             "HERMES_HOME": str(self.hermes_home),
             "LANG": "C.UTF-8",
@@ -85,6 +88,11 @@ class HermesRunner:
     def __exit__(self, *exception: object) -> None:
         self.endpoint.close()
         self.sh(f"chmod -R u+rwX {quote(str(self.root))}; rm -rf {quote(str(self.root))}")
+
+    def expose(self, port: int) -> str:
+        """Let Hermes reach a loopback port of ours. Returns the URL that it must use."""
+        self._ports.append(port)
+        return f"http://127.0.0.1:{self.backend.port_there(port)}"
 
     def sh(self, script: str) -> str:
         return run_script(self.backend, script)
@@ -117,7 +125,7 @@ class HermesRunner:
         for each_cue, each_script in [(cue, script), *(others or {}).items()]:
             self.endpoint.scripts.add(each_cue, each_script)
         if side:
-            self.endpoint.side = side
+            self.endpoint.scripts.side = side
 
     def chat(
         self,
@@ -135,7 +143,7 @@ class HermesRunner:
         self.play(prompt, script, others, side)
         chosen = ["-t", ",".join(toolsets)] if toolsets else []
         run = self.command("hermes", "chat", "-Q", f"--query={prompt}", *chosen, *args, timeout=timeout)
-        if check:
+        if check and self.checks_ending:
             assert not run.timed_out, f"Hermes did not finish in time:\n{run.output}{run.stderr}"
             assert run.exit_code == 0, f"Hermes ended with {run.exit_code}:\n{run.output}{run.stderr}"
         return run
@@ -151,7 +159,7 @@ class HermesRunner:
         )
         pipe = subprocess.PIPE
         with subprocess.Popen(
-            self.backend.shell(self.ports), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            self.backend.shell(self._ports), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         ) as process:
             timed_out = False
             try:

@@ -37,6 +37,8 @@ class Scripts:
     def __init__(self) -> None:
         self._by_cue: dict[str, Iterator[Step]] = {}
         self._lock = threading.Lock()
+        self.side: Callable[[Request], Reply] = lambda request: say("ok")
+        """Answers the requests that offer no tools: judges, classifiers and summaries."""
 
     def add(self, cue: str, script: Script) -> None:
         with self._lock:
@@ -44,6 +46,8 @@ class Scripts:
             self._by_cue[cue] = iter(script)
 
     def reply(self, request: Request) -> Reply:
+        if not request.tools:
+            return self.side(request)
         with self._lock:
             step = next(self._script_for(request), say("Done."))
         return step if isinstance(step, Reply) else step(request)

@@ -1,6 +1,7 @@
 """What the model was sent, read from the requests themselves. No I/O."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +58,11 @@ class Request:
     @property
     def result(self) -> ToolResult:
         return self.results[-1]
+
+    def find(self, pattern: str) -> str:
+        """The pattern's group in the latest result, as a model would pick it out, or else empty."""
+        found = re.search(pattern, self.result.text)
+        return found[1] if found else ""
 
 
 @dataclass(frozen=True, slots=True)
