@@ -1,0 +1,50 @@
+"""Add our marked block to SOUL.md, or take it out. Every other byte stays as it is."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from provision import say
+
+BEGIN, END = b"<!-- dsh-tools preflight: begin -->", b"<!-- dsh-tools preflight: end -->"
+_BLOCK = re.compile(rb"(?:\r?\n)?" + BEGIN + rb".*?" + END + rb"(?:\r?\n\Z)?", re.DOTALL)
+
+
+def add_block(path: Path, policy: str) -> None:
+    before = _read(path)
+    if before.startswith((b"\xff\xfe", b"\xfe\xff")):
+        sys.exit(f"{path} is UTF-16, which Hermes can't read. Save it as UTF-8.")
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    block = newline.join([BEGIN, *policy.strip().encode().splitlines(), END])
+    if BEGIN in before:
+        after = before[: before.index(BEGIN)] + block + before[before.index(END) + len(END) :]
+    else:
+        after = before + newline + block + newline
+    say(f"Putting the loop and graph policy in {path}")
+    _write(path, after)
+
+
+def remove_block(path: Path) -> None:
+    before = _read(path)
+    if BEGIN in before:
+        say(f"Taking the loop and graph policy out of {path}")
+        _write(path, _BLOCK.sub(b"", before))
+
+
+def _read(path: Path) -> bytes:
+    content = path.read_bytes() if path.exists() else b""
+    if re.findall(BEGIN + b"|" + END, content) not in ([], [BEGIN, END]):
+        sys.exit(f"{path} must hold both of these lines once, or neither:\n{BEGIN.decode()}\n{END.decode()}")
+    return content
+
+
+def _write(path: Path, content: bytes) -> None:
+    path = path.resolve()  # It may be a link into the user's dotfiles.
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(content)
+    if path.exists():
+        shutil.copymode(path, draft)
+    draft.replace(path)
