@@ -49,7 +49,8 @@ def _read_text(path: Path) -> str:
 def _events(text: str) -> Iterator[Any]:
     """The parser's events. Its own loader recurses, so limits could not be applied in time."""
     try:
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
     except ImportError:
         raise LoopguardError(
             "LOOPGUARD_UNAVAILABLE",

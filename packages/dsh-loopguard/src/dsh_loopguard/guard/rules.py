@@ -1,0 +1,214 @@
+"""Decide whether the latest call shows a lack of progress. No I/O.
+
+A rule is given the recent calls, oldest first, and returns its evidence or None.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from .calls import Call
+from .edits import Edit, Effect
+from .results import Kind
+
+WINDOW = 40
+"""How many calls the rules look back on."""
+
+_REPEATS = 3
+_A_FEW_CALLS = 8
+_SAME_RESULTS = 4
+_LONG_STREAK = 5
+_LONGEST_CYCLE = WINDOW // _REPEATS
+_STALE_CALLS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    calls: Sequence[Call]
+    edits: Sequence[Edit]
+    """Those made before the latest call. They reach much further back than `calls`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    count: int
+    span: int = 0
+    """The number of calls in which it was seen, for the rules that tell."""
+
+
+def undone_edit(history: History) -> Evidence | None:
+    """An edit that was made before, and taken back since."""
+    last = history.calls[-1]
+    if last.effect is Effect.NONE:
+        return None
+    for edit in last.edits:
+        if (count := _times_made(edit, history.edits)) > 1 and not _only_this_batch(edit, history.calls):
+            return Evidence(count)
+    return None
+
+
+def _times_made(edit: Edit, earlier: Sequence[Edit]) -> int:
+    edits = [*(other for other in earlier if other.file == edit.file), edit]
+    if edit.before is None:
+        # Going back to a version is one revert. Only the same step between two versions is a redo.
+        versions = [other.after for other in edits if other.before is None]
+        steps = list(pairwise(versions))
+        return steps.count(steps[-1]) if steps and versions[-2] != edit.after else 1
+    count, standing = 0, False
+    for other in edits:
+        if other == edit:
+            count, standing = count + (not standing), True
+        elif other.before is None or (other.before, other.after) == (edit.after, edit.before):
+            standing = False
+    return count
+
+
+def _only_this_batch(edit: Edit, calls: Sequence[Call]) -> bool:
+    return {call.batch for call in calls[:-1] if edit in call.edits} == {calls[-1].batch}
+
+
+def cycle(history: History) -> Evidence | None:
+    """The same few calls, round after round, with the same results."""
+    calls = history.calls
+    for length in range(2, min(_LONGEST_CYCLE, len(calls) // _REPEATS) + 1):
+        rounds = _echoing(calls, length) // length + 1
+        if rounds >= _REPEATS and len({call.gist for call in calls[-length:]}) > 1:
+            found = _enough(calls[: -rounds * length - 1 : -length])
+            return Evidence(rounds, length) if found else None
+    return None
+
+
+def near_identical(history: History) -> Evidence | None:
+    """Calls in a row that differ only in a counter, whitespace or an incidental argument, to no effect."""
+    last = history.calls[-1]
+    alike = _trailing(history.calls, lambda call: (call.shape, call.result) == (last.shape, last.result))
+    if len({call.exact for call in alike}) < 2:
+        return None
+    if last.kind in (Kind.CONTENT, Kind.FAILURE) and last.effect is Effect.NONE:
+        return _enough(alike)
+    # With so short an answer, another number may well be another item: item 1 "ok", item 2 "ok".
+    return _enough(call for call in alike if call.gist == last.gist)
+
+
+def revisit(history: History) -> Evidence | None:
+    """One call that keeps coming back with the same result, and no progress in between."""
+    calls, last = history.calls, history.calls[-1]
+    matches = _since_progress(calls, lambda call: _same(call, last))
+    if len(matches) < _REPEATS:
+        return None
+    gap = len(_trailing(calls[:-1], lambda call: call is not matches[1])) + 1
+    if 1 < gap <= _LONGEST_CYCLE and _echoing(calls, gap) > gap:
+        return None  # A cycle, which has its own rule.
+    between = range(len(calls) - gap, len(calls) - 1)
+    if last.kind in (Kind.ACK, Kind.SILENT) and any(
+        calls[index].kind is not Kind.FAILURE and _is_new(calls, index) for index in between
+    ):
+        return None  # A pause or a step back between useful calls.
+    return _enough(matches)
+
+
+def same_result(history: History) -> Evidence | None:
+    """Different calls that get the same answer or the same error."""
+    last = history.calls[-1]
+    if last.kind in (Kind.ACK, Kind.NO_MATCH) or last.effect is Effect.EDIT:
+        return None
+    # Different things often share a short answer, so that counts only for calls about the same things.
+    telling = last.kind in (Kind.CONTENT, Kind.FAILURE) and last.effect is Effect.NONE
+    matches = _since_progress(
+        history.calls[-_A_FEW_CALLS:],
+        lambda call: (
+            call.result == last.result
+            and (call.subject == last.subject or (telling and call.effect is Effect.NONE))
+        ),
+    )
+    if len({call.gist for call in matches}) < 2:
+        return None
+    weak = last.kind is Kind.SILENT or last.effect is Effect.CHANGE
+    return _enough(matches, _SAME_RESULTS + weak)
+
+
+def failure_streak(history: History) -> Evidence | None:
+    """Many failures in a row, with nothing changed."""
+    streak = _trailing(history.calls, lambda call: call.kind is Kind.FAILURE and not call.progress)
+    return _enough(streak, _LONG_STREAK)
+
+
+def nothing_new(history: History) -> Evidence | None:
+    """A stretch of calls, in any order, nearly all of which bring back what is already known."""
+    calls = history.calls
+    stale: list[Call] = []
+    span = 0
+    for back, index in enumerate(range(len(calls))[: -_A_FEW_CALLS - 1 : -1], start=1):
+        call = calls[index]
+        if call.effect is Effect.EDIT:
+            break
+        if not _is_new(calls, index):
+            stale.append(call)
+            span = back
+        elif call.progress or not stale:
+            break
+    return Evidence(len(stale), span) if _enough(stale, _STALE_CALLS) else None
+
+
+RULES: Mapping[str, Callable[[History], Evidence | None]] = {
+    rule.__name__: rule
+    for rule in (undone_edit, cycle, near_identical, revisit, same_result, failure_streak, nothing_new)
+}
+"""The most specific come first: the first with evidence speaks."""
+
+
+def first_evidence(history: History, disabled: Sequence[str]) -> tuple[str, Evidence] | None:
+    *earlier, last = history.calls
+    unremarkable = last.kind is not Kind.FAILURE and last.effect is Effect.NONE
+    if unremarkable and last.result not in [call.result for call in earlier]:
+        return None  # The usual case, and no rule objects to a new result.
+    for name, rule in RULES.items():
+        if name not in disabled and (evidence := rule(history)):
+            return name, evidence
+    return None
+
+
+def _same(one: Call, other: Call) -> bool:
+    return one.result == other.result and one.gist == other.gist
+
+
+def _is_new(calls: Sequence[Call], index: int) -> bool:
+    call = calls[index]
+    twins = [other for other in calls[:index] if other.result == call.result and other.batch != call.batch]
+    if call.kind in (Kind.CONTENT, Kind.FAILURE):
+        return not twins
+    if call.kind in (Kind.BRIEF, Kind.SILENT):
+        return all(twin.subject != call.subject for twin in twins)
+    return all(twin.gist != call.gist for twin in twins)
+
+
+def _echoing(calls: Sequence[Call], distance: int) -> int:
+    """How many calls at the end each repeat the one `distance` before it."""
+    count = 0
+    while count + distance < len(calls) and _same(calls[-1 - count], calls[-1 - count - distance]):
+        count += 1
+    return count
+
+
+def _trailing(calls: Sequence[Call], belongs: Callable[[Call], bool]) -> Sequence[Call]:
+    start = len(calls)
+    while start and belongs(calls[start - 1]):
+        start -= 1
+    return calls[start:]
+
+
+def _since_progress(calls: Sequence[Call], matches: Callable[[Call], bool]) -> list[Call]:
+    """The matching calls, latest first, back to the last other call that made progress."""
+    found = []
+    for call in reversed(calls):
+        if matches(call):
+            found.append(call)
+        elif call.progress:
+            break
+    return found
+
+
+def _enough(calls: Iterable[Call], needed: int = _REPEATS) -> Evidence | None:
+    """Calls of one batch count once: the model chose them before it saw any of their results."""
+    batches = [call.batch for call in calls]
+    return Evidence(len(batches)) if len(set(batches)) >= needed else None

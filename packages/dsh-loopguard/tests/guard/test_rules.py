@@ -1,0 +1,174 @@
+import pytest
+
+from dsh_loopguard.guard.rules import RULES
+from dsh_loopguard.guard.turn import Level
+from dsh_loopguard.settings import RULE_NAMES
+
+from .steps import LONG, findings, patch, read, sh, tool, write
+
+WORDS = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"]
+RED = sh("pytest", f"1 failed\n{LONG}", 1)
+DO, UNDO = patch("a.py", "x = 1", "x = 2"), patch("./a.py", "x = 2", "x = 1")
+UNCHANGED = tool("read_file", {"status": "unchanged", "dedup": True}, path="a")
+BLOCKED = tool("read_file", {"error": "BLOCKED: 3 times", "already_read": 3}, path="a")
+
+
+def each(make):
+    """The steps that `make` returns for ten different words."""
+    return [step for number, word in enumerate(WORDS) for step in make(number, word)]
+
+
+def diff(old, new):
+    return tool("patch", {"success": True}, patch=f"*** Update File: a.py\n@@\n-{old}\n+{new}\n")
+
+
+def mcp_edit(old, new):
+    return tool("mcp_fs_edit_file", "ok", path="a.py", edits=[{"oldText": old, "newText": new}])
+
+
+@pytest.mark.parametrize(
+    ("calls", "settings", "nudged_at"),
+    [
+        ("aa", {}, []),
+        ("aaa", {}, [3]),
+        ("aabaa", {"disabled_rules": RULE_NAMES}, []),
+        ("a" * 70, {}, [3, 5, 8, 16, 32, 64]),
+        ("a" * 70, {"thresholds": (3, 5, 8)}, [3, 5, 8]),
+        ("a" * 30, {"thresholds": (2, 20)}, [2, 20]),
+        ("aaabbb", {}, [3, 6]),
+        ("axaxa", {"exclude": ("tool_x",)}, [5]),
+        ("aaaaa", {"exclude": ("tool_*",)}, []),
+    ],
+)
+def test_identical_calls(calls, settings, nudged_at):
+    assert list(findings([tool(f"tool_{name}", name) for name in calls], **settings)) == nudged_at
+
+
+def test_key_order_does_not_matter_at_any_depth():
+    one, other = tool("t", "r", a=1, b=[{"c": 2, "d": 3}]), tool("t", "r", b=[{"d": 3, "c": 2}], a=1)
+    assert findings([one, other, one])[3].rule == "identical"
+
+
+def test_no_other_rule_speaks_during_a_run_of_identical_calls():
+    assert {finding.rule for finding in findings([RED] * 20).values()} == {"identical"}
+
+
+LOOPS = {
+    "polling": ([sh("status", f"{done}%") for done in (10, 20, 30)], "polling", 3),
+    "polling a quiet process": ([tool("process", "running", action="poll")] * 3, "polling", 3),
+    "a new timestamp is no news": ([sh("status", f"12:00:0{n} busy") for n in range(3)], "identical", 3),
+    "Hermes' stubs": ([read("a"), UNCHANGED, BLOCKED], "identical", 3),
+    "an edit that applies once": ([DO, *[(*DO[:2], '{"error": "not found"}')] * 2], "identical", 3),
+    "two calls alternate": ([read("a"), RED] * 3, "cycle", 6),
+    "three calls go round": ([read(word) for word in WORDS[:3]] * 3, "nothing_new", 8),
+    "a call comes back": (each(lambda _, word: [RED, read(word)]), "revisit", 5),
+    "a stub comes back": ([read("a"), read("b"), UNCHANGED, read("c"), BLOCKED], "revisit", 5),
+    "the same error": ([sh(f"curl {word}.test", "no route", 7) for word in WORDS], "same_result", 4),
+    "the same error, now and then": (
+        each(lambda _, word: [tool("mcp_db_query", {"error": "denied"}, sql=word), read(word)]),
+        "same_result",
+        7,
+    ),
+    "a command reworded": ([sh(f"{word} a.txt", "25") for word in WORDS], "same_result", 4),
+    "a silent command reworded": ([sh(f"{word} a.txt") for word in WORDS], "same_result", 5),
+    "failures": ([sh(word, f"{word}: not found", 127) for word in WORDS], "failure_streak", 5),
+    "a counter": ([sh(f"fetch --try {n}", LONG) for n in range(8, 11)], "near_identical", 3),
+    "whitespace": ([sh(f"ls{' ' * n}-l", "x") for n in range(1, 4)], "near_identical", 3),
+    "a timeout": ([sh("make", timeout=n) for n in (10, 60, 600)], "near_identical", 3),
+    "a timeout in a command": ([sh(f"timeout {n} make") for n in (1, 2, 3)], "near_identical", 3),
+    "old ground": ([read(word) for word in WORDS[:5] + WORDS[3::-1] + WORDS[4:5]], "nothing_new", 10),
+    "undone and redone": ([DO, RED, UNDO, RED, DO], "undone_edit", 5),
+    "with much between": ([DO, UNDO, *(write(f"{n}.py", "x") for n in range(200)), DO], "undone_edit", 203),
+    "whole files": ([write("a", text) for text in "xyxy"], "undone_edit", 4),
+    "a file that was read first": (
+        [read("a", "1|x|1\n2|z"), write("a", "y"), write("a", "x|1\nz\n"), write("a", "y")],
+        "undone_edit",
+        4,
+    ),
+    "diffs": ([diff("x", "y"), diff("y", "x"), diff("x", "y")], "undone_edit", 3),
+    "MCP edits": ([mcp_edit("x", "y"), mcp_edit("y", "x"), mcp_edit("x", "y")], "undone_edit", 3),
+    "sed": ([sh(f"sed -i 's/{change}/' a") for change in ("x/y", "y/x", "x/y")], "undone_edit", 3),
+    "echo": ([sh(f"echo {text} > a") for text in "xyxy"], "undone_edit", 4),
+    "heredocs": ([sh(f"cat > a <<'END'\n{text}\nEND") for text in "xyxy"], "undone_edit", 4),
+}
+
+
+@pytest.mark.parametrize(("steps", "rule", "at"), LOOPS.values(), ids=LOOPS)
+def test_loops_are_caught(steps, rule, at):
+    first, finding = next(iter(findings(steps).items()))
+    assert (finding.rule, first) == (rule, at)
+
+
+@pytest.mark.parametrize(("steps", "rule", "at"), [loop for loop in LOOPS.values() if loop[1] in RULES])
+def test_each_rule_can_be_turned_off_and_ignores_one_batch(steps, rule, at):
+    assert rule not in {finding.rule for finding in findings(steps, disabled_rules=(rule,)).values()}
+    assert findings(steps[-30:], batches=["one"] * 30) == {}
+
+
+GOOD_WORK = {
+    "edit and test": each(lambda _, word: [patch("a.py", "x", word), RED]),
+    "rewrite and test": each(lambda number, _: [write("a.py", f"x = {number}"), RED]),
+    "indent and test": each(lambda number, _: [write("a.py", " " * number + "x"), RED]),
+    "sed and test": each(lambda number, _: [sh(f"sed -i '{number}d' a.py"), RED]),
+    "edit and test in one call": each(lambda _, word: [sh(f"echo {word} >> a.py; pytest", LONG, 1)]),
+    "edit in a script and test": each(
+        lambda _, word: [tool("execute_code", {"status": "success"}, code=f"p.write_text('{word}')"), RED]
+    ),
+    "MCP edit and test": each(lambda _, word: [tool("mcp_fs_updateRecord", "ok", value=word), RED]),
+    "edit, build, lint and test": each(
+        lambda _, word: [patch("a", "x", word), sh("rm -rf out && make", LONG), sh("lint", "ok"), RED]
+    ),
+    "install and test": each(lambda _, word: [sh(f"pip install {word}", f"Got {word}"), RED]),
+    "back to an earlier version": [write("a", text) for text in "xyx"],
+    "one revert": [DO, RED, UNDO, RED],
+    "one replacement in many files": each(lambda _, word: [patch(word, "x", "y"), patch(word, "y", "z")]),
+    "paging": each(lambda number, word: [read("a", f"{word} {LONG}", offset=number * 100)]),
+    "paging through numbers": each(lambda n, _: [sh(f"sed -n {n}p a.csv", f"{n * 7},{n * 9}\n" * 3000)]),
+    "ok for each file": each(lambda _, word: [sh(f"lint {word}.py", "All checks passed!")]),
+    "silence for each file": each(lambda number, _: [sh(f"gzip log{number}.txt")]),
+    "one count for each file": each(lambda _, word: [sh(f"wc -l < {word}.py", "1")]),
+    "ok for each item": each(lambda number, _: [tool("mcp_issues_label", {"success": True}, id=number)]),
+    "ok for each write": each(lambda _, word: [write(word, "same")]),
+    "searches": each(lambda _, word: [tool("search_files", {"total_count": 0}, pattern=word, path=".")]),
+    "numbered searches": each(lambda number, _: [tool("mcp_find", "[]", query=f"topic {number}")]),
+    "web searches": each(lambda _, word: [tool("web_search", {"data": {"web": []}}, query=word)]),
+    "searches that call it an error": each(lambda _, w: [tool("find", {"error": "No results"}, query=w)]),
+    "greps": each(lambda _, word: [sh(f"grep -r {word} src/", exit_code=1)]),
+    "piped greps": each(lambda _, word: [sh(f"grep -rn '{word}' src/ | head")]),
+    "finds": each(lambda _, word: [sh(f"find . -name {word}")]),
+    "polling that advances": each(lambda number, _: [sh("sleep 5"), sh("status", f"{number}0%")]),
+    "polling that fails until ready": each(lambda n, _: [sh("a", f"{n} up", 3), sh("b", f"{n} on", 3)]),
+    "browsing back and forth": each(
+        lambda _, word: [tool("browser_navigate", word + LONG, url=word), tool("browser_back", {"ok": True})]
+    ),
+    "next page": each(lambda _, w: [tool("browser_click", "ok", ref=1), tool("browser_snapshot", w + LONG)]),
+}
+
+
+@pytest.mark.parametrize("steps", GOOD_WORK.values(), ids=GOOD_WORK)
+def test_good_work_is_left_alone(steps):
+    assert findings(steps) == {}
+
+
+def test_a_batch_that_is_sent_again_and_again_is_a_loop():
+    assert findings([read("a"), read("b")] * 3, batches="112233")
+
+
+def test_reminders_grow_firmer_and_rarer():
+    found = findings([read("a"), read("b")] * 20)
+    assert {at: finding.level for at, finding in found.items()} == {
+        6: Level.GENTLE,
+        8: Level.FIRM,
+        11: Level.FINAL,
+        19: Level.FINAL,
+        35: Level.FINAL,
+    }
+
+
+def test_a_new_loop_after_good_work_starts_gently():
+    steps = [read("a"), read("b")] * 6 + GOOD_WORK["edit and test"] + [read("c"), read("d")] * 3
+    assert findings(steps)[len(steps)].level is Level.GENTLE
+
+
+def test_the_settings_name_every_rule():
+    assert tuple(RULES) == RULE_NAMES

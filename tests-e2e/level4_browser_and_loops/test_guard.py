@@ -1,0 +1,164 @@
+"""The loop guard inside a real Hermes."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import HermesRunner, call
+from harness.surfaces import gateway, terminal, tui
+
+ECHO = call("terminal", command="echo same")
+
+
+def nudged_at(results):
+    return [number for number, result in enumerate(results, start=1) if "loop_guard" in result.text]
+
+
+def test_identical_calls_all_run_and_are_nudged_ever_more_firmly(hermes_runner, verifier):
+    step = call("terminal", command="echo ran >> log; API_TOKEN=fake0secret false")
+    plan = call("todo", todos=[{"id": "1", "content": "retry", "status": "pending"}])
+    run = hermes_runner.chat("Retry.", [step, step, plan, *[step] * 6])
+    results = run.results_of("terminal")
+    assert verifier.read("log") == "ran\n" * 8
+    assert nudged_at(results) == [3, 5, 8]
+    assert results[2].json["exit_code"] == 1
+    assert "terminal has been called 3 times" in results[2].json["loop_guard"]
+    assert "API_TOKEN=***" in results[2].json["loop_guard"]
+    assert "stop and tell the user what blocks you" in results[7].json["loop_guard"]
+    # Hermes still counts each of them as a failure, and no earlier message has changed.
+    assert all(f"count={number}" in results[number - 1].text for number in (3, 5, 8))
+    assert run.requests[-1].messages[: len(run.requests[3].messages)] == run.requests[3].messages
+
+    replayed = hermes_runner.command("hermes", "dsh-loopguard", "replay", "--json")
+    [timeline] = json.loads(replayed.output)["runs"]
+    assert (timeline["id"], timeline["calls_after_reminder"]) == (run.session_id, 5)
+    assert [(each["call"], each["rule"]) for each in timeline["reminders"]] == [
+        (number, "identical") for number in (4, 6, 9)
+    ]
+
+
+def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifier):
+    hermes_runner.write("a.txt", "one\n")
+    hermes_runner.write("b.txt", "old\n")
+    do = call("patch", path="a.txt", old_string="one", new_string="two")
+    undo = call("patch", path="a.txt", old_string="two", new_string="one")
+    script = "from hermes_tools import terminal\nfor _ in range(4): print(sorted(terminal('echo inner')))"
+    parts = {
+        "edit and test": [
+            step
+            for number in range(3)
+            for step in (
+                call("write_file", path="c.txt", content=f"{number}"),
+                call("terminal", command="false"),
+            )
+        ],
+        "script": [call("execute_code", code=script)],
+        "undone": [do, undo, do],
+        "rewritten": [
+            call("read_file", path="b.txt"),
+            *(call("write_file", path="b.txt", content=text) for text in ("new\n", "old\n", "new\n")),
+        ],
+        "polling": [call("terminal", command="echo x >> n; wc -l n")] * 3,
+        "cycle": [call("terminal", command="echo ping"), call("terminal", command="date; echo pong")] * 3,
+        "stubs": [call("read_file", path="a.txt")] * 3,
+    }
+    run = hermes_runner.chat("Work.", [step for steps in parts.values() for step in steps])
+    results = iter(run.results)
+    got = {name: [next(results) for _ in steps] for name, steps in parts.items()}
+    assert {name: nudged_at(each) for name, each in got.items()} == {
+        "edit and test": [],
+        "script": [],
+        "undone": [3],
+        "rewritten": [4],
+        "polling": [3],
+        "stubs": [3],
+        "cycle": [6],
+    }
+    assert got["script"][0].json["output"].count("exit_code") == 4
+    assert "was undone in between" in got["undone"][-1].text
+    assert "wait longer between checks" in got["polling"][-1].text
+    assert "Use the result you already have" in got["stubs"][-1].text
+    assert "alternated 3 times" in got["cycle"][-1].text
+    verifier.file_holds("a.txt", "two")
+
+
+def test_a_reminder_survives_when_hermes_cuts_the_result(hermes_runner):
+    hermes_runner.env["DSH_GUARD_THRESHOLDS"] = "2"
+    run = hermes_runner.chat("Count.", [call("terminal", command="seq 100000 106500")] * 2)
+    assert "<persisted-output>" in run.results[1].text
+    assert "terminal has been called 2 times in a row" in run.results[1].text
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [call("terminal", command="false")] * 9,
+        [call("search_files", pattern="a"), call("terminal", command="true")] * 9,
+    ],
+    ids=["failures", "read-only results"],
+)
+def test_hermes_hard_stop_fires_on_the_same_call(steps):
+    def results_with(plugins):
+        with HermesRunner(plugins=plugins) as runner:
+            runner.configure(tool_loop_guardrails={"hard_stop_enabled": True})
+            run = runner.chat("Go.", steps, check=False)
+            assert "guardrail" in run.output
+            return run.results
+
+    ours, theirs = results_with(["dsh-loopguard"]), results_with([])
+    assert len(ours) == len(theirs) < len(steps)
+    assert nudged_at(ours)
+    assert not nudged_at([result for result in ours if result.tool == "search_files"])
+
+
+def test_our_copy_of_hermes_verdict_agrees_with_hermes():
+    # In a process of its own, since importing Hermes has side effects.
+    program = """
+import itertools, json
+from agent.display import _detect_tool_failure
+from dsh_loopguard.guard.results import hermes_sees_failure, parse_object
+members = [("error", None), ("error", "x"), ("message", "m"), ("success", True), ("success", False),
+           ("exit_code", 0), ("exit_code", 2), ("bytes_written", 1), ("pad", "x" * 600), ("status", "FAILED")]
+texts = [json.dumps(dict(chosen)) for chosen in itertools.permutations(members, 3)]
+texts += ["Error: x", "error", "[]"]
+for tool, text in itertools.product(["terminal", "patch", "write_file", "mcp_x"], texts):
+    ours = hermes_sees_failure(tool, text, parse_object(text))
+    assert ours == _detect_tool_failure(tool, text)[0], (tool, text)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_conversations_and_subagents_in_a_gateway_count_apart(hermes_runner):
+    with gateway(hermes_runner) as chats:
+        with ThreadPoolExecutor() as pool:
+            sent = [
+                pool.submit(chats.send, chat, f"Echo for {chat}.", [ECHO] * times)
+                for chat, times in (("ann", 2), ("bob", 3))
+            ]
+        assert all(each.result().requests for each in sent)
+        assert nudged_at(chats.send("ann", "Once more.", [ECHO, ECHO]).results) == []
+        assert "4 calls, 0 reminders" in chats.send("ann", "/loopguard").output
+        assert "3 calls, 1 reminder." in chats.send("bob", "/loopguard").output
+
+        child = []
+        look = [ECHO, ECHO, lambda request: child.append(request) or ECHO, lambda r: child.append(r) or ECHO]
+        steps = [ECHO, ECHO, call("delegate_task", goal="Echo as a child.")]
+        chats.send("cy", "Delegate.", steps, others={"Echo as a child.": look})
+        chats.wait_until(lambda: len(child) == 2)
+        assert nudged_at([request.result for request in child]) == [2]
+
+
+def test_the_slash_command_in_the_cli(hermes_runner):
+    with terminal(hermes_runner) as cli:
+        cli.send("Echo three times.", [ECHO] * 3)
+        assert "3 calls, 1 reminder." in cli.send("/loopguard", until="call 3 (identical)").output
+
+
+def test_the_slash_command_in_the_tui(hermes_runner):
+    with tui(hermes_runner) as backend:
+        session = backend.new_session()
+        backend.send(session, "Echo three times.", [ECHO] * 3)
+        assert "3 calls, 1 reminder." in backend.send(session, "/loopguard").output
