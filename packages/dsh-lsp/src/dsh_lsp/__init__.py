@@ -1,7 +1,41 @@
 """Code navigation for Hermes Agent that is complete, or says that it is not."""
 
+from pathlib import Path
 from typing import Any
+
+__version__ = "0.1.0"
+
+SKILL = Path(__file__).parent / "skills" / "lsp-code-navigation" / "SKILL.md"
 
 
 def register(ctx: Any) -> None:
-    """Wire the plugin into Hermes."""
+    """Wire the plugin into Hermes. The core is imported on first use."""
+    from . import access
+    from .schema import SCHEMA
+
+    access.watch(ctx)
+    ctx.register_tool(name="lsp", toolset="lsp", schema=SCHEMA, handler=_handle, emoji="🧭")
+    ctx.register_cli_command("dsh-lsp", "Navigate code with language servers", _add_arguments, _run_command)
+    if SKILL.is_file():
+        ctx.register_skill(SKILL.parent.name, SKILL, "Navigate and rename code with the lsp tool")
+
+
+def _handle(
+    arguments: dict[str, object], task_id: str | None = None, session_id: str | None = None, **_: object
+) -> str:
+    from .tool import handle
+
+    return handle(arguments, task_id or "", session_id or "")
+
+
+def _add_arguments(parser: Any) -> None:
+    from .arguments import add_arguments
+
+    add_arguments(parser)
+
+
+def _run_command(arguments: Any) -> None:
+    from .cli import run
+
+    # Hermes ignores what a command returns.
+    raise SystemExit(run(arguments))

@@ -1,0 +1,1 @@
+"""Turn a query into requests to a server, and its replies into a checked answer."""

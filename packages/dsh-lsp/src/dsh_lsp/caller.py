@@ -1,0 +1,23 @@
+"""What the core needs to know of whoever asks: Hermes' tool or the command line."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from .settings import Settings
+
+
+def _no_objection(path: str) -> str | None:
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    cwd: str
+    hermes_home: str
+    settings: Settings = field(default_factory=Settings)
+    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    """The environment that servers inherit."""
+    interrupted: Callable[[], bool] = lambda: False
+    read_refusal: Callable[[str], str | None] = _no_objection
+    write_refusal: Callable[[str], str | None] = _no_objection

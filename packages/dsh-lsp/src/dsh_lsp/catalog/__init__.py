@@ -1,0 +1,1 @@
+"""Know the languages and their servers, and how to start each for a project."""

@@ -1,0 +1,204 @@
+"""What we must know of each language besides its server. Data only."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+_ANYTHING = ""
+# \w lacks the combining marks that many scripts write names with.
+NAME_CHARACTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    name: str
+    ids: Mapping[str, str]
+    """LSP's language id for each extension."""
+    markers: tuple[str, ...] = ()
+    """Files that mark the root of a project."""
+    manifest: str = ""
+    """The marker that names a project and its dependencies."""
+    monorepo_marks: tuple[tuple[str, str], ...] = ()
+    """A file, and a pattern in it, that makes one workspace of all the projects below."""
+    configuration: str = "(?!)"
+    """Matches the names of further files that a server reads only at its start."""
+    related: tuple[str, ...] = ()
+    """Extensions of files that can name this language's symbols, but that its server does not read."""
+    interpreters: str = "(?!)"
+    """Matches the `#!` line of a script in this language."""
+    word: str = NAME_CHARACTER + "+"
+    comment: tuple[str, ...] = ("//", "/*", "* ")
+    """How a line that is only a comment begins."""
+    imports: str = "(?!)"
+    """Matches a whole statement that binds names defined elsewhere."""
+    alias: str = r"\s+as\s+([\w$]+)"
+    """Matches what follows a name in such a statement to give it another name."""
+    declares: str = r"(?<![.])(?<!->)@"
+    """Must be found in a line that declares a name, with `@` in the name's place."""
+    implicit: str = "(?!)"
+    """Matches the names of what the language calls without naming it."""
+    call: str = r"\s*(?:!|\?\.|(?:::)?<[^()]*>|\[[^()]*\])?\("
+    """Matches what follows a name where it is called."""
+    class_header: str = r"[^{;]*"
+    """Matches a class from the start of its line to the end of its bases."""
+    structural: str = "(?!)"
+    """Found in the header of a type that others fulfil without naming it."""
+    lexical_locals: bool = False
+    """Whatever a function binds is out of reach of code that does not name the function."""
+    plain_rename: bool = False
+    """Putting the new name in place of a reference is always right: there are no shorthand fields."""
+    keywords: frozenset[str] = field(default_factory=frozenset)
+    is_code: bool = True
+    """False for data and markup, whose keys are not looked up by name alone."""
+
+
+def _ids(language_id: str, extensions: str) -> dict[str, str]:
+    return dict.fromkeys(extensions.split(), language_id)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_C_FAMILY_KEYWORDS = "break case continue else for if return switch"
+
+PYTHON = Language(
+    "Python",
+    _ids("python", ".py .pyi .pyw"),
+    markers=("pyproject.toml", "setup.py", "setup.cfg", "ty.toml", "pyrightconfig.json"),
+    manifest="pyproject.toml",
+    monorepo_marks=(("pyproject.toml", r"(?m)^\[tool\.uv\.workspace|^workspace\.members"),),
+    related=(".pyx", ".pxd", ".ipynb", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".html", ".j2", ".jinja"),
+    interpreters=r"python|\buv run",
+    comment=("#",),
+    imports=r"(?m)(?:^|[;:])[ \t\f]*(?:from[ \t]+[\w.]+[ \t]+)?import\b[ \t]*"
+    r"(?:\((?:#.*|[^)#])*+\)|(?:\\\n|[^\n;#])*)",
+    implicit=r"__\w+__",
+    class_header=r"[^(:]*(\([^)]*\))?",
+    structural=r"\bProtocol\b",
+    lexical_locals=True,
+    declares=r"\b(def|class|type)\s+@|^\s*([\w, ]+[,=]\s*)?@\s*([:=]|,[\w, ]*=)",
+    plain_rename=True,
+    keywords=_words(
+        "False None True and as assert async await break class continue def del elif else except finally "
+        "for from global if import in is lambda nonlocal not or pass raise return try while with yield"
+    ),
+)
+TYPESCRIPT = Language(
+    "TypeScript and JavaScript",
+    _ids("typescript", ".ts .mts .cts")
+    | _ids("javascript", ".js .mjs .cjs")
+    | {".tsx": "typescriptreact", ".jsx": "javascriptreact"},
+    markers=("package.json", "tsconfig.json", "jsconfig.json"),
+    manifest="package.json",
+    monorepo_marks=(
+        ("package.json", r'"workspaces"'),
+        ("tsconfig.json", r'"references"'),
+        ("pnpm-workspace.yaml", _ANYTHING),
+        ("lerna.json", _ANYTHING),
+        ("nx.json", _ANYTHING),
+    ),
+    configuration=r"[tj]sconfig.*\.json",
+    related=(".vue", ".svelte", ".astro", ".html", ".mdx"),
+    interpreters=r"\b(node|deno|bun|tsx)\b",
+    word=rf"(?:{NAME_CHARACTER}|\$)+",
+    imports=r"""\bimport\s[^;'"()]*['"]|\bexport\s+(?:type\s+)?\{[^{}]*\}"""
+    r"|\b(?:const|let|var)\s*(?:\{[^{}]*\}\s*=|[\w$]+\s*=\s*require\()",
+    implicit="constructor",
+    structural=r"\b(interface|type)\s",
+    alias=r"(?:\s+as\s+|\s*:\s*)([\w$]+)",
+    keywords=_words(f"{_C_FAMILY_KEYWORDS} catch class const do export function import let new var while"),
+)
+GO = Language(
+    "Go",
+    _ids("go", ".go"),
+    markers=("go.mod", "go.work"),
+    manifest="go.mod",
+    monorepo_marks=(("go.work", _ANYTHING),),
+    configuration=r"go\.sum",
+    related=(".tmpl", ".gohtml", ".s"),
+    plain_rename=True,
+    keywords=_words(f"{_C_FAMILY_KEYWORDS} const defer func go import package range struct type var"),
+)
+RUST = Language(
+    "Rust",
+    _ids("rust", ".rs"),
+    markers=("Cargo.toml", "rust-project.json"),
+    manifest="Cargo.toml",
+    monorepo_marks=(("Cargo.toml", r"(?m)^\[workspace"),),
+    configuration=r"Cargo\.lock|build\.rs",
+    imports=r"(?m)^[ \t]*(?:pub(?:\([^)]*\))?\s+)?use\s[^;]*;",
+    keywords=_words(
+        "break const continue else enum fn for if impl let match mod pub return struct use while"
+    ),
+)
+C = Language(
+    "C and C++",
+    _ids("c", ".c") | _ids("cpp", ".h .cc .cpp .cxx .hh .hpp .hxx") | {".m": "objective-c"},
+    markers=("compile_commands.json", "compile_flags.txt", ".clangd", "CMakeLists.txt", "meson.build"),
+    monorepo_marks=tuple(
+        (name, _ANYTHING) for name in ("CMakeLists.txt", "meson.build", "compile_commands.json")
+    ),
+    related=(".inc", ".inl", ".ipp", ".tcc", ".def", ".in", ".s", ".cu"),
+    plain_rename=True,
+    keywords=_words(f"{_C_FAMILY_KEYWORDS} char const do int sizeof static struct typedef void while"),
+)
+JAVA = Language(
+    "Java",
+    _ids("java", ".java"),
+    markers=("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+    monorepo_marks=(
+        ("pom.xml", "<modules>"),
+        ("settings.gradle", _ANYTHING),
+        ("settings.gradle.kts", _ANYTHING),
+    ),
+    related=(".kt", ".groovy", ".scala", ".jsp", ".xml", ".properties"),
+    word=TYPESCRIPT.word,
+    imports=r"(?m)^import\s[^;]*;",
+    plain_rename=True,
+    keywords=_words(f"{_C_FAMILY_KEYWORDS} catch class do import int new private public static void while"),
+)
+BASH = Language(
+    "Bash",
+    _ids("shellscript", ".sh .bash"),
+    related=(".bats", ".zsh"),
+    interpreters=r"\b(ba|da)?sh\b",
+    word=r"(?<=[${])\w+|\w+(?:(?:-|::)\w+)*",
+    comment=("#",),
+    call=_ANYTHING,
+    plain_rename=True,
+    keywords=_words("case do done elif else esac fi for function if in then while"),
+)
+
+LANGUAGES = (
+    PYTHON,
+    TYPESCRIPT,
+    GO,
+    RUST,
+    C,
+    JAVA,
+    BASH,
+    Language(
+        "C#", _ids("csharp", ".cs"), ("global.json", "Directory.Build.props"), related=(".cshtml", ".xaml")
+    ),
+    Language("Kotlin", _ids("kotlin", ".kt .kts"), JAVA.markers, monorepo_marks=JAVA.monorepo_marks),
+    Language("Scala", _ids("scala", ".scala .sc"), ("build.sbt", "build.mill")),
+    Language("Swift", _ids("swift", ".swift"), ("Package.swift",)),
+    Language("Dart", _ids("dart", ".dart"), ("pubspec.yaml",)),
+    Language("Zig", _ids("zig", ".zig"), ("build.zig",)),
+    Language("PHP", _ids("php", ".php"), ("composer.json",), related=(".twig", ".phtml")),
+    Language("Ruby", _ids("ruby", ".rb .rake"), ("Gemfile",), related=(".erb",), comment=("#",)),
+    Language("Lua", _ids("lua", ".lua"), (".luarc.json",), comment=("--",)),
+    Language("Elixir", _ids("elixir", ".ex .exs"), ("mix.exs",), related=(".heex",), comment=("#",)),
+    Language("Haskell", _ids("haskell", ".hs"), ("cabal.project", "stack.yaml"), comment=("--",)),
+    Language("OCaml", _ids("ocaml", ".ml .mli"), ("dune-project",), comment=("(*",)),
+    Language(
+        "Clojure", _ids("clojure", ".clj .cljs .cljc"), ("deps.edn",), word=r"[\w*+!?<>=-]+", comment=(";",)
+    ),
+    Language("R", _ids("r", ".r"), ("DESCRIPTION",), word=r"[\w.]+", comment=("#",)),
+    Language("Fortran", _ids("fortran", ".f90 .f95 .f03 .f08"), ("fpm.toml",), comment=("!",)),
+    Language("Svelte", _ids("svelte", ".svelte"), ("package.json",), related=(".ts", ".js"), is_code=False),
+    Language("Terraform", _ids("terraform", ".tf"), comment=("#",), is_code=False),
+    Language("YAML", _ids("yaml", ".yaml .yml"), comment=("#",), is_code=False),
+    Language("JSON", {".json": "json", ".jsonc": "jsonc"}, is_code=False),
+    Language("CSS", {".css": "css", ".scss": "scss", ".less": "less"}, word=r"[\w-]+", is_code=False),
+)

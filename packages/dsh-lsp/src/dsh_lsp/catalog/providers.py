@@ -1,0 +1,205 @@
+"""The user's providers.json, laid over the built-in servers."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from .. import config
+from ..errors import LspError
+from ..project.text import Unreadable, read_text
+from ..project.tree import suffix
+from .languages import LANGUAGES, Language
+from .servers import SERVERS, Server
+from .tailoring import merged
+
+_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    path: str
+    custom: tuple[Server, ...] = ()
+    built_in: tuple[Server, ...] = SERVERS
+    disabled: tuple[Server, ...] = ()
+
+    @property
+    def servers(self) -> tuple[Server, ...]:
+        return self.custom + self.built_in
+
+    def serving(self, path: str) -> tuple[Server, ...]:
+        """The candidates for a file, in order. The user's choice is never replaced by a built-in server."""
+        extension = suffix(path)
+        first_line = "" if extension else shebang(path)
+        for group in (self.custom, self.built_in):
+            found = tuple(
+                server
+                for server in group
+                if extension in server.language.ids
+                or (first_line and re.search(server.language.interpreters, first_line))
+            )
+            if found:
+                return found
+        return ()
+
+
+def shebang(path: str) -> str:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            start = file.read(120) or b""
+    except OSError:
+        return ""
+    return start.partition(b"\n")[0].decode(errors="replace") if start.startswith(b"#!") else ""
+
+
+def load_catalog(hermes_home: str) -> Catalog:
+    path = os.path.join(hermes_home, "plugins", "dsh_tools", "providers.json")
+    if not os.path.lexists(path):
+        return Catalog(path)
+    try:
+        return parse_catalog(read_text(path).served, path)
+    except Unreadable as error:
+        raise LspError(
+            "LSP_ERROR", f"{str(error).removesuffix(' Check `file`.')} Fix or remove it."
+        ) from None
+
+
+class _Mistake(Exception):
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+        """The keys that lead to it, in the order in which they stand in the file."""
+
+
+@lru_cache(maxsize=8)
+def parse_catalog(text: str, path: str) -> Catalog:
+    try:
+        entries = _entries(json.loads(text if text.strip() else "{}", object_pairs_hook=_without_repeats))
+        servers = {name: _server(name, fields) for name, fields in entries.items()}
+    except json.JSONDecodeError as error:
+        line, problem = error.lineno, f"{error.msg} at column {error.colno}. It must be plain JSON."
+    except RecursionError:
+        line, problem = 1, "It is nested too deeply."
+    except _Mistake as mistake:
+        line, problem = _line_of(text, mistake.keys), str(mistake)
+    else:
+        enabled = tuple(server for server, disabled in servers.values() if not disabled)
+        untouched = tuple(server for server in SERVERS if server.name not in servers)
+        return Catalog(path, enabled, untouched, tuple(s for s, disabled in servers.values() if disabled))
+    raise LspError("LSP_ERROR", f"{path}, line {line}: {problem} Fix the file and ask again.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise _Mistake(f'"{key}" is given twice.', key, key)
+        found[key] = value
+    return found
+
+
+def _line_of(text: str, keys: tuple[str, ...]) -> int:
+    offset = 0
+    for key in keys:
+        if found := re.compile(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:").search(text, offset):
+            offset = found.start() + 1
+    return text.count("\n", 0, offset) + 1
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError("an object")
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("a text")
+    return value.strip()
+
+
+def _command(value: object) -> tuple[str, ...]:
+    try:
+        words = config.strings(shlex.split(value) if isinstance(value, str) else value)
+    except ValueError:
+        words = ()
+    if not words or "\0" in "".join(words):
+        raise ValueError('a list such as ["zls", "--stdio"]')
+    return words
+
+
+def _extensions(value: object) -> tuple[str, ...]:
+    found = tuple("." + each.strip().lstrip("*.").lower() for each in config.strings(value))
+    if not found or not all(re.fullmatch(r"\.[\w+-]+", each) for each in found):
+        raise ValueError('a list such as [".zig"], with one dot in each')
+    return found
+
+
+def _variables(value: object) -> dict[str, str]:
+    for name, content in _mapping(value).items():
+        if not re.fullmatch(r"[^=\0]+", name) or type(content) not in (str, int) or "\0" in str(content):
+            raise ValueError("an object of names and texts")
+    return {name: str(content) for name, content in _mapping(value).items()}
+
+
+_FIELDS: dict[str, config.Parser] = {
+    "command": _command,
+    "extensions": _extensions,
+    "language_id": _text,
+    "root_markers": config.strings,
+    "initialization_options": _mapping,
+    "settings": _mapping,
+    "env": _variables,
+    "disabled": config.boolean,
+}
+
+
+def _read(raw: object, parsers: Mapping[str, config.Parser], *keys: str) -> dict[str, Any]:
+    values, problems = config.read_section(raw, parsers, ".".join(keys) or "providers")
+    if problems:
+        written = [key for key in raw if key not in values] if isinstance(raw, Mapping) else []
+        raise _Mistake(problems[0].message, *keys, *written[:1])
+    return values
+
+
+def _entries(document: object) -> Mapping[str, Any]:
+    version = document.get("version") if isinstance(document, Mapping) else None
+    if isinstance(version, int) and version > _VERSION:
+        raise _Mistake(f"Version {version} needs a newer dsh-lsp; this one reads {_VERSION}.", "version")
+    parsers = {"servers": _mapping, "version": config.integer(1, _VERSION), "$schema": _text}
+    servers: Mapping[str, Any] = _read(document, parsers).get("servers", {})
+    return servers
+
+
+def _server(name: str, raw: object) -> tuple[Server, bool]:
+    """The server, and whether it is disabled."""
+    fields = _read(raw, _FIELDS, "servers", name)
+    base = next((server for server in SERVERS if server.name == name), None)
+    if not base:
+        if missing := [key for key in ("command", "extensions") if key not in fields]:
+            raise _Mistake(f"{name} is not built in, so it needs {' and '.join(missing)}.", "servers", name)
+        known = next((each for each in LANGUAGES if fields["extensions"][0] in each.ids), None)
+        base = Server(name, known or Language(name, {}), (), f"put {fields['command'][0]} on PATH")
+    language = base.language
+    ids = {
+        extension: fields.get("language_id") or language.ids.get(extension, extension[1:])
+        for extension in fields.get("extensions", language.ids)
+    }
+    language = replace(language, ids=ids)
+    if "root_markers" in fields:
+        language = replace(language, markers=fields["root_markers"], manifest="", monorepo_marks=())
+    server = replace(
+        base,
+        language=language,
+        command=fields.get("command", base.command),
+        version=None if "command" in fields else base.version,
+        other_names="" if "command" in fields else base.other_names,
+        initialization_options=merged(base.initialization_options, fields.get("initialization_options", {})),
+        settings=merged(base.settings, fields.get("settings", {})),
+        env={**base.env, **fields.get("env", {})},
+    )
+    return server, fields.get("disabled", False)

@@ -1,0 +1,162 @@
+"""Find a Python project's interpreter and import roots, and tell each Python server."""
+
+import glob
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from ..project.stamps import stamp
+from ..project.text import peek
+from ..project.uris import is_inside
+from ..project.workspace import Workspace
+from .tailoring import Project, Tailoring
+
+_VENV_NAMES = (".venv", "venv", ".env", "env")
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+
+
+@dataclass(frozen=True, slots=True)
+class _Environment:
+    prefix: str
+    python: str
+    files: Mapping[str, str | Path] = field(default_factory=dict)
+
+    @property
+    def witnesses(self) -> tuple[object, ...]:
+        """These change when a package is installed or removed."""
+        pattern = f"{glob.escape(self.prefix)}/lib/python*/site-packages"
+        return () if self.files else tuple(map(stamp, sorted(glob.glob(pattern))))
+
+
+def for_ty(project: Project) -> Tailoring:
+    environment, root = _environment(project), project.workspace.root
+    # By default ty takes code for other platforms as unreachable, and finds nothing in it.
+    options = {"python-platform": "all", "extra-paths": _import_roots(project)}
+    own_choice = re.search(
+        r"(?m)^\[(tool\.ty\.)?environment\](\n(?!\[).*)*?\npython\s*=",
+        peek(f"{root}/ty.toml") or peek(f"{root}/pyproject.toml"),
+    )
+    if not own_choice:
+        options["python"] = environment.prefix
+    return Tailoring(
+        settings={"ty": {"configuration": {"environment": options}}},
+        files=environment.files,
+        witnesses=environment.witnesses,
+    )
+
+
+def for_pyright(project: Project) -> Tailoring:
+    environment = _environment(project)
+    analysis = {"extraPaths": _import_roots(project)}
+    return Tailoring(
+        settings={
+            "python": {"pythonPath": environment.python, "analysis": analysis},
+            "basedpyright": {"analysis": analysis},
+        },
+        files=environment.files,
+        witnesses=environment.witnesses,
+    )
+
+
+def for_pylsp(project: Project) -> Tailoring:
+    environment = _environment(project)
+    plugins = {
+        "jedi": {"environment": environment.python, "extra_paths": _import_roots(project)},
+        "jedi_symbols": {"include_import_symbols": False},
+    }
+    return Tailoring(
+        # Jedi's cache on disk trusts modification times, so it must not outlast a restart.
+        env={"XDG_CACHE_HOME": project.scratch},
+        settings={"pylsp": {"plugins": plugins}},
+        files=environment.files,
+        witnesses=environment.witnesses,
+    )
+
+
+def venvs(workspace: Workspace) -> Iterator[str]:
+    """The virtual environments in the root, then in the folders above it in the same checkout."""
+    folder = workspace.root
+    while True:
+        yield from _venvs_in(folder)
+        if folder == workspace.repository:
+            return
+        folder = os.path.dirname(folder)
+
+
+def _venvs_in(folder: str) -> list[str]:
+    candidates = [f"{folder}/{name}" for name in _VENV_NAMES]
+    return [path for path in candidates if stamp(f"{path}/pyvenv.cfg") or stamp(f"{path}/conda-meta")]
+
+
+def _members(project: Project) -> list[str]:
+    manifests = project.named(*_MANIFESTS)
+    folders = {os.path.dirname(path) for path in manifests if not path.endswith("/setup.py")}
+    packages = set(map(os.path.dirname, project.named("__init__.py")))
+    return sorted(folders | (set(map(os.path.dirname, manifests)) - packages))
+
+
+def _import_roots(project: Project) -> list[str]:
+    root = project.workspace.root
+    members = [root, *_members(project), *sorted(glob.glob(f"{glob.escape(root)}/packages/*"))]
+    roots = []
+    for member in dict.fromkeys(members):
+        if os.path.isdir(f"{member}/src") and not stamp(f"{member}/src/__init__.py"):
+            roots.append(f"{member}/src")
+        elif member != root and os.path.isdir(member) and not stamp(f"{member}/__init__.py"):
+            roots.append(member)
+    # Servers try extra paths first, and a nested project must not shadow the root's own modules.
+    return [root, *roots] if roots else []
+
+
+def _environment(project: Project) -> _Environment:
+    """The project's own, else the one the user activated, else the system's. Never Hermes' by accident."""
+    own = [*venvs(project.workspace), *(venv for member in _members(project) for venv in _venvs_in(member))]
+    activated = filter(None, map(project.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    for prefix in [*own, *(each for each in activated if os.path.isdir(each) and not _is_ours(each))]:
+        return _Environment(prefix, f"{prefix}/bin/python")
+    for folder in project.env.get("PATH", "").split(os.pathsep):
+        python = f"{folder}/python3"
+        is_outside = os.path.isabs(folder) and not is_inside(folder, project.workspace.repository)
+        if is_outside and os.access(python, os.X_OK) and not _is_ours(os.path.dirname(folder)):
+            system_prefix = _prefix_of(python)
+            if system_prefix and not _is_ours(system_prefix):
+                return _Environment(system_prefix, python)
+    return _empty_environment(f"{project.scratch}/venv")
+
+
+def _is_ours(prefix: str) -> bool:
+    return os.path.realpath(prefix) == os.path.realpath(sys.prefix)
+
+
+@lru_cache(maxsize=32)
+def _prefix_of(python: str) -> str:
+    """Asked of the program itself, which may be a version manager's shim. Empty if it is dead."""
+    try:
+        return subprocess.check_output(
+            [python, "-I", "-c", "import sys; print(sys.prefix)"],
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            timeout=10,
+        ).strip()
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return ""
+
+
+def _empty_environment(prefix: str) -> _Environment:
+    """The standard library alone. Given no environment, a server would use the one that it runs in."""
+    python = Path(sys.executable).resolve()
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    files: dict[str, str | Path] = {
+        f"{prefix}/pyvenv.cfg": f"home = {python.parent}\nversion = {version}.0\n"
+        "include-system-site-packages = false\n",
+        f"{prefix}/lib/python{version}/site-packages/.keep": "",
+        f"{prefix}/bin/python": python,
+    }
+    return _Environment(prefix, f"{prefix}/bin/python", files)

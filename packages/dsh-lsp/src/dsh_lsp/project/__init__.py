@@ -1,0 +1,1 @@
+"""Read the project on disk: its root, its files, their text and their changes."""

@@ -1,0 +1,26 @@
+"""Paths to and from `file:` URIs. No I/O."""
+
+import os
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+
+def to_uri(path: str) -> str:
+    return "file://" + quote_from_bytes(os.fsencode(path))
+
+
+def to_path(uri: str) -> str | None:
+    """None for a URI that names no file, such as a class inside a jar."""
+    if not uri.startswith("file:"):
+        return None
+    # No urlparse: some servers leave a `#` or `?` in a name unescaped.
+    path = uri.removeprefix("file:").removeprefix("//localhost")
+    return "/" + os.fsdecode(unquote_to_bytes(path)).lstrip("/")
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def shown(path: str, root: str) -> str:
+    """Relative to the root, or absolute outside it."""
+    return path.removeprefix(root.rstrip("/") + "/")

@@ -1,0 +1,157 @@
+"""Find the folder that a server should be given: the nearest project, or the monorepo that it is part of."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..catalog.languages import LANGUAGES, Language
+from .ignores import inherited_rules
+from .text import peek
+from .tree import NOT_SOURCE
+from .uris import is_inside
+
+_VCS = (".git", ".hg", ".jj")
+_ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *_VCS)
+# These stand in subfolders too, so they count only where nothing better is found.
+_WEAK_MARKERS = ("requirements.txt", "Pipfile", ".venv", "venv")
+_MEMBER_FOLDERS = ("packages", "crates")
+_PROJECT_NAME = re.compile(r"""(?:^name\s*=\s*["']?|"name"\s*:\s*"|^module\s+)([\w@./-]+)""", re.MULTILINE)
+_DEPENDENCY_FOLDER = re.compile(
+    r"/(site-packages|dist-packages|node_modules|typeshed|pkg/mod|\.cargo/registry|rustlib|lib/python3[\d.]*)/"
+    r"|^/usr/(local/)?(include|lib)/"
+)
+_MAX_NEIGHBOURS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    root: str
+    repository: str
+    """The checkout around the root, or else the root itself."""
+
+
+def is_dependency(path: str) -> bool:
+    return bool(_DEPENDENCY_FOLDER.search(path))
+
+
+def is_too_wide(folder: str) -> bool:
+    """A stray marker in one of these does not make all that lies below it one project."""
+    return folder in ("/", os.path.realpath(os.path.expanduser("~")), os.path.realpath(tempfile.gettempdir()))
+
+
+def workspace_of_file(path: str, language: Language, cwd: str) -> Workspace:
+    """`path` is absolute, but may lead through links."""
+    real, here = os.path.realpath(path), os.path.realpath(cwd)
+    folder = os.path.dirname(real)
+    if not is_too_wide(here):
+        current = find_workspace(here, language, here)
+        linked_in = is_inside(path, current.root) and not is_inside(real, current.root)
+        # A library is explored from the project that uses it, unless the agent has moved into the library.
+        is_library = is_dependency(real) and not is_dependency(here + "/")
+        if is_library or (linked_in and not _nearest(_ancestors(folder), _ANY_MARKER)):
+            return current
+    return find_workspace(folder, language, here)
+
+
+def find_workspace(folder: str, language: Language, cwd: str) -> Workspace:
+    ancestors = _ancestors(folder)
+    root = (
+        _nearest(ancestors, (*language.markers, *_VCS))
+        or _nearest(ancestors, _ANY_MARKER)
+        or _unmarked_root(folder, ancestors, cwd)
+    )
+    above = _ancestors(root)[1:]
+    repository = _nearest([root, *above], _VCS)
+    if repository and inherited_rules(repository, root) is None:
+        # A project in an ignored folder is no part of the checkout around it.
+        above = [each for each in above if inherited_rules(repository, each) is None]
+        repository = None
+    if language.manifest and not _holds(root, language.manifest):
+        root = _nearest(above, [language.manifest]) or root
+    for ancestor in above:
+        if is_inside(root, ancestor) and _absorbs(ancestor, root, language, repository):
+            root = ancestor
+    return Workspace(root, repository or root)
+
+
+def current_project(cwd: str) -> Workspace:
+    """The project that the agent is in, in whatever language."""
+    ancestors = _ancestors(cwd)
+    nearest = _nearest(ancestors, _ANY_MARKER) or cwd
+    languages = [each for each in LANGUAGES if _nearest([nearest], each.markers)] or [LANGUAGES[0]]
+    return min((find_workspace(nearest, each, cwd) for each in languages), key=lambda found: len(found.root))
+
+
+def _ancestors(folder: str) -> list[str]:
+    """The folder and those above it, up to the top of its checkout."""
+    found = []
+    while not is_too_wide(folder):
+        found.append(folder)
+        if any(_holds(folder, name) for name in _VCS):
+            break
+        folder = os.path.dirname(folder)
+    return found
+
+
+def _holds(folder: str, name: str) -> bool:
+    # Inside a package, setup.py is an ordinary module.
+    return os.access(f"{folder}/{name}", os.F_OK) and not (
+        name == "setup.py" and _holds(folder, "__init__.py")
+    )
+
+
+def _nearest(folders: Iterable[str], names: Iterable[str]) -> str | None:
+    return next((folder for folder in folders if any(_holds(folder, name) for name in names)), None)
+
+
+def _unmarked_root(folder: str, ancestors: list[str], cwd: str) -> str:
+    root = _nearest(reversed(ancestors), _WEAK_MARKERS) or folder
+    if cwd in ancestors and is_inside(root, cwd):
+        root = cwd
+    while _holds(root, "__init__.py") and os.path.dirname(root) in ancestors:
+        root = os.path.dirname(root)
+    return root
+
+
+def _absorbs(ancestor: str, member: str, language: Language, repository: str | None) -> bool:
+    """Whether `ancestor` is a monorepo that `member` belongs to."""
+    for name, pattern in language.monorepo_marks:
+        if _holds(ancestor, name) and re.search(pattern, peek(f"{ancestor}/{name}")):
+            return True
+    if os.path.dirname(member) in [f"{ancestor}/{name}" for name in _MEMBER_FOLDERS]:
+        return True
+    if not language.manifest or not (repository or _nearest([ancestor], _ANY_MARKER)):
+        return False
+    ours = peek(f"{member}/{language.manifest}")
+    neighbours = (peek(f"{each}/{language.manifest}") for each in _neighbours(ancestor, member))
+    return bool(ours) and any(_mentions(ours, theirs) or _mentions(theirs, ours) for theirs in neighbours)
+
+
+def _neighbours(ancestor: str, member: str) -> Iterator[str]:
+    """`ancestor` and the folders up to two levels below it, apart from `member`."""
+    yield ancestor
+    children = _subfolders(ancestor, member)
+    yield from children
+    yield from [each for child in children for each in _subfolders(child, member)][:_MAX_NEIGHBOURS]
+
+
+def _subfolders(folder: str, member: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            found = [entry.path for entry in entries if entry.name not in NOT_SOURCE and entry.is_dir()]
+    except OSError:
+        return []
+    return sorted(path for path in found if path != member)[:_MAX_NEIGHBOURS]
+
+
+def _mentions(manifest: str, other: str) -> bool:
+    """Whether one manifest names the project of another, as it does to depend on it."""
+    own, wanted = _PROJECT_NAME.search(manifest), _PROJECT_NAME.search(other)
+    if not wanted or (own and own[1] == wanted[1]):
+        return False
+    name = "[-_]".join(map(re.escape, re.split("[-_]", wanted[1])))
+    return bool(
+        re.search(rf"""(^|["'\t]|require ){name}(?![\w/-])""", manifest, re.IGNORECASE | re.MULTILINE)
+    )

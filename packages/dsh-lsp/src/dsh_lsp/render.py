@@ -1,0 +1,152 @@
+"""An answer as one compact JSON object, paged to a size that Hermes passes whole. No I/O."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from .answers import Answer, Diagnostic, Diagnostics, Hover, Inventory, Outline, Place, Places, ServerStatus
+from .project.sources import Spot
+from .project.uris import shown
+from .query import Query
+
+DEFAULT_LIMIT = 100
+# Hermes cuts a result at 39,321 characters for the smallest context that it accepts.
+MAX_CHARACTERS = 32_000
+_SOURCE_WIDTH = 120
+_MAX_MESSAGE = 2_000
+_MAX_HOVER = 5_000
+
+Redact = Callable[[str], str]
+Result = dict[str, object]
+
+
+def to_json(result: Result) -> str:
+    text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+    if "error" not in result:
+        # Hermes takes a result with "error" or "failed" near its start for a failure, so a symbol of
+        # that name is written with an escape. It reads the same.
+        text = re.sub(
+            r'(?i)(?<=[^\\]")[ef](?=(?:rror|ailed)")', lambda letter: f"\\u{ord(letter[0]):04x}", text
+        )
+    return text.encode(errors="replace").decode()
+
+
+def fitted(answer: Answer, query: Query, redact: Redact) -> str:
+    """The longest page that fits. An applied rename can have no next page, so it shows all that it can."""
+    body = answer.body
+    is_final = isinstance(body, Places) and body.renaming and body.renaming.applied
+    is_whole_file = isinstance(body, Outline | Diagnostics)
+    limit = min(query.limit or (1000 if is_final or is_whole_file else DEFAULT_LIMIT), 1000)
+    while len(text := to_json(page(answer, query, limit, redact))) > MAX_CHARACTERS and limit > 1:
+        limit = max(1, min(limit - 1, int(limit * 0.9 * MAX_CHARACTERS / len(text))))
+    return text
+
+
+def page(answer: Answer, query: Query, limit: int, redact: Redact = str) -> Result:
+    body, window = answer.body, slice(query.offset, query.offset + limit)
+    result: Result = {"incomplete": redact("; ".join(answer.doubts))[:_MAX_MESSAGE]} if answer.doubts else {}
+    match body:
+        case Places():
+            result |= _places(body, window, redact)
+        case Hover():
+            result["text"] = _shortened(redact(body.text), _MAX_HOVER)
+        case Outline():
+            result["symbols"] = [_symbol(each) for each in body.symbols[window]]
+            result |= _paging(len(body.symbols), window, query)
+        case Diagnostics():
+            result["diagnostics"] = [_diagnostic(each, redact) for each in body.items[window]]
+            result |= _paging(len(body.items), window, query)
+        case Inventory():
+            result["servers"] = [_server(each) for each in body.servers[window]]
+            result |= _paging(len(body.servers), window, query)
+    return result
+
+
+def _paging(total: int, window: slice, query: Query) -> Result:
+    if window.stop < total:
+        return {"total": total, "next_offset": window.stop}
+    return {"total": total} if query.limit or query.offset else {}
+
+
+def _places(body: Places, window: slice, redact: Redact) -> Result:
+    result: Result = {"root": body.root}
+    if renaming := body.renaming:
+        result["applied"] = renaming.applied
+        if renaming.warning:
+            result["warning"] = renaming.warning
+        if renaming.moves:
+            result["moved"] = [
+                {"f": shown(old, body.root), "to": shown(new, body.root)} for old, new in renaming.moves
+            ]
+        if renaming.applied:
+            window = slice(0, window.stop - window.start)
+    result |= {"total": len(body.found), "files": _by_file(body.found[window], body.root, redact)}
+    if body.unconfirmed:
+        result["unconfirmed_total"] = len(body.unconfirmed)
+        if body.unchecked:
+            result["unchecked"] = body.unchecked
+        result["unconfirmed"] = _by_file(body.unconfirmed[window], body.root, redact)
+    if window.stop < max(len(body.found), len(body.unconfirmed)):
+        if renaming and renaming.applied:
+            result["cut"] = (
+                f"Each list stops after {window.stop}. A text search for the old name finds the rest."
+            )
+        else:
+            result["next_offset"] = window.stop
+    return result
+
+
+def _by_file(places: Sequence[Place], root: str, redact: Redact) -> list[Result]:
+    files: dict[str, list[Place]] = {}
+    for place in places:
+        files.setdefault(place.spot.path, []).append(place)
+    return [
+        {"f": shown(path, root), "at": [_place(each, redact) for each in sorted(group, key=lambda p: p.spot)]}
+        for path, group in files.items()
+    ]
+
+
+def _range(start: Spot, end: Spot | None) -> Result:
+    return {"l": start.line + 1, "c": start.col + 1} | (
+        {"el": end.line + 1, "ec": end.col + 1} if end else {}
+    )
+
+
+def _place(place: Place, redact: Redact) -> Result:
+    labels = {key: value for key, value in (("n", place.name), ("k", place.kind)) if value}
+    return {**_range(place.spot, place.end), **labels, "s": excerpt(place, redact)}
+
+
+def excerpt(place: Place, redact: Redact = str) -> str:
+    """The line, or the part of a long one around the place. Redaction comes first: it needs secrets whole."""
+    start = max(0, place.spot.col - 2_000)
+    nearby = place.source[start : place.spot.col + 2_000]
+    line = redact(nearby).strip()
+    if len(line) <= _SOURCE_WIDTH:
+        return line
+    col = min(len(line), len(redact(nearby[: place.spot.col - start]).lstrip()))
+    left = max(0, min(col - _SOURCE_WIDTH // 3, len(line) - _SOURCE_WIDTH))
+    right = left + _SOURCE_WIDTH
+    return ("…" if left else "") + line[left:right] + ("…" if right < len(line) else "")
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
+def _symbol(place: Place) -> Result:
+    return {"n": _shortened(place.name, 300), "k": place.kind, **_range(place.spot, place.end)}
+
+
+def _diagnostic(item: Diagnostic, redact: Redact) -> Result:
+    return {**_range(*item.span), "sev": item.severity, "msg": _shortened(redact(item.message), _MAX_MESSAGE)}
+
+
+def _server(status: ServerStatus) -> Result:
+    return {
+        "name": status.name,
+        "extensions": list(status.extensions),
+        "status": status.state,
+        "running": list(status.running),
+        "install": status.install,
+    }

@@ -1,0 +1,1 @@
+"""Talk to language servers: framing, processes, readiness, freshness and the pool."""

@@ -1,0 +1,61 @@
+"""Start the first of a language's servers that works."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..caller import Caller
+from ..catalog import binaries
+from ..catalog.servers import Server
+from ..catalog.tailoring import Project
+from ..deadline import Deadline
+from ..errors import LspError
+from .connection import Refused, ServerGone
+from .process import ServerProcess
+from .session import Session
+
+
+def launch(candidates: Sequence[Server], project: Project, caller: Caller, deadline: Deadline) -> Session:
+    failures: list[str] = []
+    for server in candidates:
+        for program in binaries.find_programs(server, project.workspace, caller):
+            try:
+                return _start(server, program, project, caller, deadline)
+            except (ServerGone, Refused, OSError) as error:
+                # An older TypeScript compiler is not a broken server.
+                if not server.shares_name or binaries.is_alive(server, program, caller):
+                    failures.append(f"{program} did not start: {error}")
+    cure = "Install " + "; or ".join(f"{server.name} with: {server.install}" for server in candidates)
+    if failures:
+        raise LspError("LSP_SPAWN", "\n".join([*failures[:3], cure]))
+    raise LspError("LSP_UNAVAILABLE", f"No server for {candidates[0].language.name} is installed. {cure}")
+
+
+def _start(server: Server, program: str, project: Project, caller: Caller, deadline: Deadline) -> Session:
+    shutil.rmtree(project.scratch, ignore_errors=True)
+    os.makedirs(project.scratch, exist_ok=True)
+    fit = server.tailor(project)
+    for name, content in fit.files.items():
+        _create(Path(name), content)
+    root = project.workspace.root
+    # Whatever the server leaves in its temporary folder goes when the server does.
+    env = binaries.environment(server, caller, {"PWD": root, "TMPDIR": project.scratch, **fit.env})
+    process = ServerProcess([program, *server.command[1:], *fit.arguments], root, env, project.cache)
+    session = Session(server, program, process, root, fit)
+    try:
+        session.initialize(deadline)
+    except BaseException:
+        session.connection.close()
+        raise
+    return session
+
+
+def _create(path: Path, content: str | Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Writing through an old link would overwrite the project's own file.
+    path.unlink(missing_ok=True)
+    if isinstance(content, Path):
+        path.symlink_to(content)
+    else:
+        path.write_text(content, encoding="utf-8", errors="surrogateescape")

@@ -1,0 +1,153 @@
+"""One running server: the handshake, the documents that it has open, and requests that may need repeating."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+
+from ..catalog.servers import Server
+from ..catalog.tailoring import Tailoring, merged
+from ..deadline import Deadline
+from ..project.text import Text
+from ..project.tree import suffix
+from ..project.uris import to_uri
+from .connection import Connection, Refused
+from .framing import Json
+from .process import ServerProcess
+from .signals import Signals
+
+# Content modified, and cancelled by the server: both mean "ask again".
+_TRANSIENT = (-32801, -32802, -32800)
+_RETRY_SECONDS = 0.05
+_LINKS = {"linkSupport": True}
+_CAPABILITIES = {
+    "general": {"positionEncodings": ["utf-16"]},
+    "window": {"workDoneProgress": True},
+    "experimental": {"serverStatusNotification": True},
+    "workspace": {
+        "configuration": True,
+        "workspaceFolders": True,
+        "didChangeWatchedFiles": {"dynamicRegistration": True},
+        "workspaceEdit": {"documentChanges": True, "resourceOperations": ["create", "rename", "delete"]},
+        "symbol": {},
+    },
+    "textDocument": {
+        "synchronization": {},
+        "definition": _LINKS,
+        "declaration": _LINKS,
+        "typeDefinition": _LINKS,
+        "implementation": _LINKS,
+        "references": {},
+        "hover": {"contentFormat": ["markdown", "plaintext"]},
+        "documentSymbol": {
+            "hierarchicalDocumentSymbolSupport": True,
+            "symbolKind": {"valueSet": [*range(1, 27)]},
+        },
+        "callHierarchy": {},
+        "typeHierarchy": {},
+        "rename": {},
+        "publishDiagnostics": {"versionSupport": True},
+        "diagnostic": {"dynamicRegistration": True},
+    },
+}
+
+
+class Session:
+    def __init__(
+        self, server: Server, program: str, process: ServerProcess, root: str, fit: Tailoring
+    ) -> None:
+        self.server = server
+        self.program = program
+        self.tailoring = fit
+        self.capabilities: Json = {}
+        self.encoding = server.encoding
+        self.reads_closed_files = server.reads_closed_files
+        self.versions: dict[str, int] = {}
+        """The open documents, least recently used first."""
+        self._root = root
+        self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
+        self._settings = merged(fit.settings, server.settings)
+        self._version_counter = itertools.count(1)
+        self.signals = Signals(server.ready, self._settings, self._folders)
+        self.connection = Connection(server.name, process, self.signals)
+
+    def initialize(self, deadline: Deadline) -> None:
+        options = merged(self.tailoring.initialization_options, self.server.initialization_options)
+        params = {
+            "processId": os.getpid(),
+            "clientInfo": {"name": "dsh-lsp"},
+            "rootPath": self._root,
+            "rootUri": to_uri(self._root),
+            "workspaceFolders": self._folders,
+            "capabilities": _CAPABILITIES,
+            "initializationOptions": options,
+        }
+        reply = self.request("initialize", params, deadline)
+        if isinstance(reply, dict) and isinstance(reply.get("capabilities"), dict):
+            self.capabilities = reply["capabilities"]
+        self.encoding = self.capabilities.get("positionEncoding") or self.encoding
+        self.connection.notify("initialized", {})
+        if self._settings:
+            self.connection.notify("workspace/didChangeConfiguration", {"settings": self._settings})
+
+    def offers(self, capability: str) -> bool:
+        return self.capabilities.get(capability) not in (None, False)
+
+    def request(self, method: str, params: Json, deadline: Deadline) -> Json:
+        [request] = self.connection.send(method, [params])
+        return self.result(request, method, params, deadline)
+
+    def result(self, request: int, method: str, params: Json, deadline: Deadline) -> Json:
+        while True:
+            try:
+                return self.connection.result(request, deadline)
+            except Refused as refusal:
+                if refusal.rpc_code not in _TRANSIENT:
+                    raise
+            self.connection.wait(lambda: False, deadline.within(_RETRY_SECONDS))
+            if deadline.passed():
+                raise deadline.timeout(f"{self.server.name} kept putting off {method}")
+            [request] = self.connection.send(method, [params])
+
+    def request_each(self, method: str, each_params: Sequence[Json], deadline: Deadline) -> Iterator[Json]:
+        """Ask all at once and yield the results in order, with None for a refusal."""
+        for request, params in zip(self.connection.send(method, each_params), each_params, strict=True):
+            try:
+                yield self.result(request, method, params, deadline)
+            except Refused:
+                yield None
+
+    def responds(self, deadline: Deadline) -> bool:
+        """Whether the server still reads and answers. A refusal is an answer."""
+        with contextlib.suppress(Refused):
+            [request] = self.connection.send("$/dshLspPing", [{}])
+            if not self.connection.answered(request, deadline):
+                return False
+            self.connection.result(request, deadline)
+        return True
+
+    def open(self, path: str, text: Text) -> int:
+        """Give the server this text for the file, in place of any before. Returns its version."""
+        version = next(self._version_counter)
+        if self.versions.pop(path, None):
+            document: Json = {"uri": to_uri(path), "version": version}
+            changes = [{"text": text.served}]
+            self.connection.notify(
+                "textDocument/didChange", {"textDocument": document, "contentChanges": changes}
+            )
+        else:
+            ids = self.server.language.ids
+            language_id = ids.get(suffix(path)) or next(iter(ids.values()))
+            document = {
+                "uri": to_uri(path),
+                "languageId": language_id,
+                "version": version,
+                "text": text.served,
+            }
+            self.connection.notify("textDocument/didOpen", {"textDocument": document})
+        self.versions[path] = version
+        return version
+
+    def close(self, path: str) -> None:
+        if self.versions.pop(path, None):
+            self.connection.notify("textDocument/didClose", {"textDocument": {"uri": to_uri(path)}})

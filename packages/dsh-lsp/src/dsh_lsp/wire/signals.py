@@ -1,0 +1,88 @@
+"""What a server says unasked, and the answers to what it asks of us. No I/O."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+
+from ..catalog.servers import Signal
+from ..project.uris import to_path
+from .framing import Json
+
+_ACKNOWLEDGED = re.compile(
+    r"window/(workDoneProgress/create|showMessageRequest)|client/unregisterCapability|workspace/\w+/refresh"
+)
+_ERROR_MESSAGE = 1
+_MAX_TASKS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    version: int | None
+    diagnostics: Json
+    at: float
+
+
+class Signals:
+    def __init__(self, ready: Signal | None, settings: Json, folders: Json) -> None:
+        self.tasks: dict[str, str] = {}
+        """The title of each piece of work in progress."""
+        self.tasks_begun = 0
+        self.pulls_diagnostics = False
+        self.complaint = ""
+        """The server's own word that it could not load the project."""
+        self.awaited_path = ""
+        self.published: Published | None = None
+        """The latest diagnostics pushed for `awaited_path`."""
+        self._ready = ready
+        self._announced = ready is None
+        self._quiescent = True
+        self._settings = settings
+        self._folders = folders
+
+    @property
+    def idle(self) -> bool:
+        return self._announced and self._quiescent and not self.tasks
+
+    def notified(self, method: str, params: Json) -> None:
+        if not self._announced and self._ready and method == self._ready.method:
+            self._announced = bool(re.search(self._ready.pattern, json.dumps(params)))
+        if method == "$/progress":
+            self._progress(str(params["token"]), params["value"])
+        elif method == "experimental/serverStatus":
+            self._quiescent = bool(params.get("quiescent"))
+            self.complaint = "" if params.get("health") == "ok" else str(params.get("message", ""))
+        elif method == "window/showMessage" and params.get("type") == _ERROR_MESSAGE:
+            self.complaint = str(params.get("message", ""))
+        elif method == "textDocument/publishDiagnostics" and to_path(params["uri"]) == self.awaited_path:
+            self.published = Published(params.get("version"), params["diagnostics"], time.monotonic())
+
+    def answer(self, method: str, params: Json) -> Json:
+        if method == "workspace/configuration":
+            return [self._section(item.get("section")) for item in params["items"]]
+        if method == "workspace/workspaceFolders":
+            return self._folders
+        if method == "workspace/applyEdit":
+            return {"applied": False, "failureReason": "This client edits files only to rename."}
+        if method == "client/registerCapability":
+            methods = [registration["method"] for registration in params["registrations"]]
+            self.pulls_diagnostics |= "textDocument/diagnostic" in methods
+        elif not _ACKNOWLEDGED.fullmatch(method):
+            raise NotImplementedError(method)
+        return None
+
+    def _progress(self, token: str, value: Json) -> None:
+        kind = value.get("kind") if isinstance(value, dict) else None
+        if kind == "begin" and len(self.tasks) < _MAX_TASKS:
+            self.tasks[token] = str(value.get("title", ""))
+            self.tasks_begun += 1
+        elif kind == "end":
+            self.tasks.pop(token, None)
+
+    def _section(self, name: str | None) -> Json:
+        if name in self._settings:
+            return self._settings[name]
+        value = self._settings
+        for key in name.split(".") if name else ():
+            value = value.get(key) if isinstance(value, dict) else None
+        return value

@@ -1,0 +1,184 @@
+"""Keep one workspace's server running, and its picture of the files equal to the disk."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+
+from ..caller import Caller
+from ..catalog.providers import shebang
+from ..catalog.servers import Follows, Server
+from ..catalog.tailoring import Project
+from ..deadline import Deadline
+from ..project.ignores import IGNORE_FILES
+from ..project.stamps import Changes, Snapshot, stamp
+from ..project.text import Unreadable, read_text
+from ..project.tree import Listing, suffix, tree
+from ..project.uris import to_uri
+from ..project.workspace import Workspace
+from .connection import ServerGone
+from .launch import launch
+from .session import Session
+
+MAX_OPEN = 100
+MAX_PINNED = 300
+_MAX_OUTSIDERS = 500
+# Past this many changes, as after a checkout, a fresh start is surer and no slower.
+_MAX_CHANGES = 64
+_PING_SECONDS = 3
+_CREATED, _CHANGED, _DELETED = 1, 2, 3
+
+
+class Supervisor:
+    """Not safe under threads: the pool lends it to one query at a time."""
+
+    def __init__(self, candidates: Sequence[Server], workspace: Workspace) -> None:
+        self.candidates = candidates
+        self.workspace = workspace
+        self.language = language = candidates[0].language
+        self.session: Session | None = None
+        self.listing = Listing()
+        self.misread: set[str] = set()
+        """Files that a server would misread from disk. They are kept open, as far as that is possible."""
+        names = (*language.markers, *IGNORE_FILES[1:])
+        self._configuration = re.compile("|".join([language.configuration, *map(re.escape, names)]))
+        self.suffixes = frozenset(
+            {*language.ids, *language.related, *map(suffix, names), ".sum", ".lock", ""}
+        )
+        self._snapshot = Snapshot()
+        self._outsiders: dict[str, None] = {}
+        self._started_with: object = None
+        self._overdue = False
+        self._cache = ""
+
+    def is_served(self, path: str) -> bool:
+        extension = suffix(path)
+        if extension:
+            return extension in self.language.ids
+        return bool(re.search(self.language.interpreters, shebang(path)))
+
+    def refresh(self, caller: Caller, deadline: Deadline) -> Session:
+        """A server that knows the files as they are now."""
+        earlier, self._snapshot = self._snapshot, self._look(deadline)
+        changes = self._snapshot.changes_since(earlier)
+        try:
+            if self.session and self._can_continue(self.session, changes, caller, deadline):
+                self._tell(self.session, changes, caller)
+                return self.session
+            return self._restart(caller, deadline)
+        except BaseException:
+            # The changes have been taken from the snapshot, so this server would never hear of them.
+            self.stop()
+            raise
+
+    def disk_moved(self, deadline: Deadline) -> bool:
+        """Whether files changed while a query ran."""
+        return bool(self._look(deadline).changes_since(self._snapshot).paths)
+
+    def watch(self, path: str) -> None:
+        """Follow a file that came up in an answer, if it is not among the workspace's own."""
+        if path not in self._snapshot:
+            self._snapshot.add([path])
+            self._outsiders[path] = None
+
+    def end_query(self) -> None:
+        if not self.session:
+            return
+        self._overdue = self.session.connection.cancel_pending()
+        spare = [path for path in self.session.versions if path not in self.misread]
+        for path in spare[:-MAX_OPEN]:
+            self.session.close(path)
+        if len(self._outsiders) > _MAX_OUTSIDERS:
+            self.stop()
+
+    def stop(self) -> None:
+        session, self.session = self.session, None
+        if session:
+            session.connection.close()
+
+    def close(self) -> None:
+        self.stop()
+        if self._cache:
+            shutil.rmtree(self._cache, ignore_errors=True)
+
+    def _look(self, deadline: Deadline) -> Snapshot:
+        self.listing = tree(self.workspace.root, self.workspace.repository, self.suffixes).scan(deadline)
+        listed = self.listing.files + self.listing.ignored
+        return Snapshot([*filter(self._is_watched, listed), *self._outsiders])
+
+    def _is_watched(self, path: str) -> bool:
+        return self.is_served(path) or self._is_configuration(path)
+
+    def _is_configuration(self, path: str) -> bool:
+        return bool(self._configuration.fullmatch(path, path.rfind("/") + 1))
+
+    def _project(self, caller: Caller) -> Project:
+        if not os.path.isdir(self._cache):
+            self._cache = os.path.realpath(tempfile.mkdtemp(prefix="dsh-lsp-"))
+        return Project(self.workspace, self.listing.files, caller.env, f"{self._cache}/run", self._cache)
+
+    def _conditions(self, caller: Caller) -> object:
+        """What a running server cannot be told of. The root's stamp is not in it, only its identity."""
+        root = stamp(self.workspace.root)
+        return self.candidates, caller.settings.project_binaries, caller.hermes_home, root and root.inode
+
+    def _can_continue(self, session: Session, changes: Changes, caller: Caller, deadline: Deadline) -> bool:
+        reshaped = changes.created or changes.deleted or changes.backdated
+        beyond_it = {Follows.EVERYTHING: False, Follows.EDITS: reshaped, Follows.NOTHING: changes.paths}
+        if (
+            session.connection.failure
+            or beyond_it[session.server.follows]
+            or len(changes.paths) > _MAX_CHANGES
+            or any(map(self._is_configuration, changes.paths))
+            or self._conditions(caller) != self._started_with
+            or session.server.tailor(self._project(caller)) != session.tailoring
+        ):
+            return False
+        # After a timeout, a server that is only slow keeps what it has worked out so far.
+        try:
+            return not self._overdue or session.responds(deadline.share(0.3).within(_PING_SECONDS))
+        except ServerGone:
+            return False
+
+    def _restart(self, caller: Caller, deadline: Deadline) -> Session:
+        self.stop()
+        if self._outsiders:
+            self._outsiders = {}
+            self._snapshot = self._look(deadline)
+        self.misread, self._overdue = set(), False
+        self._started_with = self._conditions(caller)
+        self.session = session = launch(self.candidates, self._project(caller), caller, deadline)
+        for path in filter(self.is_served, self.listing.files):
+            if deadline.passed():
+                raise deadline.timeout(f"The files in {self.workspace.root} could not be read")
+            try:
+                text = read_text(path)
+            except Unreadable:
+                continue
+            if text.misread_from_disk and not caller.read_refusal(path):
+                self.misread.add(path)
+                if len(self.misread) <= MAX_PINNED:
+                    session.open(path, text)
+        return session
+
+    def _tell(self, session: Session, changes: Changes, caller: Caller) -> None:
+        kinds = {_CREATED: changes.created, _CHANGED: changes.edited, _DELETED: changes.deleted}
+        events = [{"uri": to_uri(path), "type": kind} for kind, paths in kinds.items() for path in paths]
+        if not events:
+            return
+        for path in changes.deleted:
+            session.close(path)
+        self.misread.difference_update(changes.paths)
+        session.connection.notify("workspace/didChangeWatchedFiles", {"changes": events})
+        # Servers reread files at leisure and trust modification times. Text that we send counts at once.
+        for path in changes.created + changes.edited:
+            try:
+                text = read_text(path)
+            except Unreadable:
+                session.close(path)
+                continue
+            if not caller.read_refusal(path):
+                session.open(path, text)
+                if text.misread_from_disk:
+                    self.misread.add(path)
