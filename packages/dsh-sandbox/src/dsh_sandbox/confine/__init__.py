@@ -1,0 +1,1 @@
+"""The `sandbox` tool: commands confined by bubblewrap."""

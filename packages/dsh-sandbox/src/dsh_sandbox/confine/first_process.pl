@@ -1,0 +1,33 @@
+# The sandbox's first process: first_process.py without the proxy, in a language that starts five times
+# faster. See there for the protocol. It loads no module, since each costs more than all the rest.
+my ($orders_fd, $channel_fd, $ruleset_fd, $limits, $prlimit, @command) = @ARGV;
+open(my $orders, "<&=", $orders_fd) or die "orders: $!\n";
+open(my $channel, "+<&=", $channel_fd) or die "channel: $!\n";
+my %variables = map { split /=/, $_, 2 } split /\0/, do { local $/; <$orders> };
+close $orders;
+
+my $child = fork // die "fork: $!\n";
+if ($child) {
+    close $channel;
+    1 until wait == $child;
+    exit($? & 127 ? 128 + ($? & 127) : $? >> 8);
+}
+
+if ($ruleset_fd >= 0) {
+    syscall(446, $ruleset_fd + 0, 0) == 0 or die "Landlock: $!\n";
+    open(my $ruleset, "<&=", $ruleset_fd) or die "ruleset: $!\n";
+    close $ruleset;
+}
+for (split /,/, $limits) {
+    my ($resource, $value) = split /=/;
+    my $both = pack "QQ", $value, $value;
+    syscall($prlimit + 0, 0, $resource + 0, $both, 0) == 0 or die "limit $resource: $!\n";
+}
+syswrite($channel, "?") and sysread($channel, my $answer, 1) or exit 125;
+close $channel;
+
+%ENV = %variables;
+exec { $command[0] } @command;
+my $missing = $! == 2;
+print STDERR "$command[0]: $!\n";
+exit($missing ? 127 : 126);

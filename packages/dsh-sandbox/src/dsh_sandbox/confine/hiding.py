@@ -1,0 +1,158 @@
+"""The view that every mode starts from: the host read-only, and its secrets out of sight."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..settings import Settings, ssh_control_folder
+from . import places
+from .git import Identity
+from .request import Machine
+from .view import Kind, View
+
+# Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
+_MAX_ENTRIES_BOUND = 200
+_TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
+
+
+def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
+    """Later steps overrule earlier ones."""
+    view = View()
+    # 1. Temporary folders are private, and each home shows only what has no dot.
+    for folder in places.PRIVATE_FOLDERS:
+        view.put(Kind.PRIVATE, folder)
+    for home in machine.homes:
+        _cover_home(view, home)
+    for home in machine.homes[:1]:
+        for name in places.SCRATCH:
+            view.put(Kind.PRIVATE, os.path.join(home, name))
+        view.put(Kind.FILE, os.path.join(home, ".gitconfig"), identity.config)
+    # 2. Toolchains come back,
+    for path in (*_toolchains(machine), *identity.files):
+        view.show(path)
+    # 3. without their credentials, and without Hermes' own folders,
+    for path in (*_credentials(machine), *machine.hermes_homes, ssh_control_folder()):
+        view.hide(path)
+    # 4. of which only the skills and the Kanban task's workspace come back.
+    for home in machine.hermes_homes[:1]:
+        view.show(os.path.join(home, "skills"))
+        view.hide(os.path.join(home, "skills", ".hub"))
+    for path in kanban_workspace(machine):
+        view.show(path)
+    # 5. The operator has the last word: the deeper path wins, and on the same path `hide` does.
+    wishes = [(path, False) for path in settings.expose] + [(path, True) for path in settings.hide]
+    for path, hidden in sorted(wishes, key=lambda wish: (os.path.realpath(wish[0]), wish[1])):
+        (view.hide if hidden else view.show)(path)
+    return view
+
+
+def kanban_workspace(machine: Machine) -> tuple[str, ...]:
+    """The current Kanban task's workspace, if there is one and showing it would not open a whole home."""
+    path = machine.environ.get("HERMES_KANBAN_WORKSPACE", "")
+    if not os.path.isabs(path) or _holds_a_home(os.path.realpath(path), machine):
+        return ()
+    return (os.path.realpath(path),)
+
+
+def in_dot_entry(path: str, machine: Machine) -> bool:
+    return any(path.startswith(os.path.join(home, ".")) for home in machine.homes)
+
+
+def _holds_a_home(path: str, machine: Machine) -> bool:
+    return any(places.within(home, path) for home in (*machine.homes, *machine.hermes_homes))
+
+
+def _cover_home(view: View, home: str) -> None:
+    try:
+        with os.scandir(home) as listing:
+            entries = list(listing)
+    except OSError:
+        view.put(Kind.EMPTY, home)
+        return
+    plain = [entry for entry in entries if not entry.name.startswith(".")]
+    if home == "/" or home in places.PRIVATE_FOLDERS:
+        pass  # Containers have such homes, and their own rule stands.
+    elif len(plain) > _MAX_ENTRIES_BOUND:
+        view.show(home)
+    else:
+        view.put(Kind.EMPTY, home)
+        for entry in plain:
+            if entry.is_symlink():
+                view.put(Kind.LINK, entry.path, os.readlink(entry.path))
+            else:
+                view.put(Kind.SHOW, entry.path)
+    for entry in entries:
+        if not entry.name.startswith("."):
+            continue
+        if not entry.is_symlink():
+            view.put(Kind.HIDE, entry.path)
+        # Dotfile managers keep the real thing elsewhere.
+        elif os.path.exists(real := os.path.realpath(entry.path)) and not (
+            places.is_system(real) or places.within(home, real)
+        ):
+            view.put(Kind.HIDE, real)
+
+
+def _toolchains(machine: Machine) -> Iterator[str]:
+    yield from places.SYSTEM_TOOLCHAINS
+    for home in machine.homes:
+        yield from (f"{home}/{name}" for name in places.TOOLCHAINS)
+    too_wide = {
+        *places.PRIVATE_FOLDERS,
+        *(f"{home}/{name}" for home in machine.homes for name in places.SCRATCH),
+    }
+    out_of_sight = (
+        *(f"{home}/." for home in machine.homes),
+        *(f"{folder}/" for folder in places.PRIVATE_FOLDERS),
+    )
+    for folder in dict.fromkeys(machine.environ.get("PATH", "").split(":")):
+        if folder.startswith(out_of_sight):
+            for path in _installation(os.path.normpath(folder)):
+                real = os.path.realpath(path)
+                if real not in too_wide and not _holds_a_home(real, machine):
+                    yield path
+
+
+def _installation(programs: str) -> list[str]:
+    """A folder on PATH, with what its programs need beside it."""
+    prefix, name = os.path.split(programs)
+    beside = ("lib", "lib64", "libexec", "pyvenv.cfg") if name == "bin" else ()
+    return [programs, *(os.path.join(prefix, sibling) for sibling in beside)]
+
+
+def _credentials(machine: Machine) -> Iterator[str]:
+    yield from (path for path in places.SYSTEM_SECRETS if os.access(path, os.R_OK))
+    for home in machine.homes:
+        yield from (f"{home}/{name}" for name in places.CREDENTIALS)
+        yield from (path for name in places.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
+    if cargo := machine.environ.get("CARGO_HOME"):
+        yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")
+
+
+def _holds_token(path: str) -> bool:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return bool(_TOKEN.search(file.read()))
+    except OSError:
+        return False
+
+
+def host_sockets() -> set[str]:
+    """The Unix sockets that host processes have bound to an absolute path at this moment."""
+    with open("/proc/net/unix", encoding="utf-8", errors="surrogateescape") as table:
+        named = {row[7] for line in table if len(row := line.rstrip("\n").split(None, 7)) == 8}
+    candidates = {path for path in named if path.startswith("/")}
+    # ssh, among others, binds a temporary name and then moves it within its folder.
+    for folder in {os.path.dirname(path) for path in candidates if not os.path.exists(path)}:
+        with suppress(OSError):
+            candidates.update(os.path.join(folder, name) for name in os.listdir(folder))
+    return {os.path.realpath(path) for path in candidates if _is_socket(path)}
+
+
+def _is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except OSError:
+        return False

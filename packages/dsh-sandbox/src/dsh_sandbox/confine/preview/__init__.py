@@ -1,0 +1,1 @@
+"""Previews: run on an overlay of the workspace, then keep the changes or throw them away."""

@@ -1,0 +1,64 @@
+"""What is asked for, and the machine that it is asked on."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
+
+
+class Mode(StrEnum):
+    READ_ONLY = "ro"
+    WRITE = "rw-workspace"
+    PREVIEW = "preview"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    command: str | tuple[str, ...]
+    workspace: str
+    cwd: str
+    mode: Mode = Mode.READ_ONLY
+    timeout: float | None = 60
+    network: bool = False
+    domains: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: str = ""
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return ("/bin/sh", "-c", self.command) if isinstance(self.command, str) else self.command
+
+    @property
+    def command_line(self) -> str:
+        return self.command if isinstance(self.command, str) else shlex.join(self.command)
+
+    @property
+    def scripts(self) -> tuple[str, ...]:
+        """Every text that a guard must see: a shell takes commands from its input and variables too."""
+        assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in self.env.items())
+        return tuple(filter(None, (self.command_line, self.stdin, assignments)))
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    environ: Mapping[str, str]
+    homes: tuple[str, ...]
+    """HOME, then the account's own home if that is another."""
+    hermes_homes: tuple[str, ...]
+    """The active profile's folder first."""
+
+    @classmethod
+    def current(cls, hermes_homes: Sequence[str]) -> Self:
+        homes = [os.path.expanduser("~")]
+        with suppress(ImportError, KeyError):
+            import pwd
+
+            homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+        return cls(
+            dict(os.environ),
+            tuple(dict.fromkeys(os.path.realpath(home) for home in homes if os.path.isdir(home))),
+            tuple(dict.fromkeys(map(os.path.realpath, hermes_homes))),
+        )

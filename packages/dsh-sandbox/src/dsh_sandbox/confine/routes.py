@@ -1,0 +1,93 @@
+"""Open a connection for the proxy, to an allowed host only, directly or through the user's own proxy."""
+
+import base64
+import socket
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+from .. import domains
+
+_CONNECT_SECONDS = 30
+
+
+class Refused(Exception):
+    """The list does not allow this host; the message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    connection: socket.socket
+    upstream_headers: bytes | None = None
+    """What to add to a request when the connection leads to another proxy; None when it is direct."""
+
+
+def resolve(host: str) -> list[str]:
+    return [str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
+def connect(host: str, port: int) -> socket.socket:
+    return socket.create_connection((host, port), _CONNECT_SECONDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Router:
+    allowed: Collection[str]
+    operator_list: Collection[str]
+    """An address listed here may be what an allowed name resolves to."""
+    environ: Mapping[str, str]
+    resolve: Callable[[str], list[str]] = resolve
+    connect: Callable[[str, int], socket.socket] = connect
+
+    def open(self, scheme: str, host: str, port: int) -> Route:
+        """Raises Refused, or OSError when an allowed host cannot be reached."""
+        # Before any look-up: a DNS query alone can carry a secret out.
+        if not domains.covers(self.allowed, host):
+            raise Refused("not listed")
+        upstream = self._upstream(scheme, host)
+        try:
+            addresses = self._addresses(host)
+        except socket.gaierror:
+            # Behind a proxy, often only the proxy can resolve outside names.
+            if not upstream or f".{host}".endswith(".localhost"):
+                raise
+        if upstream:
+            return Route(self.connect(upstream.hostname or "", upstream.port or 80), _login(upstream))
+        failure = OSError(f"{host} has no address")
+        # To the addresses that were checked: a second look-up could give others.
+        for address in addresses:
+            try:
+                return Route(self.connect(address, port))
+            except OSError as error:
+                failure = error
+        raise failure
+
+    def _addresses(self, host: str) -> list[str]:
+        found = [host] if domains.as_address(host) else self.resolve(host)
+        listed = {*self.allowed, *self.operator_list}
+        usable = [
+            a for a in found if (address := domains.as_address(a)) and domains.may_connect(address, listed)
+        ]
+        if found and not usable:
+            raise Refused(f"resolves to {found[0]}, which is not public and not listed")
+        return usable
+
+    def _upstream(self, scheme: str, host: str) -> SplitResult | None:
+        def variable(name: str) -> str:
+            return self.environ.get(name) or self.environ.get(name.upper(), "")
+
+        url = variable(f"{scheme}_proxy") or variable("all_proxy")
+        if not url or proxy_bypass_environment(host, {"no": variable("no_proxy")}):
+            return None
+        upstream = urlsplit(url if "://" in url else f"http://{url}")
+        if upstream.scheme != "http":
+            raise OSError(f"the upstream proxy must be an http:// one, not {upstream.scheme}://")
+        return upstream
+
+
+def _login(upstream: SplitResult) -> bytes:
+    if upstream.username is None:
+        return b""
+    login = f"{unquote(upstream.username)}:{unquote(upstream.password or '')}"
+    return b"Proxy-Authorization: Basic " + base64.b64encode(login.encode()) + b"\r\n"

@@ -1,0 +1,127 @@
+"""Find out what this machine can confine with, and how to cure what it cannot."""
+
+import os
+import platform
+import re
+import shutil
+import stat
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from ..errors import SandboxError
+from . import landlock, seccomp
+from .places import system_program, within
+
+INSTALL = (
+    "Install it: `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or `sudo pacman -S bubblewrap`."
+)
+NOT_RUN = "The command did not run."
+_APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+_NAMESPACE_TROUBLE = re.compile(r"namespace|uid map|RTM_NEW|Operation not permitted|Permission denied")
+_ESSENTIAL_FLAGS = frozenset({"--json-status-fd", "--as-pid-1", "--clearenv", "--perms"})
+
+
+@dataclass(frozen=True, slots=True)
+class Toolkit:
+    bwrap: str
+    version: str
+    flags: frozenset[str]
+    machine: str
+    """The processor's name, as seccomp.py knows it."""
+    landlock: bool
+    perl: str | None
+
+    def missing(self) -> list[str]:
+        """The protections that are weaker here than they could be."""
+        gaps = {
+            "a size limit on temporary folders (needs bubblewrap 0.7, not setuid)": "--size"
+            not in self.flags,
+            f"the system call filter (not built for {self.machine})": not seccomp.supports(self.machine),
+            "the ban on nested user namespaces (needs bubblewrap 0.8)": (
+                "--disable-userns" not in self.flags and not seccomp.supports(self.machine)
+            ),
+            "closing host Unix sockets that appear after a command starts, or that were bound by a relative "
+            "path or in another network namespace (needs Landlock ABI 9)": not self.landlock,
+        }
+        return [gap for gap, is_missing in gaps.items() if is_missing]
+
+
+def unavailable(cause: str, cure: str) -> SandboxError:
+    return SandboxError("SANDBOX_UNAVAILABLE", f"{cause} {NOT_RUN} {cure}")
+
+
+def find(search_path: str, untrusted: str | None = None) -> Toolkit:
+    """Use the first `bwrap` on the search path, unless it lies in a folder that commands can write to."""
+    if platform.system() != "Linux":
+        raise unavailable(
+            f"The sandbox needs Linux, and this is {platform.system()}.",
+            "Run Hermes on Linux (a virtual machine or WSL 2 will do), or use its Docker terminal backend.",
+        )
+    bwrap = shutil.which("bwrap", path=":".join(filter(os.path.isabs, search_path.split(":"))))
+    if not bwrap:
+        raise unavailable("bubblewrap (bwrap) is not on PATH.", INSTALL)
+    folder = os.path.realpath(os.path.dirname(bwrap))
+    if untrusted and (within(folder, untrusted) or within(os.path.realpath(bwrap), untrusted)):
+        raise unavailable(
+            f"The first bwrap on PATH, {bwrap}, lies in the workspace, where a command may have put it.",
+            "Remove it, or take its folder off PATH.",
+        )
+    return _probe(bwrap, os.stat(bwrap).st_ctime_ns)
+
+
+@lru_cache(maxsize=8)
+def _probe(bwrap: str, _changed_ns: int) -> Toolkit:
+    version = re.fullmatch(r"bubblewrap (\S+)\s*", _ask(bwrap, "--version"))
+    flags = set(re.findall(r"--[a-z0-9-]+", _ask(bwrap, "--help")))
+    if not version or not flags >= _ESSENTIAL_FLAGS:
+        raise unavailable(f"{bwrap} is not bubblewrap 0.6.1 or later.", INSTALL)
+    if os.stat(bwrap).st_mode & stat.S_ISUID:
+        flags -= {"--size", "--disable-userns", "--overlay"}
+    # A 32-bit system on a 64-bit kernel makes calls that the filter does not know.
+    machine = platform.machine() if sys.maxsize > 2**32 else "a 32-bit system"
+    return Toolkit(
+        bwrap, version[1], frozenset(flags), machine, landlock.closes_sockets(), system_program("perl")
+    )
+
+
+def _ask(bwrap: str, flag: str) -> str:
+    try:
+        answer = subprocess.run(
+            [bwrap, flag],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=20,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise unavailable(f"{bwrap} does not start: {error}.", INSTALL) from None
+    if answer.returncode:
+        raise unavailable(f"{bwrap} is broken: {answer.stderr.strip()[-300:] or 'it says nothing'}.", INSTALL)
+    return answer.stdout
+
+
+def cure_for(complaint: str, root: Path = Path("/")) -> str:
+    """What to do about bubblewrap's complaint, judged by the machine whose files lie under `root`."""
+    if not _NAMESPACE_TROUBLE.search(complaint):
+        return "Run `dsh-sandbox doctor` to find out why."
+    switch = root / _APPARMOR_SWITCH.lstrip("/")
+    if switch.exists() and switch.read_text().strip() == "1":
+        return (
+            "Ubuntu's AppArmor rule denies user namespaces. Allow them for bubblewrap alone: "
+            "`echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' "
+            "| sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+        )
+    if (root / ".dockerenv").exists() or (root / "run/.containerenv").exists():
+        return (
+            "This container may not create user namespaces. Start it with `--security-opt seccomp=unconfined "
+            "--security-opt apparmor=unconfined --security-opt systempaths=unconfined`, "
+            "or run Hermes outside it."
+        )
+    return (
+        "The kernel must allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`, "
+        "and on Debian `sudo sysctl kernel.unprivileged_userns_clone=1`."
+    )

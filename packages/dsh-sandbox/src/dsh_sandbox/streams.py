@@ -1,0 +1,71 @@
+"""Move a child process's output until it ends, the time is up, or the user says stop."""
+
+import os
+import selectors
+import time
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+
+Sink = Callable[[bytes], object]
+
+_TICK_SECONDS = 0.05
+
+
+class Stop(Enum):
+    TIMEOUT = auto()
+    INTERRUPT = auto()
+    TOO_MANY_PROCESSES = auto()
+
+
+def stopper(timeout: float | None, interrupted: Callable[[], bool]) -> Callable[[], Stop | None]:
+    """A question to ask now and then; its clock starts now."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+
+    def should_stop() -> Stop | None:
+        if interrupted():
+            return Stop.INTERRUPT
+        return Stop.TIMEOUT if deadline is not None and time.monotonic() >= deadline else None
+
+    return should_stop
+
+
+def pump(
+    sinks: Mapping[int, Sink],
+    should_stop: Callable[[], Stop | None],
+    *,
+    done: Callable[[], bool] = lambda: False,
+    feed: tuple[int, bytes] | None = None,
+) -> Stop | None:
+    """Copy each descriptor to its sink until all are at their end, or until `done`.
+
+    `feed` is a descriptor and the bytes to write to it meanwhile.
+    """
+    unread = set(sinks)
+    with selectors.PollSelector() as selector:
+        for descriptor in sinks:
+            selector.register(descriptor, selectors.EVENT_READ)
+        if feed:
+            os.set_blocking(feed[0], False)
+            selector.register(feed[0], selectors.EVENT_WRITE)
+        unsent = memoryview(feed[1] if feed else b"")
+        while unread and not done():
+            if stop := should_stop():
+                return stop
+            for key, _ in selector.select(_TICK_SECONDS):
+                if key.fd not in sinks:
+                    unsent = _send(key.fd, unsent)
+                    if not unsent:
+                        selector.unregister(key.fd)
+                elif data := os.read(key.fd, 1 << 16):
+                    sinks[key.fd](data)
+                else:
+                    selector.unregister(key.fd)
+                    unread.remove(key.fd)
+    return None
+
+
+def _send(descriptor: int, data: memoryview) -> memoryview:
+    try:
+        return data[os.write(descriptor, data) :]
+    except BrokenPipeError:
+        return data[:0]  # The reader is gone, and its output says why.
