@@ -30,7 +30,7 @@ CONFIRMED, UNCONFIRMED = "«", "‹"
 
 
 class Project:
-    """In the text given to `write`, «name marks a use that must be confirmed, and ‹name one that must not."""
+    """In the text given to `write`, a mark before a name says in which list it must come back."""
 
     def __init__(self, base, server="ty", folder="project"):
         self.base = Path(os.path.realpath(base))
@@ -44,7 +44,9 @@ class Project:
         env |= {"CONDA_PREFIX": str(PARTS / "java")} if server == "jdtls" else {}
         env |= {"GOCACHE": str(PARTS / "go-cache"), "CGO_ENABLED": "0"} if server == "gopls" else {}
         (self.base / "home").mkdir(exist_ok=True)
-        self.caller = Caller(str(self.root), str(self.base / "hermes"), Settings(timeout=int(os.environ.get("T",180))), env)
+        self.caller = Caller(
+            str(self.root), str(self.base / "hermes"), Settings(timeout=int(os.environ.get("T", 180))), env
+        )
         if server in {each.name for each in SERVERS}:
             self.providers({server: {}})
 
@@ -85,7 +87,10 @@ class Project:
         return (self.root / name).read_text()
 
     def contents(self):
-        return {str(path.relative_to(self.root)): path.is_file() and path.read_bytes() for path in self.root.rglob("*")}
+        return {
+            str(path.relative_to(self.root)): path.is_file() and path.read_bytes()
+            for path in self.root.rglob("*")
+        }
 
     def ask(self, action, **arguments):
         try:
@@ -106,13 +111,20 @@ class Project:
         """The `file`, `line` and `col` of `word` within the first `needle`."""
         text = unmarked(self.marked[name])
         offset = text.index(needle) + needle.index(word or needle)
-        return {"file": name, "line": text.count("\n", 0, offset) + 1, "col": offset - text.rfind("\n", 0, offset)}
+        return {
+            "file": name,
+            "line": text.count("\n", 0, offset) + 1,
+            "col": offset - text.rfind("\n", 0, offset),
+        }
 
     def check(self, result):
         """The result lists exactly what is marked, and claims to be complete."""
         assert "error" not in result, result
         assert "incomplete" not in result, result
-        assert (spots(result), spots(result, "unconfirmed")) == (self.marks(CONFIRMED), self.marks(UNCONFIRMED))
+        assert (spots(result), spots(result, "unconfirmed")) == (
+            self.marks(CONFIRMED),
+            self.marks(UNCONFIRMED),
+        )
         assert result["total"] == len(self.marks(CONFIRMED))
 
     def check_references(self, **address):

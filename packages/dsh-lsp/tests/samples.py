@@ -138,7 +138,8 @@ var _ = run
     "app.go",
     (
         "extra.go",
-        'package sample\n\nimport "example.test/sample/lib"\n\nfunc More() string {\n\treturn lib.«Greet("c")\n}\n',
+        'package sample\n\nimport "example.test/sample/lib"\n\n'
+        'func More() string {\n\treturn lib.«Greet("c")\n}\n',
     ),
     "moved.go",
     ('Greet("a")', "Greet(1)"),
@@ -252,7 +253,10 @@ public class App {
     },
     "src/lib/Store.java",
     "src/app/App.java",
-    ("src/app/Extra.java", 'package app;\n\nclass Extra {\n  void more() {\n    lib.Store.«greet("c");\n  }\n}\n'),
+    (
+        "src/app/Extra.java",
+        'package app;\n\nclass Extra {\n  void more() {\n    lib.Store.«greet("c");\n  }\n}\n',
+    ),
     "src/app/Moved.java",
     ('greet("a")', "greet(1)"),
 )

@@ -24,7 +24,7 @@ SAMPLES = {
 }
 SLOW = {"pyright", "tsc", "rust-analyzer", "jdtls", "bash-language-server"}
 LACKS = {
-    "pylsp": {"implementations", "callees"},
+    "pylsp": {"implementations"},
     "pyright": {"implementations"},
     "bash-language-server": {"implementations", "callees", "type_definitions"},
 }
@@ -108,7 +108,9 @@ def test_a_method_is_told_from_its_namesake(served):
 def test_hover_symbols_and_search(served):
     project, sample, _ = served
     assert sample.greet in project.ask("hover", file=sample.app, symbol=sample.greet)["text"]
-    [greet] = [each for each in project.ask("symbols", file=sample.lib)["symbols"] if sample.greet in each["n"]]
+    [greet] = [
+        each for each in project.ask("symbols", file=sample.lib)["symbols"] if sample.greet in each["n"]
+    ]
     assert (sample.lib, greet["l"], greet["c"]) == place(project.at(sample.lib, f"{sample.greet}("))
     assert greet["k"] in ("function", "method")
     assert greet["el"] > greet["l"]

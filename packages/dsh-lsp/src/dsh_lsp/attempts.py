@@ -9,10 +9,11 @@ from .deadline import Deadline
 from .errors import LspError
 from .wire.connection import Refused, ServerGone
 from .wire.session import Session
-from .wire.supervisor import MAX_PINNED, Supervisor
+from .wire.supervisor import Supervisor
 
 _Result = TypeVar("_Result")
 _MAX_ROUNDS = 4
+_MAX_MISREAD = 300
 _SHARE_FOR_LOADING = 0.7
 # A server with no known signal gets this long to report that it has begun to index.
 _GRACE_SECONDS = 0.5
@@ -80,13 +81,23 @@ def _until_settled(
 
 def _await_ready(view: View, first_file: str) -> None:
     session = view.session
-    is_new = not session.versions.keys() - view.supervisor.misread
     # Several servers load a project only when one of its files is opened.
     view.document(first_file)
-    if is_new and not session.server.tested and not session.server.ready:
+    if not session.was_ready and not session.server.tested and not session.server.ready:
         session.connection.wait(lambda: session.signals.tasks_begun, view.deadline.within(_GRACE_SECONDS))
-    if not session.connection.wait(lambda: session.signals.idle, view.deadline.share(_SHARE_FOR_LOADING)):
+    try:
+        is_ready = session.connection.wait(
+            lambda: session.signals.idle, view.deadline.share(_SHARE_FOR_LOADING)
+        )
+    finally:
+        session.sweep()
+    if not is_ready:
         view.doubt(f"{session.server.name} was still loading the project{_busy_with(session)}; ask again")
+    elif not session.was_ready:
+        # Only now: while loading, a server may put what it reads from disk over what we sent.
+        for path in sorted(view.supervisor.misread)[:_MAX_MISREAD]:
+            view.impose(path)
+        session.was_ready = True
 
 
 def _busy_with(session: Session) -> str:
@@ -113,9 +124,9 @@ def _standing_doubts(view: View) -> list[str]:
     doubts = [f"{view.shown(path)} was not searched: {reason}" for path, reason in unsearched[:3]]
     if len(unsearched) > 3:
         doubts.append(f"{len(unsearched) - 3} more files were not searched")
-    if len(supervisor.misread) > MAX_PINNED:
+    if len(supervisor.misread) > _MAX_MISREAD:
         doubts.append(
-            f"over {MAX_PINNED} files are not UTF-8 or have lone CRs, and the server may misread them"
+            f"over {_MAX_MISREAD} files are not UTF-8 or have lone CRs, and the server may misread them"
         )
     if session.signals.complaint:
         doubts.append(f"{session.server.name} reports: {' '.join(session.signals.complaint.split()):.300}")

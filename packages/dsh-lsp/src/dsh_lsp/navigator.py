@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from .actions import calls, locate, lookups
 from .actions.diagnostics import diagnostics
+from .actions.implementations import implementations
 from .actions.locate import Target
 from .actions.rename import Plan, rename
 from .actions.view import View
@@ -35,7 +36,7 @@ _Seat = tuple[tuple[Server, ...], Workspace]
 _AT_TARGET: dict[str, Callable[[View, Target, Query], Body | Plan]] = {
     "definitions": lookups.definitions,
     "type_definitions": lookups.type_definitions,
-    "implementations": lookups.implementations,
+    "implementations": implementations,
     "references": lookups.references,
     "hover": lookups.hover,
     "callers": calls.callers,
@@ -148,7 +149,7 @@ class _Run:
         scope = project.root + "".join(f" ({doubt})" for doubt in self.doubts)
         target = locate.the_one(sorted(found), query.symbol, project.root, scope)
         return self._act(
-            self._seat(target.spot.path), target.spot.path, partial(locate.confirm, target=target)
+            self._seat(target.spot.path), target.spot.path, partial(locate.as_written, target=target)
         )
 
     def _code_files(self, project: Workspace) -> list[str]:

@@ -1,8 +1,9 @@
 """Who calls a function, and what it calls."""
 
 import re
+from collections.abc import Iterator
 
-from ..answers import Place, Places
+from ..answers import Places, Span
 from ..errors import LspError
 from ..project.sources import Spot
 from ..query import Query
@@ -10,11 +11,13 @@ from ..wire.connection import Refused
 from ..wire.framing import Json
 from . import translate
 from .locate import Target
-from .translate import FUNCTION_KINDS, TYPE_KINDS
-from .uses import CHECKED_MATCHES, find_uses, original, unresolved
+from .lookups import definitions
+from .translate import FUNCTION_KINDS, TYPE_KINDS, Symbol
+from .uses import find_uses, original
 from .view import View
 
 _TOP_LEVEL = "<module>"
+_FUNCTION_VALUE = re.compile(r"[=:]\s*(async\s*)?((function|func|lambda)\b|\($|(\([^)]*\)[^=]*|\w+\s*)=>)")
 _CALLING_PREFIX = re.compile(r"(^\s*@([\w.]+\.)?|(?<![\w>])<|\bnew\s+)$")
 
 
@@ -22,24 +25,32 @@ def callers(view: View, target: Target, query: Query) -> Places:
     """Built on the cross-checked references, so it sees aliases and works without a call hierarchy."""
     target = original(view, target)
     uses = find_uses(view, target)
-    sites = _incoming_calls(view, target) if view.session.offers("callHierarchyProvider") else set()
+    sites = _incoming_calls(view, target)
     found, handed_on = [], []
     for spot in sorted((uses.confirmed | sites) - uses.declarations):
-        owners = view.enclosing(spot)
-        declared = owners and view.symbol_place(spot.path, owners[0])
-        if declared and declared.spot == spot:
+        if view.declared_at(spot):
             continue
         if spot in sites or _is_call(view, spot):
-            functions = [each for each in owners if each.kind in FUNCTION_KINDS and each.word.isidentifier()]
-            owner = next(iter(functions or [each for each in owners if each.kind in TYPE_KINDS]), None)
-            # `const run = () => …` is a variable to the server.
-            owner = owner or next((each for each in owners if each.whole.line < spot.line), None)
-            found.append(view.place(spot)._replace(name=owner.qualified if owner else _TOP_LEVEL))
+            found.append(view.place(spot)._replace(name=_owner(view, spot)))
         elif not view.in_import(spot):
             # A function that is passed as a value is called by someone whom no server can name.
             handed_on.append(view.place(spot))
     doubtful = [place for place in uses.doubtful(view) if place.spot not in sites]
     return Places(view.root, found, handed_on + doubtful, len(uses.unchecked.keys() - sites))
+
+
+def _is_function(view: View, path: str, symbol: Symbol) -> bool:
+    """To a server, `const run = () => …` is a variable."""
+    if symbol.kind in FUNCTION_KINDS or symbol.kind in TYPE_KINDS:
+        return symbol.kind in FUNCTION_KINDS
+    place = view.symbol_place(path, symbol)
+    return bool(place and _FUNCTION_VALUE.search(place.source, place.spot.col))
+
+
+def _owner(view: View, call: Spot) -> str:
+    named = [each for each in view.enclosing(call) if re.fullmatch(r"[\w$#~:-]+", each.word)]
+    owners = (each for each in named if each.kind in TYPE_KINDS or _is_function(view, call.path, each))
+    return next((each.qualified for each in owners), _TOP_LEVEL)
 
 
 def _is_call(view: View, spot: Spot) -> bool:
@@ -48,81 +59,87 @@ def _is_call(view: View, spot: Spot) -> bool:
     return bool(follows or _CALLING_PREFIX.search(line[max(0, spot.col - 80) : spot.col]))
 
 
-def _items(view: View, target: Target) -> list[Json]:
-    return list(view.ask("textDocument/prepareCallHierarchy", view.position(target.spot)) or [])
+def _hierarchy(view: View, spot: Spot, direction: str) -> list[Json]:
+    """The server's own list of calls. Without one, the text and `definition` find all but implicit calls."""
+    if not view.session.offers("callHierarchyProvider"):
+        return []
+    request, deadline = view.session.request, view.deadline
+    try:
+        items = request("textDocument/prepareCallHierarchy", view.position(spot), deadline) or []
+        return [
+            call
+            for item in items
+            for call in request(f"callHierarchy/{direction}", {"item": item}, deadline) or []
+        ]
+    except Refused:
+        return []
+
+
+def _sites(view: View, path: str, call: Json, name: str) -> set[Spot]:
+    spans = filter(None, (view.span(path, translate.to_range(each)) for each in call["fromRanges"]))
+    return {view.name_in(span, name) or span.start for span in spans}
 
 
 def _incoming_calls(view: View, target: Target) -> set[Spot]:
-    sites = set()
-    try:
-        items = _items(view, target)
-    except Refused:
-        return set()  # gopls refuses what is not a function.
-    for item in items:
-        for call in view.ask("callHierarchy/incomingCalls", {"item": item}) or []:
-            if path := view.path(call["from"]["uri"]):
-                spans = filter(
-                    None, (view.span(path, translate.to_range(each)) for each in call["fromRanges"])
-                )
-                sites |= {view.name_in(span, target.name) or span.start for span in spans}
-    return sites
+    calls = [
+        (view.path(call["from"]["uri"]), call) for call in _hierarchy(view, target.spot, "incomingCalls")
+    ]
+    return {spot for path, call in calls if path for spot in _sites(view, path, call, target.name)}
 
 
 def callees(view: View, target: Target, query: Query) -> Places:
     """Where each function that it calls is defined. Calls that resolve to nothing are unconfirmed."""
-    definitions = view.locate("definition", target.spot)
-    items = _items(view, target)
-    if not items:
-        if definitions:
-            raise LspError("LSP_BAD_ARGS", f"`{target.name}` is not a function. Give a function or a method.")
-        unresolved(view, target)
-    found: dict[Spot, Place] = {}
-    unconfirmed: dict[Spot, Place] = {}
-    for item in items:
-        path = view.path(item["uri"])
-        covered = _outgoing_calls(view, item, path, found) if path else set()
-        for spot, spans in view.resolve_each([each for each in _calls_in(view, item) if each not in covered]):
-            word = view.word_at(spot)
-            name = word[0] if word else ""
-            callee = view.name_in(spans[0], name) or spans[0].start if spans else None
-            if callee is None or view.in_import(callee):
-                unconfirmed[spot] = view.place(spot)._replace(name=name)
-            elif callee != spot and name not in {place.name for place in found.values()}:
-                found[callee] = view.place(callee)._replace(name=name)
-    return Places(view.root, sorted(found.values()), sorted(unconfirmed.values()))
+    if not view.language.call:
+        raise view.lacks("callHierarchy/outgoingCalls")
+    target = original(view, target)
+    heads = [place.spot for place in definitions(view, target, query).found]
+    bodies = {head: body for head in heads if (body := _body(view, head))}
+    if heads and not bodies and not view.doubts:
+        raise LspError("LSP_BAD_ARGS", f"`{target.name}` is not a function. Give a function or a method.")
+    found: dict[Spot, str] = {}
+    unconfirmed = []
+    for head, body in bodies.items():
+        covered = _outgoing_calls(view, head, found)
+        written = {spot: name for spot, name in _written_calls(view, head, body) if spot not in covered}
+        for spot, spans in view.resolve_each(list(written)):
+            callees = [view.name_in(span, written[spot]) or span.start for span in spans]
+            if not callees or view.in_import(callees[0]):
+                unconfirmed.append(view.place(spot)._replace(name=written[spot]))
+            elif spot not in callees and found.keys().isdisjoint(callees):
+                found[callees[0]] = written[spot]
+    places = [view.place(spot)._replace(name=name) for spot, name in sorted(found.items())]
+    return Places(view.root, places, sorted(unconfirmed))
 
 
-def _outgoing_calls(view: View, item: Json, path: str, found: dict[Spot, Place]) -> set[Spot]:
+def _body(view: View, head: Spot) -> Span | None:
+    """The whole of the function that is declared at `head`."""
+    symbol = view.declared_at(head)
+    return view.span(head.path, symbol.whole) if symbol and _is_function(view, head.path, symbol) else None
+
+
+def _outgoing_calls(view: View, head: Spot, found: dict[Spot, str]) -> set[Spot]:
     """Adds to `found`, and returns the calls that it accounts for."""
     covered: set[Spot] = set()
-    for call in view.ask("callHierarchy/outgoingCalls", {"item": item}) or []:
+    for call in _hierarchy(view, head, "outgoingCalls"):
         callee, name = call["to"], translate.dotted(call["to"]["name"]).rpartition(".")[2]
-        spans = list(filter(None, (view.span(path, translate.to_range(each)) for each in call["fromRanges"])))
-        sites = {view.name_in(span, name) or span.start for span in spans}
+        sites = _sites(view, head.path, call, name)
         # Each overload of one function comes with the same sites.
         if not sites or not sites <= covered:
             for span in view.spans({"uri": callee["uri"], "range": callee["selectionRange"]}):
-                spot = view.name_in(span, name) or span.start
-                found[spot] = view.place(spot)._replace(name=name)
+                found[view.name_in(span, name) or span.start] = name
                 covered |= sites
     return covered
 
 
-def _calls_in(view: View, item: Json) -> list[Spot]:
-    """What looks like a call in the function's body."""
-    heads = view.spans({"uri": item["uri"], "range": item["selectionRange"]})
-    owners = view.enclosing(heads[0].start) if heads else []
-    body = view.span(heads[0].start.path, owners[0].whole) if owners else None
-    if not body:
-        return []
-    path, language = body.start.path, view.language
-    spots = [
-        Spot(path, number, match.start())
-        for number in range(body.start.line, body.end.line + 1)
-        for match in re.finditer(r"\b[^\W\d]\w*(?=\()", view.sources.line(path, number))
-        if match[0] not in language.keywords
-    ]
-    calls = [spot for spot in spots if heads[0].end < spot < body.end and not view.in_comment(spot)]
-    if len(calls) > CHECKED_MATCHES * 5:
-        view.doubt(f"only the first {CHECKED_MATCHES * 5} calls were checked")
-    return calls[: CHECKED_MATCHES * 5]
+def _written_calls(view: View, head: Spot, body: Span) -> Iterator[tuple[Spot, str]]:
+    """What looks like a call. In prose a space comes before a bracket, and in code it seldom does."""
+    pattern = re.compile(rf"\b[^\W\d]\w*+(?!\s)(?={view.language.call})")
+    for number in range(head.line, body.end.line + 1):
+        for match in pattern.finditer(view.sources.line(head.path, number)):
+            spot = Spot(head.path, number, match.start())
+            if (
+                head < spot < body.end
+                and match[0] not in view.language.keywords
+                and not view.in_comment(spot)
+            ):
+                yield spot, match[0]

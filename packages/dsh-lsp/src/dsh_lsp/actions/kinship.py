@@ -33,6 +33,21 @@ class Kinship:
             self._verdicts[definition] = self._judge(definition)
         return self._verdicts[definition]
 
+    def may_be_shorthand(self, spot: Spot) -> bool:
+        """In `{ name }` one word is a variable and a field, and a server may resolve only the variable."""
+        line = self._view.line(spot)
+        before, after = line[: spot.col].rstrip()[-1:], line[spot.col + len(self._name) :].lstrip()[:1]
+        is_bare = not self._view.language.plain_rename and before in "{," and after in ",}"
+        return is_bare and bool(self._own_types) and not self._view.in_import(spot)
+
+    @cached_property
+    def _is_injected(self) -> bool:
+        for path, line, _ in self._declarations:
+            above = "\n".join(self._view.sources.text(path).lines[max(0, line - _HEADER_LINES) : line])
+            if re.search(self._view.language.injected, above.rpartition("\n\n")[2]):
+                return True
+        return False
+
     def _judge(self, definition: Span) -> bool:
         view = self._view
         spot = view.name_in(definition, self._name)
@@ -51,7 +66,7 @@ class Kinship:
         # The server stops at an import when it cannot follow it.
         if self._is_ours(spot) and view.in_import(spot):
             return False
-        return not self._is_override(spot)
+        return not (self._is_ours(spot) and self._is_injected) and not self._is_override(spot)
 
     def _is_ours(self, spot: Spot) -> bool:
         return is_inside(spot.path, self._view.root) and not is_dependency(spot.path[len(self._view.root) :])
@@ -84,7 +99,7 @@ class Kinship:
             if theirs := self._type_around(spot):
                 structural = self._view.language.structural
                 if self._is_ours(spot) and any(
-                    re.search(structural, self._header(each)) for each in (ours, theirs)
+                    re.search(structural, header(self._view, each)) for each in (ours, theirs)
                 ):
                     return True
                 if self._descends(ours, theirs) or self._descends(theirs, ours):
@@ -114,11 +129,6 @@ class Kinship:
         name = self._view.word_at(parent)
         return child != parent and name is not None and name[0] in self._ancestry(child)
 
-    def _header(self, name: Spot) -> str:
-        lines = self._view.sources.text(name.path).lines[name.line : name.line + _HEADER_LINES]
-        header = re.match(self._view.language.class_header, "\n".join(lines))
-        return header[0] if header else ""
-
     def _ancestry(self, start: Spot) -> frozenset[str]:
         """Every name in the headers of a class and its bases, but its own. Names, so that a base that
         the server cannot resolve still counts."""
@@ -141,10 +151,17 @@ class Kinship:
         keywords = self._view.language.keywords
         return {
             spot: word[0]
-            for offset, line in enumerate(self._header(name).split("\n"))
+            for offset, line in enumerate(header(self._view, name).split("\n"))
             for word in re.finditer(r"[^\W\d]\w*", line)
             if (spot := Spot(name.path, name.line + offset, word.start())) != name and word[0] not in keywords
         }
+
+
+def header(view: View, name: Spot) -> str:
+    """A class's declaration, up to the end of its bases."""
+    lines = view.sources.text(name.path).lines[name.line : name.line + _HEADER_LINES]
+    found = re.match(view.language.class_header, "\n".join(lines))
+    return found[0] if found else ""
 
 
 def _is_stub(path: str) -> bool:

@@ -11,13 +11,13 @@ from ..errors import LspError
 from ..project.sources import Spot, whole_word
 from ..project.uris import shown
 from ..query import Query
-from .translate import dotted
+from .translate import VALUE_KINDS, dotted
 from .view import View
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200
 _MAX_CANDIDATES = 30
-_PACKAGE_FILES = ("__init__", "index", "mod", "lib")
+_PACKAGE_FILE = re.compile(r"(__init__|index)\..*|(mod|lib)\.rs")
 
 
 class Target(NamedTuple):
@@ -34,8 +34,9 @@ def name_parts(symbol: str) -> list[str]:
 def module_name(path: str) -> str:
     """What other files import this one as."""
     folder, name = os.path.split(path)
-    stem = name.partition(".")[0]
-    return os.path.basename(folder.removesuffix("/src")) if stem in _PACKAGE_FILES else stem
+    if _PACKAGE_FILE.fullmatch(name):
+        return os.path.basename(re.sub("/(src|dist|build)$", "", folder))
+    return name.partition(".")[0]
 
 
 def may_declare(language: Language, line: str, col: int, word: str) -> bool:
@@ -46,6 +47,20 @@ def may_declare(language: Language, line: str, col: int, word: str) -> bool:
 
 
 def locate_in_file(view: View, path: str, query: Query) -> Target:
+    return as_written(view, _locate(view, path, query))
+
+
+def as_written(view: View, target: Target) -> Target:
+    """The whole word at the target, with any `$` that the search for it left off."""
+    word = view.word_at(target.spot)
+    if word and target.name in word[0]:
+        return Target(target.spot._replace(col=word.start()), word[0])
+    if target.name not in view.line(target.spot):
+        raise LspError("LSP_ERROR", f"{view.shown(target.spot.path)} changed during the query. Ask again.")
+    return target
+
+
+def _locate(view: View, path: str, query: Query) -> Target:
     parts = name_parts(query.symbol) if query.symbol else []
     if query.line is None:
         matches = view.sources.search([path], parts[-1])
@@ -127,7 +142,13 @@ def declarations(view: View, matches: Sequence[Spot], parts: Sequence[str]) -> l
             if symbol.kind != "impl" and symbol.word.lstrip("#$") == parts[-1]:
                 place = view.symbol_place(path, symbol)
                 if place and _fits(parts, path, place.name) and not view.in_import(place.spot):
-                    found[symbol.is_local].append(place)
+                    # `{ load }` in an object literal only passes on a symbol that is declared elsewhere.
+                    is_shorthand = (
+                        symbol.whole == symbol.selection
+                        and symbol.parent
+                        and symbol.parent.kind in VALUE_KINDS
+                    )
+                    found[symbol.is_local or bool(is_shorthand)].append(place)
     places = found[False] or found[True]
     # A constructor that bears its class's name is asked for as `Store.Store`.
     names = {(place.spot.path, place.name) for place in places}
@@ -161,6 +182,8 @@ def _distinct(view: View, places: list[Place], name: str) -> list[Place]:
             place.spot,
             *(view.name_in(span, name) or span.start for span in definitions.get(place.spot, ())),
         ]
+        if not view.language.overloads:
+            spots.append(Spot(place.spot.path, -1, -1))
         identity = {(place.name, spot) for spot in spots}
         if seen.isdisjoint(identity):
             kept.append(place)
@@ -209,13 +232,3 @@ def the_one(places: Sequence[Place], symbol: str, root: str, scope: str) -> Targ
         total=len(places),
         candidates=candidates,
     )
-
-
-def confirm(view: View, target: Target) -> Target:
-    """For a target that an earlier look at the disk found."""
-    lines = view.sources.text(target.spot.path).lines
-    if not whole_word(target.name).search(
-        "".join(lines[target.spot.line : target.spot.line + 1]), target.spot.col
-    ):
-        raise LspError("LSP_ERROR", f"{view.shown(target.spot.path)} changed during the query. Ask again.")
-    return target

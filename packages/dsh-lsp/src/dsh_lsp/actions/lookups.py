@@ -8,6 +8,7 @@ from ..project.sources import Spot
 from ..query import Query
 from . import translate
 from .locate import MAX_OUTLINES, Target, may_declare, name_parts
+from .translate import VALUE_KINDS
 from .uses import find_uses, original, unresolved
 from .view import View
 
@@ -23,7 +24,8 @@ def definitions(view: View, target: Target, query: Query) -> Places:
         unresolved(view, target)
     elif all(view.name_in(span, target.name) and view.in_import(span.start) for span in spans):
         view.doubt(f"{view.session.server.name} could not follow the import of `{target.name}`")
-    return Places(view.root, [Place(start, view.line(start), end) for start, end in sorted(spans)])
+    named = sorted({view.narrowed(span, target.name) for span in spans})
+    return Places(view.root, [Place(start, view.line(start), end) for start, end in named])
 
 
 def type_definitions(view: View, target: Target, query: Query) -> Places:
@@ -31,17 +33,6 @@ def type_definitions(view: View, target: Target, query: Query) -> Places:
     if not spans:
         _explain_nothing(view, target, "no declared type is known for it; try `hover`")
     return Places(view.root, [Place(start, view.line(start), end) for start, end in sorted(spans)])
-
-
-def implementations(view: View, target: Target, query: Query) -> Places:
-    view.load_projects_that_mention(target.name)
-    spots = {span.start for span in view.locate("implementation", target.spot)}
-    own = {span.start for span in view.locate("definition", target.spot)}
-    if not spots and not own:
-        unresolved(view, target)
-    # Some servers count a thing among its own implementations, and others do not.
-    is_called = target.spot not in own and view.line(target.spot)[: target.spot.col].endswith(".")
-    return Places(view.root, list(map(view.place, sorted(spots - own or (spots if is_called else ())))))
 
 
 def hover(view: View, target: Target, query: Query) -> Hover:
@@ -65,9 +56,7 @@ def references(view: View, target: Target, query: Query) -> Places:
 
 
 def symbols(view: View, path: str) -> Outline:
-    wanted = [
-        each for each in view.outline(path) if not (each.is_local and each.kind in ("variable", "constant"))
-    ]
+    wanted = [each for each in view.outline(path) if not (each.is_local and each.kind in VALUE_KINDS)]
     return Outline(sorted(filter(None, (view.symbol_place(path, each) for each in wanted))))
 
 
@@ -102,7 +91,7 @@ def search(view: View, matches: Sequence[Spot], symbol: str) -> list[Place]:
             is_wanted = part in each.word.lower() and each.kind != "impl" and not each.is_local
             if is_wanted and all(owner in f"{path}/{each.qualified}".lower() for owner in owners):
                 place = view.symbol_place(path, each)
-                if place and not (each.kind in ("variable", "constant") and view.in_import(place.spot)):
+                if place and not (each.kind in VALUE_KINDS and view.in_import(place.spot)):
                     found.append(place._replace(end=None))
         view.forget_outline(path)
     return found

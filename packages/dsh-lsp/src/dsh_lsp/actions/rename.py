@@ -18,7 +18,7 @@ from ..wire.framing import Json
 from .edits import Change, apply_changes, changes_from
 from .locate import Target
 from .translate import Range, to_range
-from .uses import Uses, find_uses, original
+from .uses import find_uses, original
 from .view import View
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
@@ -45,15 +45,23 @@ class Plan:
 def rename(view: View, target: Target, query: Query) -> Plan:
     new_name = query.new_name
     _check_name(view, target.name, new_name)
-    is_alias = original(view, target) != target
     uses = find_uses(view, target, _CHECKED_MATCHES)
-    anchor = target.spot if is_alias else _own_declaration(view, target, uses)
+    spelled = whole_word(target.name)
+    named = sorted(spot for spot in uses.declarations if spelled.match(view.line(spot), spot.col))
+    for spot in named:
+        _check_inside(view, spot.path)
+    # Asked at a use, TypeScript would rename only the local import.
+    anchor = named[0] if named and target.spot not in named else target.spot
     reply = view.ask("textDocument/rename", {**view.position(anchor), "newName": new_name})
     edits, moves = _read_workspace_edit(view, reply)
+    is_alias = bool(uses.declarations) and not named
+    if is_alias and not moves and not _is_bound_by_import(view, target):
+        raise LspError(
+            "LSP_BAD_ARGS", f"`{target.name}` is a module. Move its file, and edit its `references`."
+        )
     if not edits:
         raise LspError("LSP_ERROR", f"{view.session.server.name} cannot rename `{target.name}` here.")
     changes = {path: _changes(view, path, each) for path, each in edits.items()}
-    spelled = whole_word(target.name)
     expected = [
         spot for spot in uses.confirmed | uses.declarations if spelled.match(view.line(spot), spot.col)
     ]
@@ -91,22 +99,10 @@ def _check_name(view: View, old: str, new: str) -> None:
         )
 
 
-def _own_declaration(view: View, target: Target, uses: Uses) -> Spot:
-    """Asked at a use, TypeScript would rename only the local import."""
-    named = sorted(
-        spot for spot in uses.declarations if whole_word(target.name).match(view.line(spot), spot.col)
-    )
-    for spot in named:
-        _check_inside(view, spot.path)
-    if named:
-        return target.spot if target.spot in named else named[0]
-    if uses.declarations and not re.search(
-        rf"\bas\s+{re.escape(target.name)}\b", view.sources.text(target.spot.path).served
-    ):
-        raise LspError(
-            "LSP_BAD_ARGS", f"`{target.name}` is a module. Move its file, and edit its `references`."
-        )
-    return target.spot
+def _is_bound_by_import(view: View, target: Target) -> bool:
+    """Whether an import gave the target its name, so that changing the name needs no file to move."""
+    text = view.sources.text(target.spot.path).served
+    return original(view, target) != target or bool(re.search(rf"\bas\s+{re.escape(target.name)}\b", text))
 
 
 def _check_inside(view: View, path: str) -> None:

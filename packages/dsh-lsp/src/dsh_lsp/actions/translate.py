@@ -12,6 +12,7 @@ _KIND_WORDS = (
 )
 _KINDS = _KIND_WORDS.split()
 FUNCTION_KINDS = frozenset({"function", "method", "constructor"})
+VALUE_KINDS = frozenset({"variable", "constant"})
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "impl"})
 
 

@@ -11,7 +11,7 @@ from ..project.tree import tree
 from ..project.uris import is_inside
 from ..wire.supervisor import MAX_OPEN
 from .kinship import Kinship
-from .locate import Target, describe, module_name, no_symbol
+from .locate import Target, describe, may_declare, module_name, no_symbol
 from .translate import FUNCTION_KINDS
 from .view import View
 
@@ -70,14 +70,22 @@ def find_uses(view: View, target: Target, budget: int = CHECKED_MATCHES) -> Uses
     name = target.name
     view.load_projects_that_mention(name)
     uses = Uses(name, _declarations(view, target))
+    _load_importers_of_default(view, uses)
     everything = {**view.position(target.spot), "context": {"includeDeclaration": True}}
     reply = view.begin("textDocument/references", everything)
     # The text is searched while the server works.
     matches = view.matches(name)
-    uses.confirmed = _spots(view, view.spans(reply()), name)
+    uses.declarations |= _redeclarations(view, uses, matches)
+    for spot in _spots(view, view.spans(reply()), name):
+        word = view.word_at(spot)
+        # A place that is no name at all is an implicit use, or the server's mistake.
+        if view.line(spot).startswith(name, spot.col) or (word and word.start() == spot.col):
+            uses.confirmed.add(spot)
+        elif spot not in uses.declarations:
+            uses.unconfirmed[spot] = None
     if not uses.confirmed and not uses.declarations:
         unresolved(view, target)
-    elif uses.declarations and all(map(view.in_import, uses.declarations)) and not _is_aliased(view, uses):
+    elif uses.declarations and all(_stops_at_import(view, each, name) for each in uses.declarations):
         view.doubt(f"{view.session.server.name} could not follow the import of `{name}`")
     if re.fullmatch(view.language.implicit, name):
         view.doubt(f"`{name}` is also called without being named; ask for the references to its class")
@@ -96,8 +104,19 @@ def find_uses(view: View, target: Target, budget: int = CHECKED_MATCHES) -> Uses
     return uses
 
 
-def _is_aliased(view: View, uses: Uses) -> bool:
-    return any(re.search(r"\bas\s+$", view.line(spot)[: spot.col]) for spot in uses.declarations)
+def _load_importers_of_default(view: View, uses: Uses) -> None:
+    """A default export may be imported under any name, so only its module's name leads to the importers."""
+    if view.session.server.loads_projects_on_open:
+        export = rf"(export\s+default\b[\w\s*]*|module\.exports\s*=[\w\s]*)(?<![\w$]){re.escape(uses.name)}"
+        for path in {spot.path for spot in uses.declarations}:
+            if re.search(export, view.sources.text(path).served):
+                view.load_projects_that_mention(module_name(path))
+
+
+def _stops_at_import(view: View, declaration: Spot, name: str) -> bool:
+    line = view.line(declaration)
+    is_alias = re.search(r"\bas\s+$", line[: declaration.col])
+    return line.startswith(name, declaration.col) and not is_alias and view.in_import(declaration)
 
 
 def _spots(view: View, spans: Iterable[Span], name: str) -> set[Spot]:
@@ -113,6 +132,21 @@ def _declarations(view: View, target: Target) -> set[Spot]:
                 view, view.locate("definition", spot) + view.locate("declaration", spot), target.name
             )
     return named or {span.start for span in definitions}
+
+
+def _redeclarations(view: View, uses: Uses, matches: Sequence[Spot]) -> set[Spot]:
+    """The other branch of an `if`, or a property's setter, where a scope can hold a name only once."""
+    found = set()
+    paths = set() if view.language.overloads else {spot.path for spot in uses.declarations}
+    others = (spot for spot in matches if spot.path in paths and spot not in uses.declarations)
+    for path in {
+        spot.path for spot in others if may_declare(view.language, view.line(spot), spot.col, uses.name)
+    }:
+        if view.session.offers("documentSymbolProvider"):
+            named = [view.symbol_place(path, each) for each in view.outline(path) if each.word == uses.name]
+            ours = {place.name for place in named if place and place.spot in uses.declarations}
+            found |= {place.spot for place in named if place and place.name in ours}
+    return found
 
 
 def _in_scope(view: View, uses: Uses, matches: list[Spot]) -> list[Spot]:
@@ -170,7 +204,9 @@ class _CrossCheck:
                 uses.unchecked[spot] = None
             elif self._is_target(resolutions[spot]):
                 uses.confirmed.add(spot)
-            elif spot in twins or not self._is_other(resolutions[spot]):
+            elif (
+                spot in twins or self._kinship.may_be_shorthand(spot) or not self._is_other(resolutions[spot])
+            ):
                 uses.unconfirmed[spot] = None
 
     def _affordable(self, spots: Sequence[Spot]) -> Sequence[Spot]:

@@ -1,5 +1,6 @@
 """One attempt at a query: a ready server, the text on disk, and positions converted between the two."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,7 @@ from .translate import Range, Symbol
 _OTHER_WAYS = {
     "implementation": "Use `references` on the base class or interface, or `search` for the method's name.",
     "typeDefinition": "Use `hover` to see the type, then `definitions` with its name.",
-    "prepareCallHierarchy": "Read the function, and use `definitions` on the calls in it.",
+    "outgoingCalls": "Read the function, and use `definitions` on the calls in it.",
     "rename": "Use `references` and edit each place.",
     "documentSymbol": "Read the file, and address symbols by `line` and `col`.",
 }
@@ -107,6 +108,14 @@ class View:
         else:
             self.session.open(path, self.sources.text(path))
 
+    def impose(self, path: str) -> None:
+        """Replace what the server read from disk with our text, and wait until it has taken that in."""
+        self.supervisor.watch(path)
+        self.session.open(path, self.sources.text(path))
+        if self.session.offers("documentSymbolProvider"):
+            with contextlib.suppress(Refused):
+                self.ask("textDocument/documentSymbol", self.document(path))
+
     def load_projects_that_mention(self, word: str) -> None:
         """Open the files that hold the word, if the server would otherwise not know of them."""
         if self.session.server.loads_projects_on_open:
@@ -161,7 +170,11 @@ class View:
     def resolve_each(self, spots: Sequence[Spot]) -> Iterator[tuple[Spot, list[Span]]]:
         """The definitions of each spot, until time runs short."""
         positions = [self.position(spot) for spot in spots]
-        replies = self.session.request_each("textDocument/definition", positions, self.deadline.share(0.8))
+        request_each, patience = self.session.request_each, self.deadline.share(0.8)
+        replies = request_each("textDocument/definition", positions, patience)
+        if self.session.server.guesses_definitions:
+            parsed = request_each("textDocument/documentHighlight", positions, patience)
+            replies = (reply if is_parsed else None for reply, is_parsed in zip(replies, parsed, strict=True))
         known: dict[tuple[tuple[str, Range], ...], list[Span]] = {}
         try:
             for spot, reply in zip(spots, replies, strict=True):
@@ -193,6 +206,14 @@ class View:
         around = [symbol for symbol in self.outline(spot.path) if symbol.whole.holds(spot.line, unit)]
         return max((symbol.lineage for symbol in around), key=len, default=[])
 
+    def declared_at(self, spot: Spot) -> Symbol | None:
+        """The symbol whose name stands at the spot."""
+        for symbol in self.enclosing(spot)[:1]:
+            place = self.symbol_place(spot.path, symbol)
+            if place and place.spot == spot:
+                return symbol
+        return None
+
     def spans(self, reply: Json) -> list[Span]:
         found = (
             self.span(path, where) for uri, where in translate.locations(reply) if (path := self.path(uri))
@@ -223,7 +244,7 @@ class View:
             return None
         # Servers disagree on whether a byte order mark takes up a column. The text that we send has none.
         if where.line == 0 and path in self.sources.with_bom and path not in self.session.versions:
-            self.open(path)
+            self.impose(path)
             self.must_repeat = True
         try:
             return Span(start, self._spot(path, where.end_line, where.end_unit))
@@ -234,6 +255,8 @@ class View:
     def name_in(self, span: Span, name: str) -> Spot | None:
         """Where the name stands in a span, which may cover `self.name` or a whole declaration."""
         start, pattern = span.start, whole_word(name)
+        if span.end == (start.path, 0, 0):
+            return None  # The whole file: a module.
         for number in range(start.line, min(span.end.line, start.line + 20) + 1):
             line = self.sources.line(start.path, number)
             found = pattern.search(line, start.col if number == start.line else 0)
@@ -241,12 +264,18 @@ class View:
                 return Spot(start.path, number, found.start())
         return None
 
+    def narrowed(self, span: Span, name: str) -> Span:
+        start = self.name_in(span, name)
+        return Span(start, start._replace(col=start.col + len(name))) if start else span
+
     def symbol_place(self, path: str, symbol: Symbol) -> Place | None:
         """From the symbol's name to the end of its body."""
         selection, whole = self.span(path, symbol.selection), self.span(path, symbol.whole)
         if not selection or not whole:
             return None
         spot = self.name_in(selection, symbol.word.lstrip("#$") or symbol.word) or selection.start
+        if word := self.word_at(spot):
+            spot = spot._replace(col=word.start())
         return Place(spot, self.line(spot), whole.end, symbol.qualified, symbol.kind)
 
     def _spot(self, path: str, line: int, unit: int) -> Spot:

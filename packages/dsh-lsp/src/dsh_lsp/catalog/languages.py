@@ -44,6 +44,10 @@ class Language:
     """Found in the header of a type that others fulfil without naming it."""
     lexical_locals: bool = False
     """Whatever a function binds is out of reach of code that does not name the function."""
+    overloads: bool = True
+    """Two declarations of one name in one scope can be different symbols."""
+    injected: str = "(?!)"
+    """Found just above a function whose result a framework passes to parameters of the same name."""
     plain_rename: bool = False
     """Putting the new name in place of a reference is always right: there are no shorthand fields."""
     keywords: frozenset[str] = field(default_factory=frozenset)
@@ -76,6 +80,8 @@ PYTHON = Language(
     class_header=r"[^(:]*(\([^)]*\))?",
     structural=r"\bProtocol\b",
     lexical_locals=True,
+    overloads=False,
+    injected=r"(?m)^\s*@[\w.]*fixture\b",
     declares=r"\b(def|class|type)\s+@|^\s*([\w, ]+[,=]\s*)?@\s*([:=]|,[\w, ]*=)",
     plain_rename=True,
     keywords=_words(
@@ -165,6 +171,7 @@ BASH = Language(
     word=r"(?<=[${])\w+|\w+(?:(?:-|::)\w+)*",
     comment=("#",),
     call=_ANYTHING,
+    overloads=False,
     plain_rename=True,
     keywords=_words("case do done elif else esac fi for function if in then while"),
 )

@@ -35,6 +35,8 @@ class Server:
     """It passes the conformance suite, so the fields below are known rather than cautious guesses."""
     ready: Signal | None = None
     """Until this comes, its answers are short."""
+    leaks_progress: bool = False
+    """It begins progress reports that it never ends, so they tell nothing."""
     follows: Follows = Follows.EDITS
     reads_closed_files: bool = False
     """It answers for a file that was never opened."""
@@ -42,6 +44,8 @@ class Server:
     """It knows only the projects that have a file open."""
     splits_declarations: bool = False
     """A symbol has a prototype and a body, and `definition` leads from each to the other."""
+    guesses_definitions: bool = False
+    """For a word that it did not parse, it answers `definition` with any symbol of that name."""
     encoding: str = "utf-16"
     """How it counts columns when it does not say."""
     version: str | None = None
@@ -179,6 +183,7 @@ SERVERS = (
         ready=_FIRST_PROGRESS_ENDS,
         follows=Follows.NOTHING,
         splits_declarations=True,
+        guesses_definitions=True,
         version=r"clangd version",
         other_names="clangd-[0-9]*",
         tailor=tailoring.for_clangd,
@@ -190,6 +195,8 @@ SERVERS = (
         "brew install jdtls (or: conda install -c conda-forge jdtls)",
         tested=True,
         ready=Signal("language/status", r'"ServiceReady"'),
+        follows=Follows.EVERYTHING,
+        leaks_progress=True,
         tailor=tailoring.for_jdtls,
     ),
     _server(

@@ -43,6 +43,8 @@ class Tailoring:
     """What to create before the start: a text to write, or a path to link to."""
     witnesses: tuple[object, ...] = ()
     """Stamps of what the server reads outside the source, such as installed packages."""
+    litter: tuple[str, ...] = field(default=(), compare=False)
+    """Absent now, but made by the server as it loads, whatever it is told. Only empty folders go."""
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,18 +112,21 @@ def for_rust_analyzer(project: Project) -> Tailoring:
         "linkedProjects": project.named("rust-project.json") or tops,
         "checkOnSave": False,
         "cachePriming": {"enable": False},
-        # Without --locked, Cargo writes a Cargo.lock into a project that has none.
-        "cargo": {"extraArgs": ["--locked"]},
-        "workspace": {"symbol": {"search": {"kind": "all_symbols", "limit": 10_000}}},
     }
+    locks = [f"{os.path.dirname(top)}/Cargo.lock" for top in tops]
+    if all(map(stamp, locks)):
+        options["cargo"] = {"extraArgs": ["--locked"]}
     return Tailoring(
         env={"CARGO_TARGET_DIR": f"{project.cache}/target"},
         settings={"rust-analyzer": options},
         initialization_options=options,
+        litter=tuple(lock for lock in locks if not stamp(lock)),
     )
 
 
 def for_jdtls(project: Project) -> Tailoring:
+    modules = map(os.path.dirname, project.named("pom.xml"))
+    outputs = [f"{module}/target{part}" for module in modules for part in ("/classes", "/test-classes", "")]
     settings = {
         "java": {
             "autobuild": {"enabled": False},
@@ -136,9 +141,11 @@ def for_jdtls(project: Project) -> Tailoring:
         arguments=(
             *("-data", f"{project.scratch}/data"),
             "--jvm-arg=-Djava.import.generatesMetadataFilesAtProjectRoot=false",
+            f"--jvm-arg=-Djdt.core.sharedIndexLocation={project.cache}/jdk-index",
         ),
         settings=settings,
         initialization_options={"settings": settings},
+        litter=tuple(path for path in outputs if not stamp(path)),
     )
 
 

@@ -60,15 +60,17 @@ class Session:
         self.program = program
         self.tailoring = fit
         self.capabilities: Json = {}
+        self.was_ready = False
         self.encoding = server.encoding
         self.reads_closed_files = server.reads_closed_files
         self.versions: dict[str, int] = {}
         """The open documents, least recently used first."""
         self._root = root
+        self._litter = fit.litter
         self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
         self._settings = merged(fit.settings, server.settings)
         self._version_counter = itertools.count(1)
-        self.signals = Signals(server.ready, self._settings, self._folders)
+        self.signals = Signals(server, self._settings, self._folders)
         self.connection = Connection(server.name, process, self.signals)
 
     def initialize(self, deadline: Deadline) -> None:
@@ -89,6 +91,13 @@ class Session:
         self.connection.notify("initialized", {})
         if self._settings:
             self.connection.notify("workspace/didChangeConfiguration", {"settings": self._settings})
+
+    def sweep(self) -> None:
+        """Once only: later, such a file could be the user's own."""
+        litter, self._litter = self._litter, ()
+        for path in litter:
+            with contextlib.suppress(OSError):
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
 
     def offers(self, capability: str) -> bool:
         return self.capabilities.get(capability) not in (None, False)

@@ -5,13 +5,15 @@ import re
 import time
 from dataclasses import dataclass
 
-from ..catalog.servers import Signal
+from ..catalog.servers import Server
 from ..project.uris import to_path
 from .framing import Json
 
 _ACKNOWLEDGED = re.compile(
     r"window/(workDoneProgress/create|showMessageRequest)|client/unregisterCapability|workspace/\w+/refresh"
 )
+# Offline, rust-analyzer cannot fetch what the standard library itself depends on, and does without.
+_HARMLESS = re.compile("with dependencies for sysroot")
 _ERROR_MESSAGE = 1
 _MAX_TASKS = 256
 
@@ -24,7 +26,7 @@ class Published:
 
 
 class Signals:
-    def __init__(self, ready: Signal | None, settings: Json, folders: Json) -> None:
+    def __init__(self, server: Server, settings: Json, folders: Json) -> None:
         self.tasks: dict[str, str] = {}
         """The title of each piece of work in progress."""
         self.tasks_begun = 0
@@ -34,8 +36,9 @@ class Signals:
         self.awaited_path = ""
         self.published: Published | None = None
         """The latest diagnostics pushed for `awaited_path`."""
-        self._ready = ready
-        self._announced = ready is None
+        self._ready = server.ready
+        self._minds_progress = not server.leaks_progress
+        self._announced = server.ready is None
         self._quiescent = True
         self._settings = settings
         self._folders = folders
@@ -47,11 +50,14 @@ class Signals:
     def notified(self, method: str, params: Json) -> None:
         if not self._announced and self._ready and method == self._ready.method:
             self._announced = bool(re.search(self._ready.pattern, json.dumps(params)))
-        if method == "$/progress":
+        if method == "$/progress" and self._minds_progress:
             self._progress(str(params["token"]), params["value"])
         elif method == "experimental/serverStatus":
             self._quiescent = bool(params.get("quiescent"))
-            self.complaint = "" if params.get("health") == "ok" else str(params.get("message", ""))
+            paragraphs = (
+                str(params.get("message") or "").split("\n\n") if params.get("health") != "ok" else []
+            )
+            self.complaint = " ".join(each for each in paragraphs if not _HARMLESS.search(each)).strip()
         elif method == "window/showMessage" and params.get("type") == _ERROR_MESSAGE:
             self.complaint = str(params.get("message", ""))
         elif method == "textDocument/publishDiagnostics" and to_path(params["uri"]) == self.awaited_path:

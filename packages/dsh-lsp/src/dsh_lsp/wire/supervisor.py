@@ -22,7 +22,6 @@ from .launch import launch
 from .session import Session
 
 MAX_OPEN = 100
-MAX_PINNED = 300
 _MAX_OUTSIDERS = 500
 # Past this many changes, as after a checkout, a fresh start is surer and no slower.
 _MAX_CHANGES = 64
@@ -40,7 +39,7 @@ class Supervisor:
         self.session: Session | None = None
         self.listing = Listing()
         self.misread: set[str] = set()
-        """Files that a server would misread from disk. They are kept open, as far as that is possible."""
+        """Files that a server would misread from disk. They are kept open."""
         names = (*language.markers, *IGNORE_FILES[1:])
         self._configuration = re.compile("|".join([language.configuration, *map(re.escape, names)]))
         self.suffixes = frozenset(
@@ -158,8 +157,6 @@ class Supervisor:
                 continue
             if text.misread_from_disk and not caller.read_refusal(path):
                 self.misread.add(path)
-                if len(self.misread) <= MAX_PINNED:
-                    session.open(path, text)
         return session
 
     def _tell(self, session: Session, changes: Changes, caller: Caller) -> None:
