@@ -1,0 +1,82 @@
+"""Skill environments: a named allowlist of skills that one conversation opts into."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import conversation
+from ..config import Problem, boolean, plugin_section, read_section
+from ..host import hermes_home, load_config
+
+STARTING_VARIABLE = "DSH_SKILL_ENV"
+
+
+def state_folder() -> Path:
+    return hermes_home() / "state" / "skill-envs"
+
+
+def starting_name() -> str:
+    return os.environ.get(STARTING_VARIABLE, "").strip()
+
+
+def read_settings() -> tuple[dict[str, object], list[Problem]]:
+    plugin = plugin_section(load_config(), "dsh-loopguard")
+    section = plugin.get("skill_envs") if isinstance(plugin, dict) else None
+    return read_section(
+        section, {"agent_tools": boolean}, "plugins.entries.dsh-loopguard.settings.skill_envs"
+    )
+
+
+def register(ctx: Any) -> None:
+    conversation.track(ctx)
+    ctx.register_command("hev", _slash, "Choose the skills that this conversation sees", "env|skill ...")
+    # Not llm_request: with any of those, Hermes copies each request of every conversation twice.
+    ctx.register_middleware("llm_execution", _around_model)
+    ctx.register_middleware("tool_execution", _around_tool)
+    ctx.register_hook("subagent_start", _on_subagent)
+    settings, problems = read_settings()
+    for problem in problems:
+        logging.getLogger(__name__).warning(problem.message)
+    if settings.get("agent_tools"):
+        from . import tool
+
+        tool.register(ctx)
+
+
+def _in_use() -> bool:
+    return bool(starting_name()) or os.path.lexists(state_folder())
+
+
+def _slash(raw_args: str) -> str:
+    from .cli import slash
+
+    return slash(raw_args)
+
+
+def _around_model(
+    request: dict[str, Any], next_call: Callable[..., Any], session_id: str = "", **_: Any
+) -> Any:
+    if _in_use():
+        from .middleware import filter_request
+
+        request = filter_request(request, session_id)
+    return next_call(request)
+
+
+def _around_tool(
+    tool_name: str, args: dict[str, Any], next_call: Callable[..., Any], session_id: str = "", **_: Any
+) -> Any:
+    if tool_name not in ("skills_list", "skill_view") or not _in_use():
+        return next_call(args)
+    from .middleware import filter_tool
+
+    return filter_tool(tool_name, args, next_call, session_id)
+
+
+def _on_subagent(parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
+    if _in_use():
+        from .lineage import note_subagent
+
+        note_subagent(child_session_id, parent_session_id)
