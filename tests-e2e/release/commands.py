@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import HermesRunner, call
+from harness.backends import Local
+from harness.projects import write_shop
+
+HERMES = "hermes-agent==0.19.0"
+SKILLS = {
+    "dsh-lsp": {"lsp-code-navigation": "software-development"},
+    "dsh-sandbox": {"sandboxed-execution": "devops"},
+    "dsh-loopguard": {
+        "agent-loop-guard": "autonomous-ai-agents",
+        "fresh-agent-orchestration": "autonomous-ai-agents",
+        "harness-architecture-patterns": "hermes-agent",
+        "loops-and-graphs": "autonomous-ai-agents",
+    },
+}
+PLUGINS = list(SKILLS)
+
+
+def run(*command, env=None, check=True, **options):
+    # Hatch's variables would make a Hatch or a uv that we start act on the tests' own environment.
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("HATCH_ENV", "VIRTUAL_ENV", "COVERAGE_"))
+    }
+    done = subprocess.run(command, env=inherited | (env or {}), capture_output=True, text=True, **options)
+    assert (done.returncode == 0) == check, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout if check else done.stdout + done.stderr
+
+
+def uv(*arguments, **options):
+    return run(sys.executable, "-m", "uv", *arguments, **options)
+
+
+def runner_for(scripts, **options):
+    """A runner that sees no program of the tests' own environment, and has no plugin enabled yet."""
+    runner = HermesRunner(Local(scripts), plugins=[], **options)
+    own = str(Path(sys.executable).parent)
+    runner.env["PATH"] = ":".join(folder for folder in runner.env["PATH"].split(":") if folder != own)
+    runner.env = {name: value for name, value in runner.env.items() if not name.startswith("COVERAGE_")}
+    return runner
+
+
+def working_plugins(runner):
+    """Asks a real Hermes for the main job and the skills of each. Returns the two sets that answered."""
+    write_shop(runner, "cart")
+    script = [call("terminal", command="true")] * 3
+    script.append(
+        lambda request: sum(
+            [call("skill_view", name=f"{plugin}:{skill}") for plugin in SKILLS for skill in SKILLS[plugin]]
+            + [call("lsp", action="references", file="pricing.py", symbol="price")] * ("lsp" in request.tools)
+            + [call("sandbox", action="run", cmd="wc -l cart.py")] * ("sandbox" in request.tools),
+            start=call("terminal", command="pwd"),
+        )
+    )
+    done = runner.chat("Try everything.", script)
+    proofs = {"dsh-lsp": '"f":"cart.py"', "dsh-sandbox": "5 cart.py", "dsh-loopguard": "loop_guard"}
+    texts = "".join(result.text for result in done.results if result.tool != "skill_view")
+    skills = {view.args["name"] for view in done.results_of("skill_view") if view.json.get("success")}
+    return {plugin for plugin, proof in proofs.items() if proof in texts}, skills
+
+
+def with_skills(*plugins):
+    return set(plugins), {f"{plugin}:{skill}" for plugin in plugins for skill in SKILLS[plugin]}

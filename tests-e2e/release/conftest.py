@@ -1,0 +1,40 @@
+"""Installs as users make them: from a copy of the repository, into a Hermes outside the checkout."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from .commands import HERMES, run, uv
+
+
+@pytest.fixture(scope="session")
+def clone(pytestconfig, tmp_path_factory):
+    """The working tree as a git repository of its own, in a path with a space and an accent."""
+    copy = tmp_path_factory.mktemp("clone") / "dsh tööls"
+    listed = run(
+        "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=pytestconfig.rootpath
+    )
+    for name in filter(None, listed.split("\0")):
+        if os.path.lexists(source := pytestconfig.rootpath / name):
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, copy / name, follow_symlinks=False)
+    for words in ("init -q", "add -A", "-c user.name=Test -c user.email=test@example.com commit -qm Copy"):
+        run("git", *words.split(), cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def dist(clone):
+    run(sys.executable, "-m", "hatch", "build", "--all", cwd=clone)
+    return clone / "dist"
+
+
+@pytest.fixture
+def fresh_hermes(tmp_path):
+    """The bin folder of a new environment that holds pip and Hermes, and nothing of ours."""
+    folder = tmp_path / "hermes env"
+    uv("venv", "--seed", "--python", sys.executable, folder)
+    uv("pip", "install", "--python", folder, HERMES)
+    return folder / "bin"

@@ -1,0 +1,126 @@
+"""The three packages share no code at run time, so these tests hold them to the same behaviour."""
+
+import ast
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+
+MODULES = ["dsh_lsp", "dsh_sandbox", "dsh_loopguard"]
+HERMES_MODULES = (
+    "agent",
+    "cli",
+    "cron",
+    "gateway",
+    "hermes",
+    "model_tools",
+    "run_agent",
+    "tools",
+    "toolsets",
+    "tui",
+)
+FEATURES = {"dsh_sandbox": {"confine", "remote"}, "dsh_loopguard": {"guard", "loops", "skillenv"}}
+each_package = pytest.mark.parametrize("package", MODULES)
+
+
+def folder(package):
+    return Path(importlib.import_module(package).__file__).parent
+
+
+@pytest.mark.parametrize(("file", "packages"), [("config.py", MODULES), ("access.py", MODULES[:2])])
+def test_repeated_modules_are_identical(file, packages):
+    assert len({(folder(package) / file).read_bytes() for package in packages}) == 1
+
+
+@each_package
+def test_errors_lead_with_the_message_and_carry_a_code(package):
+    name = package.removeprefix("dsh_").capitalize() + "Error"
+    error = getattr(importlib.import_module(f"{package}.errors"), name)("X_CODE", "Cause. Cure.", more=1)
+    assert list(error.as_result().items()) == [("error", "Cause. Cure."), ("code", "X_CODE"), ("more", 1)]
+
+
+@each_package
+@pytest.mark.parametrize(
+    ("raw", "values", "problem"),
+    [
+        (None, {}, None),
+        (
+            {"timeout": " 5", "quiet": "Yes", "names": "a"},
+            {"timeout": 5, "quiet": True, "names": ("a",)},
+            None,
+        ),
+        ({"timeout": None, "quiet": False}, {"quiet": False}, None),
+        ({"timeout": True}, {}, ("timeout", "s.timeout must be a whole number from 1 to 9, not True")),
+        ({"timeout": 10, "quiet": 1}, {"quiet": True}, ("timeout", "not 10")),
+        ({"quiet": "maybe"}, {}, ("quiet", "true or false")),
+        ({"names": [1]}, {}, ("names", "a list of texts")),
+        ({"Timout": 1}, {}, ("timeout", "Did you mean timeout?")),
+        ({"zzz": 1}, {}, ("zzz", "The settings are: timeout, quiet, names")),
+        (["timeout"], {}, ("", "must be a mapping")),
+    ],
+)
+def test_settings_are_read_alike(package, raw, values, problem):
+    config = importlib.import_module(f"{package}.config")
+    parsers = {"timeout": config.integer(1, 9), "quiet": config.boolean, "names": config.strings}
+    section = config.plugin_section({"plugins": {"entries": {"p": {"settings": raw}}}}, "p")
+    read, problems = config.read_section(section, parsers, "s")
+    assert read == values
+    assert [(each.key, problem[1] in each.message) for each in problems] == (
+        [(problem[0], True)] if problem else []
+    )
+
+
+@each_package
+def test_imports_follow_the_design(package):
+    wrong = []
+    for path in folder(package).rglob("*.py"):
+        place = path.relative_to(folder(package)).parts
+        siblings = (
+            FEATURES.get(package, set()) - {place[0]} if place[0] in FEATURES.get(package, ()) else set()
+        )
+        for node in ast.walk(ast.parse(path.read_text())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            level = getattr(node, "level", 0)
+            names = [node.module] if getattr(node, "module", None) else [alias.name for alias in node.names]
+            for top in (name.split(".")[0] for name in names):
+                is_hermes = top in HERMES_MODULES or top.split("_")[0] in ("hermes", "tui")
+                if (level == 0 and (top in MODULES or (is_hermes and place != ("host.py",)))) or (
+                    level == len(place) and top in siblings
+                ):
+                    wrong.append((place, top))
+    assert wrong == []
+
+
+@each_package
+def test_doctor_and_exit_codes(package, hermes_runner):
+    name = package.replace("_", "-")
+    healthy = hermes_runner.command(name, "doctor", "--json")
+    assert (healthy.exit_code, json.loads(healthy.output)["ok"]) == (0, True), healthy.output
+    assert hermes_runner.command(name, "--no-such-flag").exit_code == 2
+    assert "0." in hermes_runner.command(name, "--version").output
+
+    hermes_runner.settings(name, no_such_setting=1)
+    faulty = hermes_runner.command("hermes", name, "doctor", "--json")
+    [check] = [
+        check for check in json.loads(faulty.output)["checks"] if "no_such_setting" in json.dumps(check)
+    ]
+    assert (faulty.exit_code, check["ok"], set(check)) == (1, False, {"name", "ok", "detail", "fix"})
+
+
+def test_by_default_the_plugins_add_two_small_schemas_and_nothing_else(hermes_runner):
+    def state():
+        return {path.relative_to(hermes_runner.home).parts[:3] for path in hermes_runner.home.rglob("*")}
+
+    hermes_runner.configure(plugins={"enabled": []})
+    [bare] = hermes_runner.chat("Hello.").requests
+    before = state()
+    hermes_runner.configure(plugins={"enabled": [package.replace("_", "-") for package in MODULES]})
+    run = hermes_runner.chat("Hello.")
+    [ours] = run.requests
+    assert ours.tools.keys() - bare.tools.keys() == {"lsp", "sandbox"}
+    assert ours.messages == bare.messages
+    assert len(ours.raw) - len(bare.raw) < 3500
+    assert run.side_requests == []
+    assert {parts[1] for parts in state() - before} <= {"logs", "sessions", "cache"}

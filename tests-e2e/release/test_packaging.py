@@ -1,0 +1,126 @@
+"""Every install route ends in a real Hermes that runs the plugins."""
+
+import email
+import json
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from .commands import PLUGINS, SKILLS, run, runner_for, uv, with_skills, working_plugins
+
+slow = pytest.mark.slow
+
+
+def wheel_of(dist, name):
+    [wheel] = dist.glob(f"{name.replace('-', '_')}-*.whl")
+    return wheel
+
+
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name.partition("dist-info/")[2] or name: archive.read(name) for name in archive.namelist()}
+
+
+def install_and_try(scripts, targets, plugins):
+    run(scripts / "python", "-m", "pip", "install", *targets, cwd=scripts.parent)
+    run(scripts / "python", "-m", "pip", "check")
+    with runner_for(scripts) as runner:
+        for plugin in plugins:
+            assert runner.command("hermes", "plugins", "enable", plugin).exit_code == 0
+        assert working_plugins(runner) == with_skills(*plugins)
+        for plugin in plugins:
+            doctor = runner.command("hermes", plugin, "doctor")
+            assert doctor.exit_code == 0, doctor.output
+
+
+def test_four_complete_wheels_of_one_version(dist):
+    wheels = {name: contents(wheel_of(dist, name)) for name in ["dsh-tools", *PLUGINS]}
+    assert len(list(dist.glob("*.whl"))) == len(list(dist.glob("*.tar.gz"))) == 4
+    metadata = {name: email.message_from_bytes(files["METADATA"]) for name, files in wheels.items()}
+    [version] = {each["Version"] for each in metadata.values()}
+    assert metadata["dsh-tools"].get_all("Requires-Dist") == [
+        f"{name}=={version}" for name in sorted(PLUGINS)
+    ]
+    assert not [name for name in wheels["dsh-tools"] if name.endswith(".py") or name == "entry_points.txt"]
+    for name, fields in metadata.items():
+        assert all(fields[key] for key in ("Summary", "License-Expression", "Requires-Python", "Classifier"))
+        assert "licenses/LICENSE" in wheels[name]
+        assert not [
+            each for each in fields.get_all("Requires-Dist", []) if "file:" in each or "hermes" in each
+        ]
+    for name in PLUGINS:
+        module, files = name.replace("-", "_"), wheels[name]
+        entry_points = files["entry_points.txt"].decode()
+        assert entry_points.partition("[hermes_agent.plugins]\n")[2].strip() == f"{name} = {module}"
+        assert f"{module}/py.typed" in files
+        assert {path.split("/")[2] for path in files if path.endswith("/SKILL.md")} == set(SKILLS[name])
+        assert f"version: {version}\n" in (dist.parent / "packages" / name / "plugin.yaml").read_text()
+
+
+def test_the_wheels_together(dist, fresh_hermes):
+    install_and_try(fresh_hermes, dist.glob("*.whl"), PLUGINS)
+
+
+@slow
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_each_wheel_alone(dist, fresh_hermes, plugin):
+    install_and_try(fresh_hermes, [wheel_of(dist, plugin)], [plugin])
+
+
+@slow
+def test_wheels_built_from_sdists_are_the_same(dist, tmp_path):
+    for sdist in dist.glob("*.tar.gz"):
+        uv("build", "--wheel", "--out-dir", tmp_path, sdist, cwd=tmp_path)
+    for name in ["dsh-tools", *PLUGINS]:
+        assert contents(wheel_of(tmp_path, name)) == contents(wheel_of(dist, name))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("target", "plugins"),
+    [
+        ("{path}", PLUGINS),
+        ("{path}/packages/dsh-lsp", ["dsh-lsp"]),
+        ("git+{url}", PLUGINS),
+        ("git+{url}#subdirectory=packages/dsh-sandbox", ["dsh-sandbox"]),
+    ],
+)
+def test_from_source(clone, fresh_hermes, target, plugins):
+    install_and_try(fresh_hermes, [target.format(path=clone, url=clone.as_uri())], plugins)
+
+
+@slow
+def test_a_missing_skill_fails_a_build(clone, tmp_path):
+    broken = shutil.copytree(clone, tmp_path / "broken", symlinks=True)
+    shutil.rmtree(broken / "skills/lsp-code-navigation")
+    assert "lsp-code-navigation" in run(
+        sys.executable, "-m", "hatch", "build", "--all", cwd=broken, check=False
+    )
+
+
+@slow
+def test_directory_plugins_lose_only_what_is_missing_and_doctor_has_the_cure(clone, fresh_hermes):
+    with runner_for(fresh_hermes) as runner:
+        for plugin in PLUGINS:
+            url = f"{clone.as_uri()}#packages/{plugin}"
+            assert runner.command("hermes", "plugins", "install", url, "--enable").exit_code == 0
+        assert working_plugins(runner) == ({"dsh-sandbox", "dsh-loopguard"}, set())
+        assert runner.runs[-1].results_of("lsp")[0].json["code"] == "LSP_UNAVAILABLE"
+        cures = {}
+        for plugin in PLUGINS:
+            doctor = runner.command("hermes", plugin, "doctor", "--json")
+            checks = json.loads(doctor.output)["checks"]
+            cures[plugin] = " ".join(check["fix"] for check in checks if not check["ok"])
+            assert doctor.exit_code == 1
+        assert all("install" in cure for cure in cures.values())
+        assert "jsonschema" in cures["dsh-loopguard"]
+        assert " ty" in cures["dsh-lsp"]
+        uv("pip", "install", "--python", fresh_hermes.parent, "ty")
+        assert working_plugins(runner)[0] == set(PLUGINS)
+
+
+@slow
+def test_the_workflow_passes_actionlint(clone, parts):
+    assert run(parts / "lint/bin/actionlint", ".github/workflows/ci.yml", cwd=clone) == ""
