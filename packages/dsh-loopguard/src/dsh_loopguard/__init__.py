@@ -16,9 +16,10 @@ _SKILLS = (
 
 def register(ctx: Any) -> None:
     """Wire the plugin into Hermes."""
-    from . import guard, skillenv
+    from . import guard, loops, skillenv
 
     guard.register(ctx)
+    loops.register(ctx)
     skillenv.register(ctx)
     ctx.register_cli_command(
         "dsh-loopguard", "Loop guard, bounded loops and task graphs", _add_arguments, _run_command

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from . import __version__, doctor
 from .errors import LoopguardError
 from .guard import cli as guard
+from .loops import cli as loops
 from .skillenv import cli as skillenv
 
-_FEATURES = (guard, skillenv)
+_FEATURES = (guard, loops, skillenv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

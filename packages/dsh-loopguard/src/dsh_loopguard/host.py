@@ -1,9 +1,15 @@
 """What the plugin needs from Hermes: one small function for each thing, imported on first use."""
 
+import json
 import os
+import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .errors import LoopguardError
 
@@ -69,3 +75,119 @@ def hermes_version() -> str | None:
     except ImportError:
         return None
     return str(__version__)
+
+
+def program(name: str) -> str:
+    """The path of a command, preferring the one in this Python's environment."""
+    found = shutil.which(name, path=os.path.dirname(sys.executable)) or shutil.which(name)
+    if not found:
+        raise LoopguardError(
+            "LOOPGUARD_UNAVAILABLE", f"`{name}` was not found. Install it, or put it on PATH."
+        )
+    return found
+
+
+def delegation_limit() -> int:
+    """The most tasks that one `delegate_task` call accepts. Hermes' own reader is slow to load."""
+    delegation = load_config().get("delegation")
+    limit = delegation.get("max_concurrent_children") if isinstance(delegation, Mapping) else None
+    text = str(limit or os.environ.get("DELEGATION_MAX_CONCURRENT_CHILDREN"))
+    return max(1, int(text)) if text.isdecimal() else 3
+
+
+def delegating_in_this_turn(delegate: Callable[[], object]) -> object:
+    """Hermes runs subagents in the background unless the conversation cannot take a late result."""
+    from gateway.session_context import declare_stateless_channel
+
+    context = copy_context()
+    context.run(declare_stateless_channel)
+    return context.run(delegate)
+
+
+def has_goal_api() -> bool:
+    try:
+        from hermes_cli.goals import GoalContract, GoalManager  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
+def goal_manager(ctx: Any, session_id: str) -> Any:
+    """None on a Hermes without the goal API."""
+    if not has_goal_api():
+        return None
+    from hermes_cli.goals import GoalManager
+
+    # The interactive CLI keeps a manager of its own, which would not see another's changes.
+    cli = _interactive_cli(ctx)
+    return cli._get_goal_manager() if cli and cli.session_id == session_id else GoalManager(session_id)
+
+
+def goal_contract(**fields: str) -> object:
+    from hermes_cli.goals import GoalContract
+
+    return GoalContract(**fields)
+
+
+def show_after_stream(ctx: Any, text: str) -> None:
+    """The CLI does not show what a hook adds to an answer that it has streamed."""
+    cli = _interactive_cli(ctx)
+    if getattr(cli, "_stream_started", False) and getattr(cli, "_stream_box_opened", False):
+        cli._stream_delta(f"\n\n{text}")
+
+
+def _interactive_cli(ctx: Any) -> Any:
+    return getattr(getattr(ctx, "_manager", None), "_cli_ref", None)
+
+
+def terminal_is_local() -> bool:
+    from tools.terminal_tool import _get_env_config
+
+    return bool(_get_env_config()["env_type"] == "local")
+
+
+def is_interrupted() -> bool:
+    from tools.interrupt import is_interrupted
+
+    return bool(is_interrupted())
+
+
+def run_in_terminal(command: str, task_id: str, seconds: int) -> Mapping[str, Any]:
+    """Run a command as the agent's `terminal` call would: on its backend, and past every guard."""
+    from model_tools import handle_function_call
+    from tools.approval import get_current_session_key
+    from tools.terminal_tool import get_session_cwd, record_session_cwd
+
+    session_key = get_current_session_key(default="") or task_id
+
+    def run(command: str) -> Mapping[str, Any]:
+        result = handle_function_call("terminal", {"command": command, "timeout": seconds}, task_id=task_id)
+        fields: Mapping[str, Any] = json.JSONDecoder().raw_decode(result)[0]
+        return fields
+
+    # A `cd` in a check must not move the agent. Hermes learns the folder only from a command.
+    if not get_session_cwd(session_key):
+        run("true")
+    folder = get_session_cwd(session_key)
+    try:
+        return run(command)
+    finally:
+        record_session_cwd(session_key, folder)
+
+
+@contextmanager
+def kanban_board(assignee: str) -> Iterator[Callable[..., str]]:
+    """Yields a function that adds a card for this profile and returns its id."""
+    try:
+        from hermes_cli import kanban_db, profiles
+    except ImportError:
+        raise LoopguardError(
+            "LOOPGUARD_UNAVAILABLE",
+            "Hermes' Kanban is not in this environment. Run `hermes dsh-loopguard …`.",
+        ) from None
+    if not assignee.strip() or not profiles.profile_exists(assignee):
+        raise LoopguardError(
+            "LOOPGUARD_BAD_ARGS", f"There is no profile {assignee!r}. `hermes profile list` shows them."
+        )
+    with kanban_db.connect_closing() as board:
+        yield partial(kanban_db.create_task, board, assignee=assignee, created_by="dsh-loopguard")

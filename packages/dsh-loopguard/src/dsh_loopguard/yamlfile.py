@@ -26,11 +26,18 @@ class Plain(str):
 def read_yaml(path: Path) -> object:
     """The file's one document as dicts, lists, None and text."""
     try:
-        return _build(_events(_read_text(path)))
+        return parse_yaml(_read_text(path), str(path))
     except ValueError as problem:
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"{path}: {problem}") from None
     except OSError as error:
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_yaml(text: str, source: str) -> object:
+    try:
+        return _build(_events(text))
+    except ValueError as problem:
+        raise LoopguardError("LOOPGUARD_BAD_FILE", f"{source}: {problem}") from None
 
 
 def _read_text(path: Path) -> str:
@@ -86,7 +93,7 @@ class _Open:
             if not isinstance(item, str):
                 raise ValueError(f"line {line}: a key must be text. Put quotes around it.")
             if item in self.value:
-                raise ValueError(f"line {line}: duplicate key {item!r}. Rename or remove one.")
+                raise ValueError(f"line {line}: duplicate id or key {item!r}. Rename or remove one.")
             self.key = item
         else:
             if self.key == "<<":

@@ -55,6 +55,7 @@ def test_no_other_rule_speaks_during_a_run_of_identical_calls():
 
 LOOPS = {
     "polling": ([sh("status", f"{done}%") for done in (10, 20, 30)], "polling", 3),
+    "polling through a file": ([sh("status > s; cat s", f"{n}%") for n in range(3)], "polling", 3),
     "polling a quiet process": ([tool("process", "running", action="poll")] * 3, "polling", 3),
     "a new timestamp is no news": ([sh("status", f"12:00:0{n} busy") for n in range(3)], "identical", 3),
     "Hermes' stubs": ([read("a"), UNCHANGED, BLOCKED], "identical", 3),

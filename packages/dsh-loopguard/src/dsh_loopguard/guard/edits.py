@@ -57,8 +57,10 @@ _WRITES_TEXT = re.compile(
     r"|\.write(?:_text|_bytes|lines)?\(|write_file\(|patch\("
 )
 _CHANGES_STATE = re.compile(
-    r"(?:^|[;&|(\n]|sudo|xargs|-exec)\s*(?:cp|mv|rm|rmdir|mkdir|touch|chmod|chown|ln|patch|kill|pkill|tar|unzip"
-    r"|cd|export|source|git\s+(?:add|am|apply|checkout|cherry-pick|clean|commit|merge|mv|pull|push|rebase|reset"
+    r"(?:^|[;&|(\n]|sudo|xargs|-exec)[ \t]*+(?:cp|mv|rm|rmdir|mkdir|touch|chmod|chown|ln|patch|kill|pkill|tar"
+    r"|unzip"
+    r"|cd|export|source|git\s+(?:add|am|apply|checkout|cherry-pick|clean|commit|merge|mv|pull|push|rebase"
+    r"|reset"
     r"|restore|revert|rm|stash|switch))\s"
     r"|\s(?:install|uninstall|upgrade|restart|migrate|--fix|--write|-delete|-X\s*(?:POST|PUT|PATCH|DELETE))\b"
 )

@@ -25,7 +25,8 @@ _SECRETS = tuple(
         rf"(--[\w-]{{0,20}}{_SECRET_NAME}\s+|[?&](?:key|sig|signature)=|sshpass -p ?){_VALUE}",
         r"(://[^/\s:@]*:)[^/\s]+(?=@)",
         r"((?:-u|--user) ['\"]?[^\s:]+:)\S+",
-        r"(\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ))[\w.-]{10,}",
+        r"(\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza"
+        r"|eyJ))[\w.-]{10,}",
     )
 )
 # Hermes takes a result with one of these near its start for a failure.

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from ..settings import GuardSettings
 from .calls import Call, describe
 from .edits import Edit, Effect
+from .results import Kind
 from .rules import WINDOW, Evidence, History, first_evidence
 
 _DEFAULT_THRESHOLDS = (3, 5, 8)
@@ -64,10 +65,11 @@ class Turn:
         if level is None:
             return None
         run = self.calls[-self.identical :]
-        changing = len({call.result for call in run}) > 1 and run[0].effect is not Effect.EDIT
-        return Finding(
-            "polling" if changing or run[0].waits else "identical", Evidence(self.identical), level
-        )
+        first, last = run[0], run[-1]
+        # A change often answers differently the second time, and that is no polling.
+        repeated_change = first.effect is not Effect.NONE and (first.edits or last.kind is Kind.FAILURE)
+        polling = first.waits or (len({call.result for call in run}) > 1 and not repeated_change)
+        return Finding("polling" if polling else "identical", Evidence(self.identical), level)
 
     def _lack_of_progress(self) -> Finding | None:
         found = first_evidence(History(self.calls, self.edits), self.settings.disabled_rules)

@@ -1,0 +1,157 @@
+"""Check a workflow, and sort its nodes into waves. No I/O."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+
+from . import fields
+from .schema import parse_schema
+
+MAX_NODES = 50_000
+KINDS = ("worker", "verifier", "reduce")
+_ENOUGH_PROBLEMS = 11
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: str
+    output: str
+    """Relative to the graph's state folder."""
+    task: str = ""
+    kind: str = "worker"
+    depends_on: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    output_contract: tuple[str, ...] = ()
+    output_schema: str = ""
+    """As JSON text."""
+    command: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    name: str
+    nodes: Mapping[str, Node]
+    waves: Sequence[Sequence[Node]]
+    """Each node stands in the first wave that comes after all its dependencies."""
+
+    def in_order(self) -> Iterator[Node]:
+        return (node for wave in self.waves for node in wave)
+
+
+def parse_graph(raw: object, source: object) -> Graph:
+    top, problems = fields.read_fields(raw, _GRAPH_FIELDS, "graph", required=("workflow", "nodes"))
+    fields.refuse(source, problems)
+    parsed = [_parse_node(node_id, raw_node, problems) for node_id, raw_node in top["nodes"].items()]
+    fields.refuse(source, problems)
+    nodes = {node.id: node for node in parsed}
+    problems += islice(_unknown_dependencies(nodes), _ENOUGH_PROBLEMS)
+    fields.refuse(source, [*problems, *_shared_outputs(parsed)])
+    try:
+        return Graph(top["workflow"], nodes, _waves(nodes))
+    except CycleError as error:
+        ids = error.args[1]
+        shown = ids if len(ids) <= 20 else [*ids[:10], "…", *ids[-9:]]
+        raise fields.refusal(
+            source, [f"there is a cycle: {' -> '.join(shown)}. Remove one dependency."]
+        ) from None
+
+
+def _parse_node(node_id: str, raw: object, problems: list[str]) -> Node:
+    where = f"nodes.{node_id:.80}"
+    reduces = isinstance(raw, Mapping) and str(raw.get("kind")).lower() == "reduce"
+    values, found = fields.read_fields(raw, _NODE_FIELDS, where, required=() if reduces else ("task",))
+    values.setdefault("output", f"{node_id}.json" if "output_schema" in values else f"{node_id}.md")
+    node = Node(node_id, **values)
+    try:
+        fields.name(node_id)
+    except ValueError as expected:
+        found.append(f"The id {node_id!r:.90} must be {expected}.")
+    if reduces and not node.command and not found:
+        found.append(f"{where} is a reducer, which is code and not a model's judgement: give it a `command`.")
+    if node.command and not reduces:
+        found.append(
+            f"{where} has a `command`, which only a reducer runs. Add `kind: reduce`, or use `checks`."
+        )
+    if node.kind == "verifier" and not node.depends_on:
+        found.append(f"{where} is a verifier with nothing to verify: give it `depends_on`.")
+    problems += found
+    return node
+
+
+def _unknown_dependencies(nodes: Mapping[str, Node]) -> Iterator[str]:
+    for node in nodes.values():
+        for dependency in node.depends_on:
+            if dependency not in nodes:
+                close = get_close_matches(dependency, list(islice(nodes, 1_000)), n=1)
+                cure = f"Did you mean {close[0]}?" if close else "Add that node, or remove the dependency."
+                yield f"nodes.{node.id} has the unknown dependency {dependency!r:.90}. {cure}"
+
+
+def _shared_outputs(nodes: Sequence[Node]) -> Iterator[str]:
+    owners: dict[str, Node] = {}
+    for node in nodes:
+        # Some file systems take names that differ in case, or in how an accent is encoded, for one.
+        owner = owners.setdefault(unicodedata.normalize("NFC", node.output).casefold(), node)
+        if owner is not node:
+            yield f"The output {node.output!r} is shared by {owner.id} and {node.id}. Give each its own."
+    for path, node in owners.items():
+        while path := path.rpartition("/")[0]:
+            if path in owners:
+                yield f"The output of {owners[path].id} is shared with {node.id}, which needs it as a folder."
+
+
+def _waves(nodes: Mapping[str, Node]) -> list[list[Node]]:
+    position = {node_id: index for index, node_id in enumerate(nodes)}
+    sorter = TopologicalSorter({node.id: node.depends_on for node in nodes.values()})
+    sorter.prepare()
+    waves = []
+    while ready := sorter.get_ready():
+        waves.append([nodes[node_id] for node_id in sorted(ready, key=position.__getitem__)])
+        sorter.done(*ready)
+    return waves
+
+
+def _nodes(value: object) -> object:
+    if not isinstance(value, Mapping) or not 0 < len(value) <= MAX_NODES:
+        raise ValueError(f"a mapping from id to node, with 1 to {MAX_NODES:,} nodes")
+    return value
+
+
+def _kind(value: object) -> str:
+    if str(value).lower() not in KINDS:
+        raise ValueError("worker, verifier or reduce")
+    return str(value).lower()
+
+
+def _dependencies(value: object) -> tuple[str, ...]:
+    ids = value.split(",") if isinstance(value, str) else value
+    return tuple(dict.fromkeys(fields.texts(ids)))
+
+
+def _output(value: object) -> str:
+    written = fields.text(value).replace("\\", "/")
+    if written.startswith(("/", "~", "$")) or written[1:3] == ":/":
+        raise ValueError("relative to the graph's state folder: an absolute path is not allowed")
+    path = posixpath.normpath(written)
+    if path.split("/")[0] in (".", ".."):
+        raise ValueError("a file that is not outside the graph's state folder")
+    if written.endswith("/") or not path.isprintable() or len(path.encode()) > 200:
+        raise ValueError("a file's name of at most 200 bytes, on one line")
+    return path
+
+
+_GRAPH_FIELDS = {"workflow": fields.name, "nodes": _nodes, "description": fields.text}
+_NODE_FIELDS = {
+    "task": fields.text,
+    "output": _output,
+    "depends_on": _dependencies,
+    "checks": fields.texts,
+    "kind": _kind,
+    "output_contract": fields.texts,
+    "output_schema": parse_schema,
+    "command": fields.text,
+}

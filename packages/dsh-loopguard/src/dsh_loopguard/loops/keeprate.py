@@ -1,0 +1,83 @@
+"""Record how each loop ended, and tell which workflows are worth keeping."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import LoopguardError
+from ..storage import locked
+from .state import VERSION, now
+
+DONE = "done"
+NO_CHANGE = "done:no_change"
+AT_CAP = "stopped:max_attempts"
+NO_PROGRESS = "stopped:no_progress"
+_LOW_RATE = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    loop: str
+    runs: int
+    """Those that had something to do."""
+    kept: int
+    no_change: int
+    rate: float | None
+    flagged: bool
+
+
+def _log(home: Path) -> Path:
+    return home / "state" / "keep-rate.jsonl"
+
+
+def record(home: Path, loop: str, outcome: str) -> None:
+    kept = None if outcome == NO_CHANGE else outcome == DONE
+    line = json.dumps({"ts": now(), "loop": loop, "kept": kept, "outcome": outcome, "version": VERSION})
+    with locked(_log(home)), _log(home).open("a+b") as log:
+        log.seek(max(0, log.tell() - 1))
+        after_a_torn_line = log.read(1) not in (b"", b"\n")
+        log.write(b"\n" * after_a_torn_line + line.encode() + b"\n")
+        log.flush()
+        os.fsync(log.fileno())
+
+
+def rates(home: Path) -> tuple[list[Rate], int]:
+    """Each workflow's rate, and the number of lines that could not be read."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    unreadable = 0
+    for line in filter(bytes.strip, _log(home).read_bytes().splitlines() if _log(home).exists() else []):
+        try:
+            entry = json.loads(line)
+            if entry.get("version", VERSION) > VERSION:
+                raise LoopguardError(
+                    "LOOPGUARD_BAD_STATE",
+                    f"{_log(home)} has lines of a newer dsh-loopguard. Upgrade this one.",
+                )
+            verdict = (
+                "no_change" if entry.get("outcome") == NO_CHANGE else "kept" if entry["kept"] else "lost"
+            )
+            counts[str(entry["loop"])][verdict] += 1
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            unreadable += 1
+    return [_rate(loop, counts[loop]) for loop in sorted(counts)], unreadable
+
+
+def _rate(loop: str, count: Counter[str]) -> Rate:
+    runs = count["kept"] + count["lost"]
+    rate = count["kept"] / runs if runs else None
+    return Rate(loop, runs, count["kept"], count["no_change"], rate, rate is not None and rate < _LOW_RATE)
+
+
+def render(found: Sequence[Rate]) -> Iterator[str]:
+    if not found:
+        yield "No loop has ended yet."
+        return
+    width = max(len("workflow"), *(len(rate.loop) for rate in found))
+    yield f"{'workflow':<{width}}  rate  kept  runs  no change"
+    for rate in found:
+        share = "-" if rate.rate is None else f"{rate.kept * 100 // rate.runs}%"
+        flag = "  under 50%: mend it or retire it" if rate.flagged else ""
+        yield f"{rate.loop:<{width}}  {share:>4}  {rate.kept:>4}  {rate.runs:>4}  {rate.no_change:>9}{flag}"

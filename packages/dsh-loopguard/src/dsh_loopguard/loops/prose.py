@@ -1,0 +1,109 @@
+"""Find what a prompt orders, as against what it quotes, asks or describes. No I/O."""
+
+import re
+from dataclasses import dataclass
+
+_READ_CHARS = 8_000
+_FENCED = re.compile(r'(```|~~~|""").*?(?:\1|\Z)', re.DOTALL)
+_QUOTED = re.compile(
+    r"""<(\w+)>.*?</\1>
+    |^(?:[ ]*>|[ ]{4}(?![ ]*[-*\d])|\t)[^\n]*
+    |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|“[^”]*”|«[^»]*»|(?<!\w)['‘](?:[^'’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
+_COURTESY = re.compile(
+    r"^(?:\[[^\]]{1,40}\]|[-*\d.)\s]+|(?:please|now|then|next|and|but|also|ok|okay|so|hey|hi|just|finally"
+    r"|first)\b,?"
+    r"|(?:can|could|would|will) you\b|i(?: want| need|'d like| would like) you to\b|let's\b)+"
+)
+_NOT_AN_ORDER = re.compile(
+    r"(?:why|what|how|who|whom|whose|which|where|when (?:is|do|does|did|should|will)|is|are|was|were|does|did"
+    r"|do (?:i|we|you|they)|should|can|could|would|will|has|have (?:i|we|you)|explain|describe|define|tell me"
+    r"|show me how|teach|remind|i|we|he|she|they|it|my|our|his|her|their|the|this|that|these|there|a|an"
+    r"|yesterday|last)\b"
+)
+# What follows such an opening is the material to work on, quoted or not.
+_MATERIAL = re.compile(
+    r"\b(?:summari[sz]e|translate|proofread|paraphrase|rephrase|reword|rewrite|shorten|classify|correct"
+    r"|explain"
+    r"|reply to|grammar|typos?|spelling|says?|said|wrote|titled?|called)\b[^:\n.]{0,80}:.*",
+    re.DOTALL | re.IGNORECASE,
+)
+# The behaviour of a thing to be made is no order to the agent.
+_SPECIFICATION = re.compile(
+    r"\b(?:write|create|draft|build|implement|generate|compose|design|add|make|give me"
+    r"|show me) (?:me )?(?:an?|some)\b"
+    r".{0,60}?\b(?:that|which|about|on how|saying|telling|asking|explaining|where|(?:script|function|loop"
+    r"|program) to)\b.*"
+)
+_RUNNERS = (
+    "pytest|tox|nox|mypy|pyright|ruff|flake8|eslint|tsc|jest|vitest|rspec|phpunit|ctest|shellcheck|make"
+)
+_COMMAND = re.compile(rf"(?:{_RUNNERS})|true|false|\.?\.?/\S+|(?:\w+=\S* )*[\w./!\[-]+ (?![=<>!]=? ).+")
+_SPAN = r"⟦\d+⟧"
+_SPANS = rf"{_SPAN}(?:(?:,| and|, and) {_SPAN})*"
+_BARE_COMMAND = (
+    rf"(?:{_RUNNERS})(?: -[\w-]+)*|(?:make|cargo|npm run) [\w:-]+"
+    r"|(?:npm|pnpm|yarn) test|ruff check|\./[\w./-]+"
+)
+_REQUIRES = re.compile(
+    r"\b(?:until|till|must|should|sure|ensure|so|make|get|checks?|verify|test|validate)\b", re.IGNORECASE
+)
+_NAMED_CHECK = re.compile(
+    rf"(?:({_SPANS})|(?<=until )({_BARE_COMMAND})) (?:both |all |should |must |to )?"
+    r"(?:pass(?:es)?|succeeds?|exits? (?:with )?(?:code )?(?:0|zero|cleanly|successfully)|returns? 0"
+    r"|(?:is|are|runs?|comes? back) (?:green|clean|passing)|reports? (?:no|zero|0))\b"
+    rf"|\b(?:checks?(?: is| are)?:?|(?:verify|check|test|validate)(?: it| this)? (?:with|using"
+    rf"|by running)) ({_SPANS})"
+    rf"|\b(?:run|rerun|re-run|running) ({_SPANS})(?=.{{0,60}}\buntil (?:it|they) (?:pass|succeed|exit"
+    rf"|is green))"
+    rf"|\b(?:tests|suite|build|linter) (?:pass(?:es)? )?\(({_SPANS})\)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Prose:
+    sentences: tuple[str, ...]
+    """In lower case, without quotations or code."""
+    instructions: tuple[str, ...]
+    """Those sentences that tell the agent to do something."""
+    checks: tuple[str, ...]
+    """The commands that the prompt says must pass."""
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.search, self.sentences))
+
+    def orders(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.search, self.instructions))
+
+
+def instructions_in(prompt: str) -> Prose:
+    spans: list[str] = []
+
+    def set_aside(quoted: re.Match[str]) -> str:
+        spans.append(quoted["code"] or quoted["quote"] or "")
+        return f"⟦{len(spans) - 1}⟧"
+
+    text = _FENCED.sub("\n", prompt).replace("⟦", "[").replace("\r", "")
+    if len(text) > _READ_CHARS:  # Orders stand before or after a long paste.
+        text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
+    text = _MATERIAL.sub("", _QUOTED.sub(set_aside, text).replace("’", "'"))
+    sentences = tuple(filter(None, map(_bare, _SENTENCE_END.split(text))))
+    instructions = tuple(_SPECIFICATION.sub("", each) for each in sentences if not _NOT_AN_ORDER.match(each))
+    return Prose(sentences, instructions, _checks(text, spans))
+
+
+def _bare(sentence: str) -> str:
+    sentence = " ".join(sentence.lower().split())
+    return _COURTESY.sub("", sentence).strip(" .!?;")
+
+
+def _checks(text: str, spans: list[str]) -> tuple[str, ...]:
+    commands = []
+    requirements = filter(_REQUIRES.search, _SENTENCE_END.split(text))
+    for match in _NAMED_CHECK.finditer("\n".join(requirements)):
+        named = next(filter(None, match.groups()))
+        commands += [spans[int(number)].strip() for number in re.findall(r"⟦(\d+)⟧", named)] or [named]
+    return tuple(dict.fromkeys(command for command in commands if _COMMAND.fullmatch(command)))

@@ -1,0 +1,220 @@
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from dsh_loopguard.loops import keeprate
+from dsh_loopguard.loops.journal import Journal
+from dsh_loopguard.loops.shell import Outcome, failure_of, run_program
+
+DEFINITION = "goal: Mend the café.\ncriteria: [It opens]\nchecks:\n  - cat ready\n  - true\n"
+COMMAND = [sys.executable, "-c", "import sys; from dsh_loopguard.cli import main; sys.exit(main())"]
+
+
+@pytest.fixture
+def define(home):
+    def write(text=DEFINITION, name="mend.yaml", encoding="utf-8"):
+        (home / "loops").mkdir(exist_ok=True)
+        (home / "loops" / name).write_text(text, encoding)
+
+    write()
+    return write
+
+
+@pytest.fixture
+def status(cli):
+    return lambda: json.loads(cli("loop", "status", "mend", "--json").out)
+
+
+@pytest.fixture
+def hermes(monkeypatch, tmp_path):
+    """Put a shell script where `loop run` looks for Hermes. Its prompt is in $3."""
+
+    def install(script):
+        path = tmp_path / "hermes"
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+
+    return install
+
+
+def kept(home):
+    return [json.loads(line)["kept"] for line in (home / "state/keep-rate.jsonl").read_text().splitlines()]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def test_a_rejected_pass_is_a_fail_and_its_gaps_reach_the_next_attempt(cli, define, status, home):
+    assert (
+        "attempt 1 of 3\n\nGoal:\nMend the café.\n\nCriteria:\n- It opens" in cli("loop", "tick", "mend").out
+    )
+    assert cli("loop", "pass", "mend").status == 1
+    assert (
+        "Gaps left by the last attempt:\n- `cat ready` exited 1:\n  cat:" in cli("loop", "tick", "mend").out
+    )
+    Path("ready").touch()
+    assert cli("loop", "pass", "mend").status == 0
+    assert [entry["result"] for entry in status()["history"]] == ["fail", "pass"]
+    assert (status()["status"], status()["attempt"], status()["gaps"]) == ("done", 2, [])
+    assert "Status: done" in (home / "state/loops/mend.md").read_text()
+    assert [cli("loop", action, "mend").status for action in ("tick", "pass", "status")] == [0, 0, 0]
+    assert kept(home) == [True]
+
+
+@pytest.mark.parametrize("actions", ["tick fail " * 3, "fail " * 3, "tick " * 4, "nochange " * 3])
+def test_the_cap_is_a_hard_stop(cli, define, status, home, actions):
+    for action in actions.split():
+        assert status()["status"] == "pending"
+        last = cli("loop", action, "mend")
+    Path("ready").touch()
+    assert [last.status, *(cli("loop", action, "mend").status for action in ("tick", "pass"))] == [1, 1, 1]
+    assert (status()["status"], status()["attempt"], kept(home)) == ("stopped:max_attempts", 3, [False])
+    cli("loop", "reset", "mend")
+    assert cli("loop", "nochange", "mend").status == 0
+    assert (status()["status"], kept(home)) == ("done:no_change", [False, None])
+
+
+def test_fail_records_its_gaps(cli, define, status):
+    assert cli("loop", "fail", "mend", "no door", "$(no roof)").status == 1
+    assert status()["gaps"] == ["no door", "$(no roof)"]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Other.YML", "utf-8-sig"), ("other.yaml", "utf-16")])
+def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
+    define(DEFINITION.replace("\n", "\r\n"), name, encoding)
+    assert "Mend the café." in cli("loop", "tick", "other").out
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "loop.goal is missing"),
+        ("- a", "loop must be a mapping"),
+        ("goal: x\nchekcs: [a]", "Did you mean checks?"),
+        ("goal: x\nmax_attempts: 0", "whole number from 1"),
+        ("goal: x\nchecks:\n- echo a: b", "in quotes"),
+        ("goal: a: b", "line 1: not valid YAML"),
+        ("goal: " + "x" * 20_001, "at most 20,000"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_definition_is_named(cli, define, text, cause):
+    define(text)
+    result = cli("loop", "tick", "mend")
+    assert (result.status, cause in result.err) == (2, True)
+
+
+def test_an_unknown_name(cli, define):
+    assert "Did you mean mend?" in cli("loop", "tick", "mnd").err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{", "is damaged"), ('{"attempt": "x"}', "is damaged"), ('{"version": 2}', "newer")]
+)
+def test_bad_state_is_reported_and_kept(cli, define, home, text, cause):
+    cli("loop", "tick", "mend")
+    (home / "state/loops/mend.json").write_text(text)
+    assert cause in cli("loop", "tick", "mend").err
+    assert (home / "state/loops/mend.json").read_text() == text
+
+
+def test_steps_at_once_lose_nothing(define, home, status):
+    define("goal: x\nmax_attempts: 100")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: Journal.find(home, "mend").fail([str(number)]), range(24)))
+    assert sorted(int(entry["gaps"][0]) for entry in status()["history"]) == list(range(24))
+
+
+@pytest.mark.parametrize(
+    ("checks", "script", "ending"),
+    [
+        ("[cat ready]", "test -e half && touch ready; touch half", ("done", 2)),
+        ("[cat ready]", "echo x >> notes; echo STATUS: done", ("stopped:max_attempts", 4)),
+        ("['date +%s.%N; false']", "echo same > notes; echo $$", ("stopped:no_progress", 2)),
+        ("[true]", "echo '**Status:** no change'", ("done:no_change", 1)),
+        ("[true]", "echo STATUS: continue", ("stopped:no_progress", 2)),
+        ("[]", "echo STATUS: done", ("done", 1)),
+        ("[]", "echo I did step $$", ("stopped:max_attempts", 4)),
+    ],
+)
+def test_how_a_run_ends(cli, define, status, hermes, checks, script, ending):
+    define(f"goal: x\nmax_attempts: 4\nchecks: {checks}")
+    hermes(script)
+    assert cli("loop", "run", "mend").status == (0 if ending[0].startswith("done") else 1)
+    assert (status()["status"], status()["attempt"]) == ending
+
+
+def test_a_hermes_that_cannot_start_costs_no_attempt(cli, define, status, hermes):
+    hermes("echo no API key >&2; exit 1")
+    for _ in range(2):
+        assert "no API key" in cli("loop", "run", "mend").err
+    assert (status()["status"], status()["attempt"]) == ("pending", 1)
+
+
+def test_a_second_runner_is_refused_and_a_killed_one_is_resumed(cli, define, status, hermes, tmp_path):
+    hermes("echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600")
+    program = f"import sys; sys.executable = {sys.executable!r}; {COMMAND[2]}"
+    with subprocess.Popen([*COMMAND[:2], program, "loop", "run", "mend"]) as first:
+        try:
+            wait_for(Path("pid").exists)
+            for action in ("run", "pass", "reset"):
+                assert "`loop run` is running mend" in cli("loop", action, "mend").err
+        finally:
+            first.kill()
+    wait_for(lambda: not is_running(int(Path("pid").read_text())))
+    hermes("touch ready")
+    assert cli("loop", "run", "mend").status == 0
+    assert status()["attempt"] == 1
+
+
+@pytest.mark.parametrize(("ending", "exit_code", "seconds"), [("wait", None, 2), ("exit 4", 4, 60)])
+def test_a_command_leaves_no_process_behind(ending, exit_code, seconds):
+    outcome = run_program(["sh", "-c", f"sleep 600 & echo $!; {ending}"], seconds)
+    assert outcome.exit_code == exit_code
+    wait_for(lambda: not is_running(int(outcome.output)))
+
+
+def test_only_the_end_of_long_output_is_kept():
+    outcome = run_program(["sh", "-c", r"seq 200000; printf '\377\0' >&2"], 60)
+    assert (len(outcome.output), outcome.output[-7:], outcome.errors) == (64_000, "200000\n", "�")
+    assert len(failure_of("c", lambda _: Outcome(None, outcome.output))) < 1_600
+
+
+def test_keep_rate(cli, home):
+    assert cli("keep-rate", "--strict").out == "No loop has ended yet.\n"
+    for loop, outcome in [("even", "done"), ("even", keeprate.AT_CAP), ("idle", keeprate.NO_CHANGE)]:
+        keeprate.record(home, loop, outcome)
+    assert cli("keep-rate", "--strict").status == 0
+    with (home / "state/keep-rate.jsonl").open("a") as log:
+        log.write('{"loop": "to')
+    keeprate.record(home, "poor", keeprate.NO_PROGRESS)
+    result = cli("keep-rate")
+    assert (result.status, result.err) == (0, "Skipped 1 unreadable line(s).\n")
+    assert result.out == (
+        "workflow  rate  kept  runs  no change\n"
+        "even       50%     1     2          0\n"
+        "idle         -     0     0          1\n"
+        "poor        0%     0     1          0  under 50%: mend it or retire it\n"
+    )
+    strict = cli("keep-rate", "--strict", "--json")
+    assert (strict.status, [each["rate"] for each in json.loads(strict.out)["workflows"]]) == (
+        2,
+        [0.5, None, 0],
+    )
+    (home / "state/keep-rate.jsonl").write_text('{"version": 2}')
+    assert "newer dsh-loopguard" in cli("keep-rate").err

@@ -1,0 +1,164 @@
+"""Loop and graph definitions, worked by a real Hermes."""
+
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from harness import call, say
+
+DIAMOND = """
+workflow: diamond
+nodes:
+  split: {task: Split the work.}
+  left:
+    task: Count the left.
+    depends_on: [split]
+    output_schema: {type: object, required: [count]}
+  right:
+    task: Count the right.
+    depends_on: [split]
+    checks: ["grep -q right {output}"]
+  join: {kind: reduce, depends_on: [left, right], command: "cat {inputs}"}
+"""
+
+
+def write_output(text):
+    def write(request):
+        brief = "\n".join([request.system, *(result.text for result in request.results)])
+        return call(
+            "write_file", path=re.search(r"workflow's folder:(?:\n|\\n)([^\n\\]+)", brief)[1], content=text
+        )
+
+    return write
+
+
+def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
+    hermes_runner.settings("dsh-loopguard", loops={"auto": True})
+    definition = "goal: Fix the number until it passes.\nchecks: ['cat n; grep -q 2 n']\n"
+    hermes_runner.write(hermes_runner.hermes_home / "loops/count.yaml", definition)
+    attempts = {
+        f"attempt {n} of 3": [
+            call("write_file", path="n", content=str(n)),
+            say(f"I tried {n}.\nSTATUS: done"),
+        ]
+        for n in (1, 2)
+    }
+    hermes_runner.play("unused", [], attempts)
+    run = hermes_runner.command("dsh-loopguard", "loop", "run", "count")
+    assert (run.exit_code, run.output) == (0, "count: done, attempt 2 of 3\n")
+    first, second = (request for request in run.requests if not request.results)
+    assert len(second.messages) == len(first.messages)
+    [prompt] = second.texts("user")
+    assert all(
+        text in prompt for text in ("Fix the number until it passes.", "exited 1:\n  1", "> I tried 1.")
+    )
+    assert "bounded loop" not in prompt
+    assert re.search(r"count +100% +1 +1", hermes_runner.command("dsh-loopguard", "keep-rate").output)
+
+
+def test_a_diamond_runs_with_a_rejected_handoff_and_resumes(hermes_runner, verifier):
+    hermes_runner.write(hermes_runner.hermes_home / "graphs/diamond.yaml", DIAMOND)
+    manifest = json.loads(hermes_runner.command("hermes", "dsh-loopguard", "graph", "run", "diamond").output)
+    advance = call("terminal", command=re.search("Then run `(.+)`", manifest["execution"])[1])
+
+    def delegate(request):
+        return call("delegate_task", tasks=json.loads(request.result.json["output"])["delegate_tasks"])
+
+    workers = {
+        "Split the work.": [write_output("two halves"), say("Done.")],
+        "Count the left.": [write_output("{}"), say("Done."), write_output('{"count": 1}'), say("Done.")],
+        "Count the right.": [write_output("right: 2"), say("Done.")],
+    }
+    first = hermes_runner.chat("Run it.", [advance, delegate, advance, delegate, advance], others=workers)
+    rejected = json.loads(first.results_of("terminal")[-1].json["output"])
+    assert (rejected["status"], rejected["nodes"]) == ("rejected", ["left"])
+    assert "'count' is a required property" in rejected["rejected"]["left"][0]
+
+    second = hermes_runner.chat("Resume it.", [advance, delegate, advance])
+    assert {request.texts("user")[0] for request in second.requests} == {"Resume it.", "Count the left."}
+    done = json.loads(second.results_of("terminal")[-1].json["output"])
+    assert done["status"] == "done"
+    assert verifier.read(done["outputs"]["join"]) == '{"count": 1}right: 2'
+
+
+def test_a_submitted_graph_is_on_the_board_once_with_its_dependencies(hermes_runner):
+    hermes_runner.write("my diamond.yaml", DIAMOND)
+    submit = ("dsh-loopguard", "graph", "submit", "my diamond.yaml", "--json", "--assignee")
+    assert "There is no profile 'nobody'" in hermes_runner.command(*submit, "nobody").stderr
+    cards, again = (json.loads(hermes_runner.command(*submit, "default").output)["tasks"] for _ in range(2))
+    assert cards == again
+    board = json.loads(hermes_runner.command("hermes", "kanban", "list", "--json").output)
+    assert {task["title"]: task["status"] for task in board} == {
+        "diamond: split": "ready",
+        **{f"diamond: {node}": "todo" for node in ("left", "right", "join")},
+    }
+    join = json.loads(hermes_runner.command("hermes", "kanban", "show", cards["join"], "--json").output)
+    assert sorted(join["parents"]) == sorted([cards["left"], cards["right"]])
+    with closing(sqlite3.connect(hermes_runner.hermes_home / "kanban.db")) as store:
+        assert store.execute("SELECT id FROM tasks WHERE goal_mode").fetchall() == [(cards["right"],)]
+
+
+@pytest.mark.slow
+def test_kanban_workers_finish_a_submitted_graph(hermes_runner, verifier):
+    hermes_runner.write(
+        "pair.yaml",
+        "workflow: pair\nnodes:\n  a: {task: Write a., checks: ['grep -q hello {output}']}\n"
+        "  b: {kind: reduce, depends_on: a, command: 'tr a-z A-Z < {inputs}'}\n",
+    )
+    submitted = hermes_runner.command(
+        "dsh-loopguard", "graph", "submit", "pair.yaml", "--assignee=default", "--json"
+    )
+    for node, card in json.loads(submitted.output)["tasks"].items():
+        commands = []
+
+        def read_card(request, node=node, commands=commands):
+            commands += re.findall(r"^HERMES_HOME=.*", request.result.json["task"]["body"], re.MULTILINE)
+            return write_output("hello")(request) if node == "a" else call("terminal", command="true")
+
+        script = [
+            call("kanban_show"),
+            read_card,
+            lambda _, commands=commands: call("terminal", command=commands[0]),
+        ]
+        script += [call("kanban_complete", summary="Handed off.")]
+        hermes_runner.play(card, script, side=lambda _: say('{"verdict": "done", "reason": "accepted"}'))
+        hermes_runner.command("hermes", "kanban", "dispatch")
+        deadline = time.monotonic() + hermes_runner.timeout
+        show = ("hermes", "kanban", "show", card, "--json")
+        while json.loads(hermes_runner.command(*show).output)["task"]["status"] != "done":
+            assert time.monotonic() < deadline
+    assert verifier.read(hermes_runner.hermes_home / "state/graphs/pair/b.md") == "HELLO"
+
+
+def test_hermes_reads_our_tool_call_in_each_wire_format():
+    # In a process of its own, since importing Hermes has side effects.
+    program = """
+from types import SimpleNamespace as Object
+from agent.transports import get_transport
+from dsh_loopguard.loops.replies import add_tool_call, read_reply
+from openai.types.chat import ChatCompletion
+from openai.types.responses import Response
+message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed",
+           "content": [{"type": "output_text", "text": "Done.", "annotations": []}]}
+choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}}
+responses = {
+    "chat_completions": ChatCompletion.construct(choices=[choice]),
+    "bedrock_converse": ChatCompletion.construct(choices=[choice]),
+    "codex_responses": Response.construct(output=[message], status="completed"),
+    "anthropic_messages": Object(content=[Object(type="text", text="Done.")], stop_reason="end_turn"),
+}
+for mode, response in responses.items():
+    assert read_reply(response).is_final, mode
+    add_tool_call(response, "call_1", "terminal", {"command": "true"})
+    seen = get_transport(mode).normalize_response(response)
+    [call] = seen.tool_calls
+    assert (seen.content, seen.finish_reason) == ("Done.", "tool_calls"), mode
+    assert (call.id, call.name, call.arguments) == ("call_1", "terminal", '{"command": "true"}'), mode
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
