@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import sysconfig
 import time
 from dataclasses import replace
@@ -150,3 +152,33 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < ends, "the condition never came true"
         time.sleep(0.02)
+
+
+def is_running(pid):
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+class FaultyProject(Project):
+    """Served by fake_server.py, under ty's name so that it is taken to be ready at once."""
+
+    def __init__(self, base, faults=None, name="ty", **entry):
+        super().__init__(base)
+        command = [
+            sys.executable,
+            "-S",
+            str(Path(__file__).with_name("fake_server.py")),
+            json.dumps(faults or {}),
+        ]
+        self.providers({name: {"command": command, "extensions": [".py"], **entry}})
+        self.write({"pyproject.toml": "", "a.py": "name = 1\n"})
+
+    def hover(self, file="a.py"):
+        return self.ask("hover", file=file, line=1, col=1)
+
+    def received(self, method=None):
+        log = self.base / "log.jsonl"
+        messages = [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+        return [message for message in messages if message.get("method") == method]

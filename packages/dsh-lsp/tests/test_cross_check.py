@@ -83,7 +83,8 @@ MEMBER_CASES = {
     ),
     "library's base class": (
         "Table.get",
-        "class Table(dict):\n    def get(self, key): ...\ndef f(d: dict, t: Table):\n    d.‹get(1), t.«get(1)\n",
+        "class Table(dict):\n    def get(self, key): ...\n"
+        "def f(d: dict, t: Table):\n    d.‹get(1), t.«get(1)\n",
     ),
     "library's namesake": (
         "Table.get",
@@ -91,7 +92,8 @@ MEMBER_CASES = {
     ),
     "attribute": (
         "Box.size",
-        "class Box:\n    def __init__(self):\n        self.size = 1\n    def grow(self):\n        self.«size = 2\n"
+        "class Box:\n    def __init__(self):\n        self.size = 1\n    def grow(self):\n"
+        "        self.«size = 2\n"
         "class Bag:\n    def __init__(self):\n        self.size = 1\nBox().«size, Bag().size\n",
     ),
     "property": (
@@ -110,7 +112,8 @@ MEMBER_CASES = {
     ),
     "pytest fixture": (
         "database",
-        "import pytest\n@pytest.fixture\ndef database(): ...\ndef test_it(‹database):\n    ‹database.query()\n",
+        "import pytest\n@pytest.fixture\ndef database(): ...\n"
+        "def test_it(‹database):\n    ‹database.query()\n",
     ),
 }
 
@@ -209,7 +212,8 @@ def test_implementations_that_the_server_cannot_see(project):
         {
             "lib.py": "from typing import Protocol\nclass Saver(Protocol):\n    def save(self): ...\n"
             "    def close(self): ...\n",
-            "app.py": "from lib import Saver\nclass «Named(Saver): ...\nclass Half:\n    def close(self): ...\n"
+            "app.py": "from lib import Saver\nclass «Named(Saver): ...\nclass Half:\n"
+            "    def close(self): ...\n"
             "class ‹Duck:\n    def save(self): ...\n    def close(self): ...\n",
             "far.py": "from gone import Saver\nclass ‹Lost(Saver): ...\n",
         }

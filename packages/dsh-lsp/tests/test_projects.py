@@ -21,16 +21,35 @@ def named(name, *needs):
 
 
 ROOTS = {
-    "nearest marker": (PYTHON, {".git/HEAD": "", "a/pyproject.toml": named("a"), "b/pyproject.toml": named("b")}, "a/x/f", "a"),
+    "nearest marker": (
+        PYTHON,
+        {".git/HEAD": "", "a/pyproject.toml": named("a"), "b/pyproject.toml": named("b")},
+        "a/x/f",
+        "a",
+    ),
     "checkout": (PYTHON, {".git/HEAD": "", "web/package.json": "{}"}, "web/f", ""),
     "any marker": (PYTHON, {"a/package.json": "{}"}, "a/x/f", "a"),
     "no marker, under the cwd": (PYTHON, {}, "a/x/f", ""),
-    "setup.py as a module": (PYTHON, {"pyproject.toml": "", "p/setup.py": "", "p/__init__.py": ""}, "p/f", ""),
+    "setup.py as a module": (
+        PYTHON,
+        {"pyproject.toml": "", "p/setup.py": "", "p/__init__.py": ""},
+        "p/f",
+        "",
+    ),
     "packages folder": (PYTHON, {"packages/a/pyproject.toml": ""}, "packages/a/src/f", ""),
-    "uv workspace": (PYTHON, {"pyproject.toml": "[tool.uv.workspace]", "x/a/pyproject.toml": ""}, "x/a/f", ""),
+    "uv workspace": (
+        PYTHON,
+        {"pyproject.toml": "[tool.uv.workspace]", "x/a/pyproject.toml": ""},
+        "x/a/f",
+        "",
+    ),
     "sibling depends on it": (
         PYTHON,
-        {".git/HEAD": "", "libs/a/pyproject.toml": named("my_a"), "apps/b/pyproject.toml": named("b", "My-A>=1")},
+        {
+            ".git/HEAD": "",
+            "libs/a/pyproject.toml": named("my_a"),
+            "apps/b/pyproject.toml": named("b", "My-A>=1"),
+        },
         "libs/a/f",
         "",
     ),
@@ -46,8 +65,13 @@ ROOTS = {
     "go.work": (GO, {"go.work": "", "a/go.mod": ""}, "a/f", ""),
     "cargo": (RUST, {"Cargo.toml": "[workspace]", "a/Cargo.toml": ""}, "a/src/f", ""),
     "cmake": (C, {"CMakeLists.txt": "", "a/CMakeLists.txt": ""}, "a/f", ""),
-    "a library of the project": (PYTHON, {"pyproject.toml": "", f"v/{SITE}/x/setup.py": ""}, f"v/{SITE}/x/f", ""),
-}  # fmt: skip
+    "a library of the project": (
+        PYTHON,
+        {"pyproject.toml": "", f"v/{SITE}/x/setup.py": ""},
+        f"v/{SITE}/x/f",
+        "",
+    ),
+}
 
 
 @pytest.mark.parametrize(("language", "files", "file", "root"), ROOTS.values(), ids=ROOTS)
@@ -202,7 +226,11 @@ def slow(*values):
         ("ty", "packages/core/src/core/__init__.py", PYTHON_MONOREPO),
         ("pylsp", "packages/core/src/core/__init__.py", PYTHON_MONOREPO),
         slow("pyright", "packages/core/src/core/__init__.py", PYTHON_MONOREPO),
-        ("ty", "src/p/a.py", {"setup.py": "", "src/p/a.py": "def save(): ...\n", "t.py": "from p.a import «save\n"}),
+        (
+            "ty",
+            "src/p/a.py",
+            {"setup.py": "", "src/p/a.py": "def save(): ...\n", "t.py": "from p.a import «save\n"},
+        ),
         ("typescript-language-server", "libs/core/src/index.ts", NPM_MONOREPO),
         slow("tsc", "libs/core/src/index.ts", NPM_MONOREPO),
         ("gopls", "core/core.go", GO_MODULES),
@@ -210,7 +238,7 @@ def slow(*values):
         slow("rust-analyzer", "base/src/lib.rs", CARGO_WORKSPACE),
         slow("jdtls", "src/main/java/Core.java", MAVEN_PROJECT),
     ],
-)  # fmt: skip
+)
 def test_references_cross_into_sibling_packages_and_leave_no_litter(tmp_path, server, file, files):
     with Project(tmp_path, server) as project:
         project.write(files)
@@ -225,9 +253,10 @@ def test_references_cross_into_sibling_packages_and_leave_no_litter(tmp_path, se
     assert project.contents() == before
 
 
-def test_uses_elsewhere_in_the_checkout_are_unconfirmed(project):
+@pytest.mark.parametrize("marker", [".git/HEAD", "pyproject.toml"])
+def test_uses_elsewhere_in_the_checkout_are_unconfirmed(project, marker):
     project.remove("pyproject.toml")
-    project.write({".git/HEAD": "", "tool/pyproject.toml": "", "tool/store.py": "def save(): ...\n"})
+    project.write({marker: "", "tool/pyproject.toml": "", "tool/store.py": "def save(): ...\n"})
     project.write({"scripts/job.py": "from store import save\n", "scripts/other.py": "def save(): ...\n"})
     result = project.ask("references", file="tool/store.py", symbol="save")
     assert result["root"] == str(project.root / "tool")

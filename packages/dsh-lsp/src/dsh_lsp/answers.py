@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .project.sources import Spot
+from .project.search import Spot
 
 
 class Span(NamedTuple):

@@ -20,4 +20,5 @@ class Caller:
     """The environment that servers inherit."""
     interrupted: Callable[[], bool] = lambda: False
     read_refusal: Callable[[str], str | None] = _no_objection
+    """Given a path with no links in it."""
     write_refusal: Callable[[str], str | None] = _no_objection

@@ -14,7 +14,7 @@ from .arguments import add_arguments
 from .caller import Caller
 from .errors import LspError
 from .navigator import navigate
-from .project.sources import Spot
+from .project.search import Spot
 from .project.uris import shown
 from .query import Query, parse_query
 from .settings import read_settings

@@ -83,7 +83,7 @@ def _hermes(caller: Caller) -> Check:
     if not importlib.util.find_spec("hermes_cli"):
         return Check("hermes", True, "not installed here, so only the command line works")
     try:
-        host.read_refusal(caller.cwd, host.hermes_home())
+        host.read_refusal(host.hermes_home(), caller.cwd)
         host.write_refusal(caller.cwd, "default")
         host.current_directory("default")
         host.child_environment()

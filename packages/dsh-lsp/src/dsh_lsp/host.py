@@ -1,6 +1,5 @@
 """Everything that this package needs from Hermes. No other module imports it."""
 
-import os
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -86,13 +85,10 @@ def child_environment() -> dict[str, str]:
     return dict(hermes_subprocess_env())
 
 
-def read_refusal(path: str, home: str) -> str | None:
-    return _read_refusal(os.path.realpath(path), home)
-
-
 # Hermes' check takes half a millisecond, and a common name is in hundreds of files.
 @lru_cache(maxsize=16_384)
-def _read_refusal(real_path: str, _home: str) -> str | None:
+def read_refusal(home: str, real_path: str) -> str | None:
+    """`home` is here only so that no profile gets another's cached verdict."""
     from agent.file_safety import get_read_block_error
 
     refusal: str | None = get_read_block_error(real_path)

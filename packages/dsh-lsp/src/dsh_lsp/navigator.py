@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,7 +22,8 @@ from .catalog.providers import Catalog, load_catalog
 from .catalog.servers import Server
 from .deadline import Deadline
 from .errors import LspError
-from .project.sources import Sources, Spot
+from .project.search import Spot
+from .project.sources import Sources
 from .project.text import read_text
 from .project.tree import suffix, tree
 from .project.uris import shown
@@ -62,6 +62,8 @@ class _Run:
     catalog: Catalog
     deadline: Deadline
     doubts: dict[str, None] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    """The project's link to each file that it links to."""
 
     def body(self) -> Body:
         query = self.query
@@ -94,7 +96,9 @@ class _Run:
                 f"No language server is set up for {kind}. "
                 f"Use a text search, or add one to {self.catalog.path}.",
             )
-        return candidates, workspace_of_file(path, candidates[0].language, self.caller.cwd)
+        return candidates, workspace_of_file(
+            self.links.get(path, path), candidates[0].language, self.caller.cwd
+        )
 
     def _ask(self, seat: _Seat, work: Callable[[View], _Result], first_file: str) -> _Result:
         with self.pool.lease(*seat, self.caller.settings, self.deadline) as supervisor:
@@ -127,10 +131,7 @@ class _Run:
         sources = Sources(self.caller.read_refusal, self.deadline)
         files = self._code_files(project)
         if query.action == "search":
-            needle = max(re.findall(r"[ -~]+", parts[-1]), key=len, default="").lower().encode()
-            matches = sources.scan(
-                files, lookups.search_pattern(query.symbol), lambda data: needle in data.lower()
-            )
+            matches = sources.search_part(files, parts[-1])
             self._note(sources, project)
             found = self._gather(matches, partial(lookups.search, symbol=query.symbol))
             return Places(project.root, sorted(found, key=lambda place: _closeness(place, parts[-1])))
@@ -160,11 +161,12 @@ class _Run:
         listing = tree(project.root, project.repository, suffixes).scan(self.deadline)
         if listing.gap:
             self.doubts[listing.gap] = None
-        real = dict.fromkeys(
-            os.path.realpath(path) if path in listing.links else path for path in listing.files
-        )
+        self.links = {os.path.realpath(path): path for path in sorted(listing.links)}
+        files = dict.fromkeys([*(path for path in listing.files if path not in listing.links), *self.links])
         return [
-            path for path in real if (suffix(path) and suffix(path) in suffixes) or self.catalog.serving(path)
+            path
+            for path in files
+            if (suffix(path) and suffix(path) in suffixes) or self.catalog.serving(path)
         ]
 
     def _note(self, sources: Sources, project: Workspace) -> None:

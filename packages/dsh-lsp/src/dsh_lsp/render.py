@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from .answers import Answer, Diagnostic, Diagnostics, Hover, Inventory, Outline, Place, Places, ServerStatus
-from .project.sources import Spot
+from .project.search import Spot
 from .project.uris import shown
 from .query import Query
 

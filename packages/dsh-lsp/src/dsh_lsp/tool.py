@@ -52,7 +52,7 @@ def _caller(task_id: str, session_id: str) -> Caller:
         settings=settings,
         env=host.child_environment(),
         interrupted=host.interrupted,
-        read_refusal=partial(host.read_refusal, home=home),
+        read_refusal=partial(host.read_refusal, home),
         write_refusal=partial(host.write_refusal, task_id=task),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..answers import Places, Span
 from ..errors import LspError
-from ..project.sources import Spot
+from ..project.search import Spot
 from ..query import Query
 from ..wire.connection import Refused
 from ..wire.framing import Json

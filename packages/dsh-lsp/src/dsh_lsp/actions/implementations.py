@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..answers import Places
-from ..project.sources import Spot
+from ..project.search import Spot
 from ..query import Query
 from .kinship import header
 from .locate import MAX_OUTLINES, Target, may_declare

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ..answers import Span
-from ..project.sources import Spot
+from ..project.search import Spot
 from ..project.uris import is_inside
 from ..project.workspace import is_dependency
 from .locate import module_name

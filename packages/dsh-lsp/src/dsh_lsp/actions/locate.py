@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ..answers import Place
 from ..catalog.languages import Language
 from ..errors import LspError
-from ..project.sources import Spot, whole_word
+from ..project.search import Spot
+from ..project.sources import whole_word
 from ..project.uris import shown
 from ..query import Query
 from .translate import VALUE_KINDS, dotted

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..answers import Hover, Outline, Place, Places
-from ..project.sources import Spot
+from ..project.search import Spot
 from ..query import Query
 from . import translate
 from .locate import MAX_OUTLINES, Target, may_declare, name_parts
@@ -58,10 +58,6 @@ def references(view: View, target: Target, query: Query) -> Places:
 def symbols(view: View, path: str) -> Outline:
     wanted = [each for each in view.outline(path) if not (each.is_local and each.kind in VALUE_KINDS)]
     return Outline(sorted(filter(None, (view.symbol_place(path, each) for each in wanted))))
-
-
-def search_pattern(symbol: str) -> re.Pattern[str]:
-    return re.compile(re.escape(name_parts(symbol)[-1]), re.IGNORECASE)
 
 
 def search(view: View, matches: Sequence[Spot], symbol: str) -> list[Place]:

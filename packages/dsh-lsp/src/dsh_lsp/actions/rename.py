@@ -9,7 +9,8 @@ from ..answers import Place, Places, Renaming
 from ..caller import Caller
 from ..errors import LspError
 from ..project.rewrite import Rewrite, commit
-from ..project.sources import Spot, whole_word
+from ..project.search import Spot
+from ..project.sources import whole_word
 from ..project.text import read_bytes
 from ..project.uris import is_inside, to_path
 from ..project.workspace import is_dependency

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..answers import Place, Span
-from ..project.sources import Spot
+from ..project.search import Spot
 from ..project.tree import tree
 from ..project.uris import is_inside
 from ..wire.supervisor import MAX_OPEN
@@ -237,11 +238,15 @@ class _CrossCheck:
     def follow_aliases(self) -> None:
         view, uses = self._view, self._uses
         followed: set[Spot] = set()
+        renaming = re.compile(rf"[\w$]+(?:{view.language.alias})")
         for _ in range(_MAX_ALIAS_HOPS):
             aliases: dict[str, list[Spot]] = {}
-            for spot in sorted(uses.confirmed.union(uses.unconfirmed, uses.unchecked) - followed):
+            uses_so_far = chain(uses.confirmed, uses.unconfirmed, uses.unchecked)
+            for spot in sorted(each for each in uses_so_far if renaming.match(view.line(each), each.col)):
+                if spot in followed:
+                    continue
                 followed.add(spot)
-                if alias := _alias_made_at(view, spot):
+                if alias := _alias_made_at(view, spot, renaming):
                     aliases.setdefault(alias.name, []).append(alias.spot)
             if not aliases:
                 return
@@ -256,13 +261,15 @@ class _CrossCheck:
         view = self._view
         own = sorted({spot.path for spot in bindings})
         exporters = {module_name(spot.path) for spot in bindings if _is_top_level(view, spot)}
-        others = [path for path in view.searched_files if path not in own] if exporters else []
-        return view.sources.search(own, word) + view.sources.search(others, word, also=exporters)
+        # An alias is usually the name with a prefix, so the first search has already met its files.
+        paths = view.sources.holding(self._uses.name) if self._uses.name in word else view.searched_files
+        others = [path for path in paths if path not in own] if exporters else []
+        return view.sources.search_near(own, word, [word]) + view.sources.search_near(others, word, exporters)
 
 
-def _alias_made_at(view: View, spot: Spot) -> Target | None:
+def _alias_made_at(view: View, spot: Spot, renaming: re.Pattern[str]) -> Target | None:
     line = view.line(spot)
-    alias = re.compile(rf"[\w$]+(?:{view.language.alias})").match(line, spot.col)
+    alias = renaming.match(line, spot.col)
     if not alias or alias[1] in ("_", "default") or line.startswith(alias[1] + " ", spot.col):
         return None
     return Target(spot._replace(col=alias.start(1)), alias[1]) if view.in_import(spot) else None
@@ -270,8 +277,7 @@ def _alias_made_at(view: View, spot: Spot) -> Target | None:
 
 def _is_top_level(view: View, binding: Spot) -> bool:
     """Whether other files could import the alias. One made inside a function cannot be."""
-    line = view.line(binding)
-    if not line[:1].isspace():
+    if not view.line(binding)[:1].isspace():
         return True
     lines = view.sources.text(binding.path).lines
     above = (lines[number] for number in range(binding.line, -1, -1))
@@ -293,4 +299,4 @@ def _elsewhere_in_repository(view: View, uses: Uses) -> list[Spot]:
     clues = {os.path.basename(view.root)}
     for spot in uses.declarations:
         clues |= {module_name(spot.path), *view.shown(spot.path).split("/")[:-1]} - {"src", "lib", ""}
-    return view.sources.search([path for path in outside if path not in listing.links], uses.name, also=clues)
+    return view.sources.search_near([path for path in outside if path not in listing.links], uses.name, clues)

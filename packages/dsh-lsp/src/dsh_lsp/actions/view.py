@@ -10,7 +10,8 @@ from ..answers import Place, Span
 from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
-from ..project.sources import Sources, Spot, whole_word
+from ..project.search import Spot
+from ..project.sources import Sources, whole_word
 from ..project.text import Unreadable, to_col, to_units
 from ..project.tree import suffix
 from ..project.uris import is_inside, shown, to_path, to_uri
@@ -29,6 +30,10 @@ _OTHER_WAYS = {
     "documentSymbol": "Read the file, and address symbols by `line` and `col`.",
 }
 _IMPORT_REACH = 400
+# Only such a line can be a part of an import that spans several.
+_LIST_OF_NAMES = re.compile(
+    r"(?!\s*(def|class|async|func|fn|function)\s)(\s*from\s|[^(.]*($|#|//|/\*)|.*\bfrom\b|.*\}\s*=|\s*import\b)"
+)
 
 
 class View:
@@ -47,6 +52,7 @@ class View:
         """The server named a place that is not on disk."""
         self._paths: dict[str, str | None] = {}
         self._outlines: dict[str, list[Symbol]] = {}
+        self._located: dict[tuple[str, Spot], list[Span]] = {}
         self._matches: dict[str, list[Spot]] = {}
 
     def doubt(self, reason: str) -> None:
@@ -75,7 +81,7 @@ class View:
         return self.sources.line(spot.path, spot.line)
 
     def place(self, spot: Spot) -> Place:
-        return Place(spot, self.line(spot))
+        return Place(spot, self.sources.line(spot.path, spot.line))
 
     def word_at(self, spot: Spot) -> re.Match[str] | None:
         words = re.finditer(self.language.word, self.line(spot))
@@ -83,7 +89,7 @@ class View:
 
     def in_comment(self, spot: Spot) -> bool:
         """Whether the whole line is a comment."""
-        line = self.line(spot).lstrip()
+        line = self.sources.line(spot.path, spot.line).lstrip()
         return line.startswith(self.language.comment) and "*/" not in line.rstrip("*/ ")
 
     def in_import(self, spot: Spot) -> bool:
@@ -94,6 +100,8 @@ class View:
 
         if covered(self.line(spot), spot.col):
             return True
+        if not _LIST_OF_NAMES.match(self.line(spot)):
+            return False
         lines = self.sources.text(spot.path).lines
         before = "".join(f"{line}\n" for line in lines[max(0, spot.line - _IMPORT_REACH) : spot.line])
         return covered(
@@ -111,7 +119,7 @@ class View:
     def impose(self, path: str) -> None:
         """Replace what the server read from disk with our text, and wait until it has taken that in."""
         self.supervisor.watch(path)
-        self.session.open(path, self.sources.text(path))
+        self.session.overrule(path, self.sources.text(path))
         if self.session.offers("documentSymbolProvider"):
             with contextlib.suppress(Refused):
                 self.ask("textDocument/documentSymbol", self.document(path))
@@ -165,7 +173,9 @@ class View:
         )
 
     def locate(self, method: str, spot: Spot) -> list[Span]:
-        return self.spans(self.ask(f"textDocument/{method}", self.position(spot)))
+        if (method, spot) not in self._located:
+            self._located[method, spot] = self.spans(self.ask(f"textDocument/{method}", self.position(spot)))
+        return self._located[method, spot]
 
     def resolve_each(self, spots: Sequence[Spot]) -> Iterator[tuple[Spot, list[Span]]]:
         """The definitions of each spot, until time runs short."""
@@ -223,7 +233,7 @@ class View:
     def path(self, uri: str) -> str | None:
         """The real path, or None if the model may not be shown this file."""
         if uri not in self._paths:
-            path = self._paths[uri] = (named := to_path(uri)) and os.path.realpath(named)
+            path = self._paths[uri] = (named := to_path(uri)) and self._real(named)
             if not path:
                 self.doubt(f"a result is in no file on disk, but in {uri:.120}")
             elif self.caller.read_refusal(path):
@@ -277,6 +287,14 @@ class View:
         if word := self.word_at(spot):
             spot = spot._replace(col=word.start())
         return Place(spot, self.line(spot), whole.end, symbol.qualified, symbol.kind)
+
+    def _real(self, path: str) -> str:
+        return path if path in self._known_real else os.path.realpath(path)
+
+    @cached_property
+    def _known_real(self) -> frozenset[str]:
+        listing = self.supervisor.listing
+        return frozenset(listing.files) - listing.links
 
     def _spot(self, path: str, line: int, unit: int) -> Spot:
         return Spot(path, line, to_col(self.sources.line(path, line), unit, self.session.encoding))

@@ -32,7 +32,7 @@ class Language:
     """Matches a whole statement that binds names defined elsewhere."""
     alias: str = r"\s+as\s+([\w$]+)"
     """Matches what follows a name in such a statement to give it another name."""
-    declares: str = r"(?<![.])(?<!->)@"
+    declares: str = r"(?<![.])(?<!->)@|@\s*=(?!=)|\b(function|def)\s+[\w.]+@"
     """Must be found in a line that declares a name, with `@` in the name's place."""
     implicit: str = "(?!)"
     """Matches the names of what the language calls without naming it."""

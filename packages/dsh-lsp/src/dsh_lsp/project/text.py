@@ -34,11 +34,14 @@ class Text:
         """What servers are given: the same characters at the same offsets, with no doubtful line break."""
         text = _LONE_CR.sub("\n", self.original) if "\r" in self.original else self.original
         # TypeScript breaks lines at these two, and LSP does not.
-        return text.replace("\u2028", " ").replace("\u2029", " ")
+        for separator in "\u2028\u2029":
+            if separator in text:
+                text = text.replace(separator, " ")
+        return text
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.served.replace("\r\n", "\n").split("\n")
+        return (self.served.replace("\r\n", "\n") if "\r" in self.served else self.served).split("\n")
 
     @property
     def misread_from_disk(self) -> bool:
@@ -59,7 +62,8 @@ def decode(data: bytes) -> Text:
             text = data[len(bom) :].decode(encoding)
         except (UnicodeError, LookupError):
             continue
-        if "\0" not in text:
+        # Bytes are much quicker to look through, but UTF-16 is full of zero bytes.
+        if b"\0" not in data or "\0" not in text:
             return Text(text, encoding, bom)
     raise ValueError("it is a binary file")
 

@@ -29,7 +29,7 @@ _MAX_NEIGHBOURS = 500
 class Workspace:
     root: str
     repository: str
-    """The checkout around the root, or else the root itself."""
+    """The checkout or the outermost project around the root, or else the root itself."""
 
 
 def is_dependency(path: str) -> bool:
@@ -73,7 +73,8 @@ def find_workspace(folder: str, language: Language, cwd: str) -> Workspace:
     for ancestor in above:
         if is_inside(root, ancestor) and _absorbs(ancestor, root, language, repository):
             root = ancestor
-    return Workspace(root, repository or root)
+    outermost = repository or _nearest(reversed(above), _ANY_MARKER) or root
+    return Workspace(root, outermost if is_inside(root, outermost) else root)
 
 
 def current_project(cwd: str) -> Workspace:

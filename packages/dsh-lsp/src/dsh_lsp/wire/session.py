@@ -157,6 +157,12 @@ class Session:
         self.versions[path] = version
         return version
 
+    def overrule(self, path: str, text: Text) -> None:
+        """For a file that the server read from disk. Only a change makes pyright revisit its importers."""
+        if path not in self.versions:
+            self.open(path, text)
+        self.open(path, text)
+
     def close(self, path: str) -> None:
         if self.versions.pop(path, None):
             self.connection.notify("textDocument/didClose", {"textDocument": {"uri": to_uri(path)}})

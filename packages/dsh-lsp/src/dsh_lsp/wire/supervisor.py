@@ -155,7 +155,7 @@ class Supervisor:
                 text = read_text(path)
             except Unreadable:
                 continue
-            if text.misread_from_disk and not caller.read_refusal(path):
+            if text.misread_from_disk and not caller.read_refusal(os.path.realpath(path)):
                 self.misread.add(path)
         return session
 
@@ -175,7 +175,7 @@ class Supervisor:
             except Unreadable:
                 session.close(path)
                 continue
-            if not caller.read_refusal(path):
-                session.open(path, text)
+            if not caller.read_refusal(os.path.realpath(path)):
+                session.overrule(path, text)
                 if text.misread_from_disk:
                     self.misread.add(path)

@@ -1,0 +1,113 @@
+"""The command line, and the plugin's wiring where there is no Hermes."""
+
+import argparse
+import json
+import sys
+from unittest.mock import Mock
+
+import pytest
+
+import dsh_lsp
+from dsh_lsp import cli, doctor, navigator
+from dsh_lsp.schema import ACTIONS
+from dsh_lsp.settings import read_settings
+
+
+@pytest.fixture
+def run(project, monkeypatch, capsys):
+    project.write({"lib.py": "class A:\n    def save(self): ...\nclass B(A):\n    def save(self): ...\n"})
+    project.write({"app.py": "from lib import A\ndef run(a: A):\n    a.save()  # save \x1b[2J\nrun(1)\n"})
+    monkeypatch.chdir(project.root)
+    monkeypatch.setenv("HOME", str(project.base / "home"))
+    monkeypatch.setenv("HERMES_HOME", project.caller.hermes_home)
+    for module in ("hermes_cli", "hermes_constants", "agent.redact", "hermes_cli.config"):
+        monkeypatch.setitem(sys.modules, module, None)
+
+    def run(command):
+        return cli.main(command.split()), *capsys.readouterr()
+
+    yield run
+    navigator.POOL.close()
+
+
+CASES = [
+    ("definitions --file app.py --line 3 --col 7", 0, "lib.py:2:9: def save(self): ...\n", ""),
+    ("references --symbol A --limit 1 --offset 1", 0, "app.py:2:12: def run(a: A):\n", "1 of 3 shown."),
+    ("references --symbol A.save", 0, "app.py:3:7: a.save()  # save  [2J\n", "2 unconfirmed:\n"),
+    ("references --symbol B", 0, "", "None found."),
+    ("references --symbol save", 2, "", "lib.py:4:9: B.save"),
+    ("implementations --symbol A", 0, "lib.py:3:7: class B(A):\n", ""),
+    ("type_definitions --file app.py --symbol a", 0, "lib.py:1:7: class A:\n", ""),
+    ("callers --symbol run", 0, "app.py:4:1: run(1)  [<module>]\n", ""),
+    ("callees --symbol run", 0, "lib.py:2:9: def save(self): ...  [save]\n", ""),
+    ("hover --symbol run", 0, "def run(a: A)", ""),
+    ("symbols --file app.py", 0, "app.py:2:5: function run\n", ""),
+    ("search --symbol RU", 0, "app.py:2:5: def run(a: A):  [run]\n", ""),
+    ("diagnostics --file app.py", 0, "app.py:4:5: error: ", ""),
+    ("diagnostics --file lib.py", 0, "", "No diagnostics."),
+    ("rename --symbol run --new-name a", 0, "app.py:4:1: a(1)\n", "warning: `a` is already used"),
+    ("rename --symbol run --new-name go --apply", 0, "app.py:4:1: go(1)\n", "The files were changed."),
+    ("servers", 0, "ty                           installed  .py", ""),
+    ("symbols --file pyproject.toml", 1, "", "No language server"),
+    ("symbols --file pyproject.toml --json", 1, '"code":"LSP_UNAVAILABLE"', ""),
+    ("references --symbol B --include-declaration --json", 0, '"total":1', ""),
+    ("definitions --file app.py --line 3 --col 17", 3, "", "incomplete: ty could not resolve"),
+    ("doctor", 0, "ok   python: ty found a reference in another file", ""),
+]
+
+
+@pytest.mark.parametrize(("command", "status", "out", "err"), CASES, ids=[case[0] for case in CASES])
+def test_commands(run, command, status, out, err):
+    actual = run(command)
+    assert (actual[0], out in actual[1], err in actual[2], bool(out)) == (
+        status,
+        True,
+        True,
+        bool(actual[1]),
+    ), actual
+
+
+def test_every_action_has_a_command():
+    assert {case[0].split()[0] for case in CASES} == {*ACTIONS, "doctor"}
+
+
+def test_doctor_names_the_cure(run, project, monkeypatch):
+    def failures():
+        status, out, _ = run("doctor --json")
+        report = json.loads(out)
+        assert (status, report["ok"]) == (1, False)
+        return {check["name"]: check["fix"] for check in report["checks"] if not check["ok"]}
+
+    project.providers({"ty": {"command": ["no-such-program"]}})
+    assert failures()["python"].endswith("-m pip install ty")
+    project.providers("{")
+    monkeypatch.setattr(doctor, "SKILL", project.root / "missing")
+    monkeypatch.setitem(sys.modules, "pathspec", None)
+    assert failures().keys() == {"providers", "skill", "ignore files"}
+
+
+def test_without_hermes_rules_the_tool_refuses_and_the_command_works(run):
+    ctx = Mock()
+    dsh_lsp.register(ctx)
+    assert (
+        json.loads(ctx.register_tool.call_args.kwargs["handler"]({"action": "servers"}))["code"]
+        == "LSP_DENIED"
+    )
+    _, _, add_arguments, command = ctx.register_cli_command.call_args.args
+    add_arguments(parser := argparse.ArgumentParser())
+    with pytest.raises(SystemExit, match="2"):
+        command(parser.parse_args(["references"]))
+
+
+@pytest.mark.parametrize(
+    ("raw", "timeout", "refuses"),
+    [
+        ({"timeout": "5"}, 5, False),
+        ({"timeout": 0}, 60, False),
+        ({"project_binarys": False}, 60, True),
+        ([], 60, True),
+    ],
+)
+def test_only_a_wrong_safety_setting_refuses(raw, timeout, refuses):
+    settings = read_settings({"plugins": {"entries": {"dsh-lsp": {"settings": raw}}}})
+    assert (settings.timeout, bool(settings.refusal)) == (timeout, refuses)

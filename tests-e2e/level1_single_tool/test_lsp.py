@@ -1,0 +1,246 @@
+"""The lsp tool in a real Hermes: each action, and what the model receives."""
+
+import importlib.metadata
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from harness import call
+from harness.surfaces import gateway, terminal
+
+STORE = """class Base:
+    def load(self, path: str) -> int: ...
+class Store(Base):
+    def load(self, path: str) -> int:
+        return helper(path)
+def helper(path: str) -> int:
+    return len(path)
+"""
+MAIN = """from store import Store, helper
+def run(store: Store):
+    return "😀", store.load("a"), helper("helper")
+print(run(Store()))
+"""
+
+
+def lsp(action, **arguments):
+    return call("lsp", action=action, **arguments)
+
+
+def write_project(runner, folder="."):
+    for name, text in {"pyproject.toml": "", "store.py": STORE, "main.py": MAIN}.items():
+        runner.write(f"{folder}/{name}", text)
+
+
+def spots(result, key="files"):
+    return [(file["f"], at["l"], at["c"]) for file in result[key] for at in file["at"]]
+
+
+def is_running(runner, pid):
+    return runner.sh(f"ps -o stat= -p {pid} || true").strip()[:1] not in ("", "Z")
+
+
+def test_every_action(hermes_runner, verifier):
+    write_project(hermes_runner)
+    steps = {
+        "definitions": lsp("definitions", file="main.py", line=3, col=23),
+        "references": lsp("references", symbol="helper"),
+        "declared": lsp("references", file="store.py", symbol="helper", include_declaration=True, limit=1),
+        "implementations": lsp("implementations", symbol="Base"),
+        "type_definitions": lsp("type_definitions", file="main.py", line=3, symbol="store"),
+        "callers": lsp("callers", symbol="helper"),
+        "callees": lsp("callees", symbol="run"),
+        "hover": lsp("hover", symbol="Store.load"),
+        "symbols": lsp("symbols", file="store.py"),
+        "search": lsp("search", symbol="help"),
+        "diagnostics": lsp("diagnostics", file="main.py"),
+        "ambiguous": lsp("references", symbol="load"),
+        "preview": lsp("rename", symbol="helper", new_name="size"),
+        "rename": lsp("rename", symbol="helper", new_name="measure", apply=True),
+        "servers": lsp("servers"),
+    }
+    run = hermes_runner.chat("navigate", list(steps.values()), toolsets=["lsp"])
+    got = dict(zip(steps, (result.json for result in run.results), strict=True))
+    root = str(hermes_runner.workspace)
+
+    assert len(json.dumps(run.requests[0].tools["lsp"]).encode()) <= 1800
+    load = {"l": 4, "c": 9, "el": 4, "ec": 13, "s": "def load(self, path: str) -> int:"}
+    assert got["definitions"] == {"root": root, "total": 1, "files": [{"f": "store.py", "at": [load]}]}
+    assert spots(got["references"]) == [("main.py", 1, 26), ("main.py", 3, 34), ("store.py", 5, 16)]
+    assert spots(got["references"], "unconfirmed") == [("main.py", 3, 42)]
+    assert "😀" in run.results[1].text
+    assert (got["declared"]["total"], got["declared"]["next_offset"]) == (4, 1)
+    assert spots(got["implementations"]) == spots(got["type_definitions"]) == [("store.py", 3, 7)]
+    assert [at["n"] for file in got["callers"]["files"] for at in file["at"]] == ["run", "Store.load"]
+    assert [at["n"] for at in got["callees"]["files"][0]["at"]] == ["load", "helper"]
+    assert "path: str" in got["hover"]["text"]
+    assert {"n": "Store.load", "k": "method", "l": 4, "c": 9, "el": 5, "ec": 28} in got["symbols"]["symbols"]
+    assert spots(got["search"]) == [("store.py", 6, 5)]
+    assert got["diagnostics"] == {"diagnostics": []}
+    assert [each["n"] for each in got["ambiguous"]["candidates"]] == ["Base.load", "Store.load"]
+    assert (got["preview"]["applied"], got["rename"]["applied"], got["rename"]["total"]) == (False, True, 4)
+    verifier.file_holds("main.py", 'measure("helper")')
+    assert hermes_runner.command("python", "main.py").output == "('😀', 1, 6)\n"
+    ty = got["servers"]["servers"][0]
+    assert (ty["name"], ty["status"], ty["running"]) == ("ty", "installed", [root])
+
+
+def test_it_follows_the_agents_cd_and_its_edits(hermes_runner):
+    write_project(hermes_runner, "sub dir")
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm one"
+    script = [
+        call("terminal", command=f"cd 'sub dir' && {commit}"),
+        lsp("references", file="store.py", symbol="helper"),
+        call("terminal", command="echo 'import store; store.helper(1)' > new.py && rm main.py"),
+        lsp("references", symbol="helper"),
+        lsp("diagnostics", file="new.py"),
+        call("terminal", command="git checkout -q HEAD main.py && rm new.py"),
+        lsp("references", file="store.py", symbol="helper", offset=0),
+    ]
+    before, changed, problems, restored = hermes_runner.chat("edit", script).results_of("lsp")
+    assert (before.json["root"], before.json["total"]) == (str(hermes_runner.workspace / "sub dir"), 3)
+    assert spots(changed.json) == [("new.py", 1, 21), ("store.py", 5, 16)]
+    [problem] = problems.json["diagnostics"]
+    assert (problem["l"], problem["c"], problem["ec"], problem["sev"]) == (1, 28, 29, "e")
+    assert restored.json == before.json
+
+
+def test_all_references_in_hermes_own_source(hermes_runner):
+    for file in importlib.metadata.files("hermes-agent"):
+        if file.suffix == ".py" and file.parts[0] != "..":
+            (hermes_runner.workspace / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.locate(), hermes_runner.workspace / file)
+    script = [
+        lsp("references", symbol="atomic_json_write"),
+        lsp("references", file="utils.py", symbol="atomic_json_write"),
+        lsp("references", file="hermes_constants.py", symbol="get_hermes_home", limit=1000),
+    ]
+    hermes_runner.settings("dsh-lsp", timeout=200)
+    first, second, long = hermes_runner.chat("find", script, toolsets=["lsp"], timeout=400).results
+    assert first.text == second.text
+    assert (first.json["total"], len(spots(first.json)), "incomplete" in first.json) == (67, 67, False)
+    # Hermes would have replaced a longer result by its start.
+    assert len(spots(json.loads(long.text))) == long.json["next_offset"] < long.json["total"]
+
+
+def test_other_servers_errors_and_no_survivors(hermes_runner, parts, verifier):
+    hermes_runner.env["PATH"] += f":{parts}/ts5/node_modules/.bin"
+    hermes_runner.env["OPENROUTER_API_KEY"] = secret = verifier.token()
+    servers = {
+        "pylsp": {"command": ["sh", "-c", "echo $$ > ../pid; env > ../env; exec pylsp"]},
+        "zls": {"command": ["no-such-program"]},
+        "broken": {"command": ["sh", "-c", "echo out of cheese >&2"], "extensions": [".bad"]},
+    }
+    hermes_runner.write(
+        hermes_runner.hermes_home / "plugins/dsh_tools/providers.json", json.dumps({"servers": servers})
+    )
+    write_project(hermes_runner)
+    for name, text in {"a.ts": "export function go() {}\n", "b.tsx": 'import { go } from "./a";\n'}.items():
+        hermes_runner.write(name, text)
+    for name in ("a.zig", "a.bad"):
+        hermes_runner.write(name, "x")
+    script = [
+        lsp("references", file="a.ts", symbol="go") + lsp("references", file="store.py", symbol="helper"),
+        lsp("implementations", file="store.py", symbol="Base"),
+        lsp("symbols", file="a.zig"),
+        lsp("symbols", file="a.bad"),
+        lsp("hover", file="main.py", line=0),
+    ]
+    typescript, python, *errors = hermes_runner.chat("try", script, toolsets=["lsp"]).results
+    assert (spots(typescript.json), python.json["total"]) == ([("b.tsx", 1, 10)], 3)
+    expected = {
+        "LSP_ERROR": "(-32601). Use `references`",
+        "LSP_UNAVAILABLE": "brew install zls",
+        "LSP_SPAWN": "out of cheese",
+        "LSP_BAD_ARGS": "`line`",
+    }
+    for result, (code, words) in zip(errors, expected.items(), strict=True):
+        assert (result.json["code"], words in result.json["error"]) == (code, True)
+    assert secret not in verifier.read("../env")
+    assert not is_running(hermes_runner, verifier.read("../pid").strip())
+
+
+def test_hermes_file_rules_hold(hermes_runner, verifier):
+    key = "ghp_" + "a1B2" * 9
+    write_project(hermes_runner)
+    hermes_runner.write("keys.py", f'from store import helper\nTOKEN = "{key}"; helper(TOKEN)\n')
+    hidden = hermes_runner.write(
+        hermes_runner.hermes_home / "mcp-tokens/x.py", "import store\nstore.helper('hidden')\n"
+    )
+    hermes_runner.sh(f"ln -s {hidden} {hermes_runner.workspace}/linked.py")
+    hermes_runner.write("safe/keep", "")
+    hermes_runner.env["HERMES_WRITE_SAFE_ROOT"] = str(hermes_runner.workspace / "safe")
+    script = [
+        lsp("symbols", file=str(hidden)),
+        lsp("hover", file="linked.py", line=2, col=1),
+        lsp("rename", symbol="run", new_name="go", apply=True),
+        lsp("references", symbol="helper"),
+        lsp("hover", symbol="TOKEN"),
+        lsp("hover", file="keys.py", line=2, col=6),
+    ]
+    run = hermes_runner.chat("peek", script, toolsets=["lsp"])
+    assert [result.json.get("code") for result in run.results] == [
+        *["LSP_DENIED"] * 3,
+        None,
+        None,
+        "LSP_BAD_ARGS",
+    ]
+    assert "HERMES_WRITE_SAFE_ROOT" in run.results[2].text
+    assert verifier.read("main.py") == MAIN
+    assert "redacted" in run.results[3].text
+    assert [result.text for result in run.results if key in result.text or "'hidden'" in result.text] == []
+
+
+def test_a_platform_without_the_file_toolset_is_refused(hermes_runner):
+    write_project(hermes_runner)
+    ask = [lsp("references", symbol="helper")]
+    with gateway(hermes_runner, toolsets=["web"]) as platform:
+        [refused] = platform.send("a", "first", ask).results
+        assert (refused.json["code"], "platforms" in refused.text) == ("LSP_DENIED", True)
+        hermes_runner.settings("dsh-lsp", platforms=["loopback"])
+        assert platform.send("b", "second", ask).results[0].json["total"] == 3
+        hermes_runner.settings("dsh-lsp", platforms=7)
+        assert "platforms must be" in platform.send("c", "third", ask).results[0].json["error"]
+        hermes_runner.settings("dsh-lsp", platforms=[])
+        hermes_runner.configure(platform_toolsets={"loopback": ["file"]})
+        assert platform.send("d", "fourth", ask).results[0].json["total"] == 3
+
+
+def test_a_terminal_elsewhere_is_refused_unless_the_operator_allows_the_host(hermes_runner):
+    write_project(hermes_runner)
+    hermes_runner.configure(terminal={"backend": "docker"})
+    ask = [lsp("references", file=str(hermes_runner.workspace / "store.py"), symbol="helper")]
+    [refused] = hermes_runner.chat("first", ask, toolsets=["lsp"]).results
+    assert (refused.json["code"], "allow_host" in refused.text) == ("LSP_DENIED", True)
+    hermes_runner.settings("dsh-lsp", allow_host=True)
+    assert hermes_runner.chat("second", ask, toolsets=["lsp"]).results[0].json["total"] == 3
+
+
+def test_an_interrupt_cancels_the_query(hermes_runner):
+    fake = Path(__file__).parents[2] / "packages/dsh-lsp/tests/fake_server.py"
+    servers = {"ty": {"command": [sys.executable, str(fake), '{"textDocument/hover": "ignore"}']}}
+    hermes_runner.write(
+        hermes_runner.hermes_home / "plugins/dsh_tools/providers.json", json.dumps({"servers": servers})
+    )
+    hermes_runner.settings("dsh-lsp", timeout=600)
+    write_project(hermes_runner)
+    log = hermes_runner.write("../log.jsonl", "")
+    hermes_runner.play("wait", [lsp("hover", file="store.py", line=1, col=7)])
+    with terminal(hermes_runner, "-t", "lsp") as cli:
+        cli.type("wait\r")
+        cli.wait_until(lambda: "textDocument/hover" in log.read_text())
+        cli.type("\x03")
+        assert cli.wait_until(lambda: "$/cancelRequest" in log.read_text())
+
+
+def test_the_command_line_inside_hermes(hermes_runner):
+    write_project(hermes_runner)
+    found = hermes_runner.command("hermes", "dsh-lsp", "references", "--symbol", "Store.load")
+    assert (found.exit_code, found.output) == (
+        0,
+        'main.py:3:23: return "😀", store.load("a"), helper("helper")\n',
+    )
+    assert hermes_runner.command("hermes", "dsh-lsp", "references", "--symbol", "nothing").exit_code == 2
+    report = json.loads(hermes_runner.command("dsh-lsp", "doctor", "--json").output)
+    assert (report["ok"], report["checks"][0]["detail"]) == (True, "the plugin is enabled")

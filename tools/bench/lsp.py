@@ -1,0 +1,226 @@
+"""Each contender is asked for references in a copy of Hermes' own source, by file and name. Ours is the whole
+tool as Hermes calls it: the access rules, the check for changed files, the text cross-check, redaction and
+the first page of JSON. Bare ty is the same ty with the same settings, sent one request at a known position.
+Serena 2.1.0 runs as an MCP server, once with pyright and once with ty; "at its best" takes the quicker of
+the two for each symbol, with its caches warm.
+
+The first answer is timed from before the server starts. Later answers are summed over six symbols, among
+them a method called `get`: once as each is asked for the first time, and once as they are asked again, when
+every contender's caches help (ours remembers a name's text matches in unchanged files). Ours
+and bare ty take turns, and each figure is a median. Serena, being slow, is started once.
+
+References are compared, position by position, with those that Python's `ast` finds, over all pages. That
+covers the four functions and classes; for the two methods `ast` can only show that nothing else was
+confirmed. Memory is what the tool adds to the peak of a process that has Hermes loaded, without the
+language server. The large tree is ten copies of the source, with ten times the references.
+"""
+
+import compileall
+import importlib.metadata
+import importlib.util
+import json
+import shutil
+import statistics
+import tempfile
+import time
+import venv
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import lsp_truth
+from figures import Figure, Setup, Table
+from lsp_contenders import BareTy, Ours, Serena, Symbol, install_serena
+
+TITLE = "Code navigation"
+FIRST = Symbol("utils.py", "atomic_json_write")
+SYMBOLS = [
+    FIRST,
+    Symbol("utils.py", "is_truthy_value"),
+    Symbol("hermes_constants.py", "display_hermes_home"),
+    Symbol("hermes_state.py", "SessionDB"),
+    Symbol("tools/registry.py", "ToolRegistry.register"),
+    Symbol("gateway/platform_registry.py", "PlatformRegistry.get"),
+]
+STARTS, REPEATS = 5, 5
+
+
+def measure(setup: Setup) -> list[Figure | Table]:
+    # pip compiles a package as it installs it; an editable install would compile during the first answer.
+    compileall.compile_dir(importlib.util.find_spec("dsh_lsp").submodule_search_locations[0], quiet=1)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        root = _project(folder / "hermes", copies=1)
+        ours, bare = _ours_and_bare_ty(root)
+        accuracy = _accuracy(root)
+        growth = _growth(root, _project(folder / "large", copies=10))
+        programs = install_serena(setup.cache)
+        serenas = {backend: _serena(programs, backend, root, folder) for backend in ("pyright", "ty")}
+    return [*_speed(ours, bare, serenas), *accuracy, *growth, _by_symbol(ours, bare, serenas)]
+
+
+class Timings:
+    def __init__(self) -> None:
+        self.first: list[float] = []
+        self.new: dict[Symbol, list[float]] = {symbol: [] for symbol in SYMBOLS}
+        self.again: dict[Symbol, list[float]] = {symbol: [] for symbol in SYMBOLS}
+        self.first_bytes = 0
+        self.megabytes = 0.0
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def _total(timings: dict[Symbol, list[float]]) -> float:
+    return sum(map(statistics.median, timings.values()))
+
+
+def _project(root: Path, copies: int) -> Path:
+    files = [each for each in importlib.metadata.files("hermes-agent") if each.parts[0] != ".."]
+    for copy in range(copies):
+        for file in files:
+            if file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info"):
+                target = root / (f"copy{copy}" if copy else "") / file
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file.locate(), target)
+    (root / "pyproject.toml").write_text('[project]\nname = "hermes"\nversion = "0"\n')
+    # Every contender finds this environment, so all see the same libraries: none.
+    venv.create(root / ".venv", symlinks=True)
+    return root
+
+
+def _ours_and_bare_ty(root: Path) -> tuple[Timings, Timings]:
+    ours, bare = Timings(), Timings()
+    positions = {symbol: symbol.position(root) for symbol in SYMBOLS}
+    for _ in range(STARTS):
+        with ExitStack() as stack:
+            tool = stack.enter_context(closing(Ours(root)))
+            ours.first.append(_timed(partial(tool.references, FIRST)))
+            start = time.perf_counter()
+            ty = stack.enter_context(closing(BareTy(root, positions)))
+            ty.references(FIRST)
+            bare.first.append(time.perf_counter() - start)
+            for turn in range(1 + REPEATS):
+                for symbol in SYMBOLS:
+                    for contender, timings in ((tool, ours), (ty, bare)):
+                        seconds = _timed(partial(contender.references, symbol))
+                        (timings.again if turn else timings.new)[symbol].append(seconds)
+            ours.first_bytes, ours.megabytes = len(tool.references(FIRST).encode()), tool.megabytes
+    return ours, bare
+
+
+def _serena(programs: Path, backend: str, root: Path, folder: Path) -> Timings:
+    timings, start = Timings(), time.perf_counter()
+    with closing(Serena(programs, backend, root, folder / f"serena-{backend}")) as serena:
+        serena.references(FIRST)
+        timings.first.append(time.perf_counter() - start)
+        for turn in range(3):
+            for symbol in SYMBOLS:
+                (timings.again if turn else timings.new)[symbol].append(
+                    _timed(partial(serena.references, symbol))
+                )
+        timings.first_bytes = len(serena.references(FIRST).encode())
+    return timings
+
+
+def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Figure]:
+    first, bare_first = statistics.median(ours.first), statistics.median(bare.first)
+    first_peers = {"bare ty": bare_first} | {
+        f"Serena + {name}": each.first[0] for name, each in serenas.items()
+    }
+    new, again = _total(ours.new), _total(ours.again)
+    best = sum(min(min(each.again[symbol]) for each in serenas.values()) for symbol in SYMBOLS)
+    new_peers = {"bare ty": _total(bare.new)} | {
+        f"Serena + {name}": _total(each.new) for name, each in serenas.items()
+    }
+    sizes = {f"Serena + {name}": each.first_bytes for name, each in serenas.items()}
+    return [
+        Figure("First answer", "s", first, first_peers, "at most 1.5 × bare ty", first <= 1.5 * bare_first),
+        Figure(
+            "Later answers, new symbols",
+            "s",
+            new,
+            new_peers,
+            "at most 2 × bare ty",
+            new <= 2 * _total(bare.new),
+        ),
+        Figure(
+            "Later answers, asked again",
+            "s",
+            again,
+            {"bare ty": _total(bare.again), "Serena at its best": best},
+            "at most 2 × bare ty, and a tenth of Serena",
+            again <= 2 * _total(bare.again) and again <= best / 10,
+            chart=True,
+        ),
+        Figure(
+            f"Result for `{FIRST.name}`",
+            "bytes",
+            ours.first_bytes,
+            sizes,
+            "at most a third of Serena + pyright",
+            ours.first_bytes <= sizes["Serena + pyright"] / 3,
+        ),
+        Figure("Our own memory", "MB", ours.megabytes, target="under 50", met=ours.megabytes < 50),
+    ]
+
+
+def _accuracy(root: Path) -> list[Figure]:
+    expected = missed = wrong = 0
+    with closing(Ours(root)) as tool:
+        for symbol, truth in lsp_truth.uses(root, SYMBOLS).items():
+            confirmed, unconfirmed = _all_pages(tool, symbol)
+            wrong += len(confirmed - truth)
+            if "." not in symbol.name:
+                expected += len(truth)
+                missed += len(truth - confirmed - unconfirmed)
+    return [
+        Figure("References found", "references", expected - missed, {"ast": expected}, "all", missed == 0),
+        Figure("Wrongly confirmed", "references", wrong, target="none", met=wrong == 0),
+    ]
+
+
+def _all_pages(tool: Ours, symbol: Symbol) -> tuple[set[lsp_truth.Spot], set[lsp_truth.Spot]]:
+    found: dict[str, set[lsp_truth.Spot]] = {"files": set(), "unconfirmed": set()}
+    offset = 0
+    while offset is not None:
+        page = json.loads(tool.references(symbol, offset=offset, limit=1000))
+        for key, spots in found.items():
+            spots |= {(file["f"], at["l"], at["c"]) for file in page.get(key, ()) for at in file["at"]}
+        offset = page.get("next_offset")
+    return found["files"], found["unconfirmed"]
+
+
+def _growth(small: Path, large: Path) -> list[Figure]:
+    def cost(root: Path) -> tuple[float, float, float]:
+        with closing(Ours(root)) as tool:
+            first = _timed(partial(tool.references, FIRST))
+            later = statistics.median(_timed(partial(tool.references, FIRST)) for _ in range(REPEATS))
+            return first, later, tool.megabytes
+
+    turns = [(cost(small), cost(large)) for _ in range(3)]
+    figures = []
+    for index, name in enumerate(("first answer", "later answer", "our own memory")):
+        ratio = statistics.median(grown[index] / base[index] for base, grown in turns)
+        figures.append(
+            Figure(f"Ten times the tree: {name}", "×", ratio, target="at most 10", met=ratio <= 10)
+        )
+    return figures
+
+
+def _by_symbol(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> Table:
+    contenders = {"ours": ours, "bare ty": bare} | {
+        f"Serena + {name}": each for name, each in serenas.items()
+    }
+    rows = [
+        [
+            f"`{symbol.name}`",
+            *(f"{statistics.median(each.again[symbol]) * 1000:,.0f}" for each in contenders.values()),
+        ]
+        for symbol in SYMBOLS
+    ]
+    return Table("Milliseconds for a symbol that is asked again", ["Symbol", *contenders], rows)
