@@ -22,6 +22,7 @@ class Origin:
 # An origin never changes, so each is looked up once.
 _origins: dict[str, Origin] = {}
 _lock = threading.Lock()
+_reading = threading.Lock()
 
 
 def note_subagent(child: str, parent: str) -> None:
@@ -66,7 +67,8 @@ class Lineage:
 def _query(path: Path, query: str, *values: str) -> list[sqlite3.Row]:
     if not path.exists():
         return []
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+    # One at a time: while Hermes has the file open, SQLite keeps a descriptor for each concurrent reader.
+    with _reading, closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
         return database.execute(query, values).fetchall()
 
 
