@@ -31,6 +31,11 @@ def run(*command, env=None, check=True, **options):
     return done.stdout if check else done.stdout + done.stderr
 
 
+def hatch_home(checkout):
+    """Keeps Hatch's build environments out of the developer's own folder for them."""
+    return {"HATCH_DATA_DIR": str(checkout / ".cache/hatch-data")}
+
+
 def uv(*arguments, **options):
     return run(sys.executable, "-m", "uv", *arguments, **options)
 

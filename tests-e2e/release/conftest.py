@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from .commands import HERMES, run, uv
+from .commands import HERMES, hatch_home, run, uv
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +27,7 @@ def clone(pytestconfig, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dist(clone):
-    run(sys.executable, "-m", "hatch", "build", "--all", cwd=clone)
+    run(sys.executable, "-m", "hatch", "build", "--all", cwd=clone, env=hatch_home(clone))
     return clone / "dist"
 
 

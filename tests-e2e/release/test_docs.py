@@ -27,7 +27,9 @@ def blocks(page, language):
 
 
 def pages(keep=lambda page: True):
-    return pytest.mark.parametrize("page", filter(keep, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+    return pytest.mark.parametrize(
+        "page", list(filter(keep, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+    )
 
 
 def matches(expected, printed):

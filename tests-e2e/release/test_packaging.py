@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from .commands import PLUGINS, SKILLS, run, runner_for, uv, with_skills, working_plugins
+from .commands import PLUGINS, SKILLS, hatch_home, run, runner_for, uv, with_skills, working_plugins
 
 slow = pytest.mark.slow
 
@@ -96,7 +96,7 @@ def test_a_missing_skill_fails_a_build(clone, tmp_path):
     broken = shutil.copytree(clone, tmp_path / "broken", symlinks=True)
     shutil.rmtree(broken / "skills/lsp-code-navigation")
     assert "lsp-code-navigation" in run(
-        sys.executable, "-m", "hatch", "build", "--all", cwd=broken, check=False
+        sys.executable, "-m", "hatch", "build", "--all", cwd=broken, env=hatch_home(broken), check=False
     )
 
 

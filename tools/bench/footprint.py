@@ -1,7 +1,9 @@
-"""Start-up is the time of Hermes' own `discover_plugins()` in a new process that has imported only Hermes'
-plugin loader and read its config, with the three plugins enabled less with none: the medians of 21
-alternating runs. That is an upper bound, since modules that Hermes imports later anyway count against the
-plugins. The schema figure is how much longer the first request of a real `hermes chat -q` becomes.
+"""Start-up is the time of Hermes' own `discover_plugins()` in a new process, with the three plugins enabled
+less with none: the medians of 21 alternating runs. It includes Hermes' scan of entry points, which it
+repeats for each plugin. Registering a slash command or a skill makes Hermes import two modules of its own.
+A chat imports them with no plugin too, which is checked, so they are loaded before the clock starts; the
+second figure counts them, as a command that needs neither would. The schema figure is how much longer the
+first request of a real `hermes chat -q` becomes.
 """
 
 import statistics
@@ -13,10 +15,12 @@ from harness.runner import PLUGINS
 
 TITLE = "All three together"
 RUNS = 21
+LOADED_BY_ANY_CHAT = ("hermes_cli.commands", "agent.skill_utils")
 LOAD = """
-import time
+import importlib, sys, time
 from hermes_cli import config, plugins
 config.load_config()
+list(map(importlib.import_module, sys.argv[1:]))
 start = time.perf_counter()
 plugins.discover_plugins()
 took = time.perf_counter() - start
@@ -25,22 +29,30 @@ print(took * 1000, sum(each["name"].startswith("dsh-") for each in loaded))
 """
 
 
-def measure(setup: Setup) -> list[Figure]:
+def added_milliseconds(hermes: HermesRunner, *preloaded: str) -> float:
     times: dict[tuple[str, ...], list[float]] = {(): [], PLUGINS: []}
-    sizes = {}
+    for enabled in list(times) * RUNS:
+        hermes.configure(plugins={"enabled": list(enabled)})
+        took, loaded = hermes.command("python", "-c", LOAD, *preloaded).output.split()
+        if int(loaded) != len(enabled):
+            raise RuntimeError(f"Hermes loaded {loaded} of {enabled}.")
+        times[enabled].append(float(took))
+    return statistics.median(times[PLUGINS]) - statistics.median(times[()])
+
+
+def measure(setup: Setup) -> list[Figure]:
     with HermesRunner() as hermes:
-        for enabled in times:
-            hermes.configure(plugins={"enabled": list(enabled)})
-            sizes[enabled] = len(hermes.chat("Hello.").requests[0].raw)
-        for enabled in list(times) * RUNS:
-            hermes.configure(plugins={"enabled": list(enabled)})
-            took, loaded = hermes.command("python", "-c", LOAD).output.split()
-            if int(loaded) != len(enabled):
-                raise RuntimeError(f"Hermes loaded {loaded} of {enabled}.")
-            times[enabled].append(float(took))
-    added = statistics.median(times[PLUGINS]) - statistics.median(times[()])
-    schema = sizes[PLUGINS] - sizes[()]
+        ours = hermes.chat("Hello.")
+        hermes.configure(plugins={"enabled": []})
+        hermes.env["PYTHONPROFILEIMPORTTIME"] = "1"
+        bare = hermes.chat("Hello.")
+        del hermes.env["PYTHONPROFILEIMPORTTIME"]
+        if not set(LOADED_BY_ANY_CHAT) <= set(bare.stderr.split()):
+            raise RuntimeError(f"This Hermes does not import {LOADED_BY_ANY_CHAT} by itself.")
+        chat, other = added_milliseconds(hermes, *LOADED_BY_ANY_CHAT), added_milliseconds(hermes)
+    schema = len(ours.requests[0].raw) - len(bare.requests[0].raw)
     return [
-        Figure("Added to Hermes' start", "ms", added, target="under 30 ms", met=added < 30),
+        Figure("Added to the start of a chat", "ms", chat, target="under 30 ms", met=chat < 30),
+        Figure("Added where Hermes has not loaded its slash commands", "ms", other),
         Figure("Added to each request", "bytes", schema, target="under 3,500 bytes", met=schema < 3500),
     ]
