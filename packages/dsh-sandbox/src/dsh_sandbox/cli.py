@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     run.add_argument("--domain", action="append", default=[], help="allow only this domain; can be repeated")
     run.add_argument("--workspace", default=".", metavar="DIR", help="default: the current directory")
     run.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="default: none")
-    run.add_argument("words", nargs="+", metavar="CMD", help="after --: a program and its arguments")
+    run.add_argument(
+        "words", nargs="+", metavar="CMD", help="after --: a program and its arguments, or a quoted script"
+    )
 
     preview = commands.add_parser("preview", help="list, read, apply or discard previews")
     actions = preview.add_subparsers(dest="preview_action", required=True, metavar="ACTION")

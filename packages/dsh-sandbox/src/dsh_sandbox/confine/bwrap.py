@@ -58,7 +58,8 @@ def options(
         path = mount.path
         match mount.kind:
             case Kind.READ:
-                arguments += ["--ro-bind", path, path]
+                # It may be gone by now. Where that matters, verify.py notices.
+                arguments += ["--ro-bind-try", path, path]
             case Kind.WRITE:
                 arguments += ["--bind", path, path]
             case Kind.OVERLAY if overlay and "--overlay" in toolkit.flags:

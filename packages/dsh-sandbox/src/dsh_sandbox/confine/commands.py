@@ -65,7 +65,10 @@ def _request(args: argparse.Namespace) -> Request:
         ) from None
     here, workspace = os.getcwd(), os.path.realpath(args.workspace)
     cwd = here if places.within(here, workspace) else workspace
-    return Request(tuple(args.words), workspace, cwd, Mode(args.mode), args.timeout, args.network, names)
+    # One quoted word can only be meant for a shell, unless a program has that name.
+    [first, *rest] = args.words
+    command = first if not rest and " " in first and not os.path.isfile(first) else (first, *rest)
+    return Request(command, workspace, cwd, Mode(args.mode), args.timeout, args.network, names)
 
 
 @contextmanager

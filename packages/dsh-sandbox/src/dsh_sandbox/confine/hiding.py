@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ..settings import Settings, ssh_control_folder
@@ -30,7 +30,7 @@ def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
             view.put(Kind.PRIVATE, os.path.join(home, name))
         view.put(Kind.FILE, os.path.join(home, ".gitconfig"), identity.config)
     # 2. Toolchains come back,
-    for path in (*_toolchains(machine), *identity.files):
+    for path in _genuine((*_toolchains(machine), *identity.files), machine):
         view.show(path)
     # 3. without their credentials, and without Hermes' own folders,
     for path in (*_credentials(machine), *machine.hermes_homes, ssh_control_folder()):
@@ -42,7 +42,7 @@ def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
     for path in kanban_workspace(machine):
         view.show(path)
     # 5. The operator has the last word: the deeper path wins, and on the same path `hide` does.
-    wishes = [(path, False) for path in settings.expose] + [(path, True) for path in settings.hide]
+    wishes = [(path, False) for path in exposed(machine, settings)] + [(path, True) for path in settings.hide]
     for path, hidden in sorted(wishes, key=lambda wish: (os.path.realpath(wish[0]), wish[1])):
         (view.hide if hidden else view.show)(path)
     return view
@@ -50,10 +50,36 @@ def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
 
 def kanban_workspace(machine: Machine) -> tuple[str, ...]:
     """The current Kanban task's workspace, if there is one and showing it would not open a whole home."""
-    path = machine.environ.get("HERMES_KANBAN_WORKSPACE", "")
-    if not os.path.isabs(path) or _holds_a_home(os.path.realpath(path), machine):
-        return ()
-    return (os.path.realpath(path),)
+    named = _genuine([machine.environ.get("HERMES_KANBAN_WORKSPACE", "")], machine)
+    return tuple(path for path in map(os.path.realpath, named) if not _holds_a_home(path, machine))
+
+
+def exposed(machine: Machine, settings: Settings) -> list[str]:
+    return _genuine(settings.expose, machine)
+
+
+def _genuine(paths: Iterable[str], machine: Machine) -> list[str]:
+    """The paths that exist, without those that an earlier command could have pointed at a secret."""
+    return [
+        path
+        for path in paths
+        if path.startswith("/")
+        and (real := places.resolve(path))
+        and (real == path or not _crosses_a_planted_link(os.path.normpath(path), machine))
+    ]
+
+
+def _crosses_a_planted_link(path: str, machine: Machine) -> bool:
+    for link in filter(os.path.islink, places.upwards(path)):
+        folder = os.path.realpath(os.path.dirname(link))
+        never_writable = (
+            places.is_system(folder) or in_dot_entry(folder, machine) or _holds_a_home(folder, machine)
+        )
+        if not never_writable and not places.within(os.path.realpath(link), folder):
+            return True
+        if _crosses_a_planted_link(os.path.normpath(os.path.join(folder, os.readlink(link))), machine):
+            return True
+    return False
 
 
 def in_dot_entry(path: str, machine: Machine) -> bool:
@@ -81,7 +107,7 @@ def _cover_home(view: View, home: str) -> None:
         for entry in plain:
             if entry.is_symlink():
                 view.put(Kind.LINK, entry.path, os.readlink(entry.path))
-            else:
+            elif os.access(entry.path, os.F_OK):  # A dead network mount would stop bubblewrap.
                 view.put(Kind.SHOW, entry.path)
     for entry in entries:
         if not entry.name.startswith("."):
@@ -107,17 +133,18 @@ def _toolchains(machine: Machine) -> Iterator[str]:
         *(f"{home}/." for home in machine.homes),
         *(f"{folder}/" for folder in places.PRIVATE_FOLDERS),
     )
-    for folder in dict.fromkeys(machine.environ.get("PATH", "").split(":")):
-        if folder.startswith(out_of_sight):
-            for path in _installation(os.path.normpath(folder)):
-                real = os.path.realpath(path)
-                if real not in too_wide and not _holds_a_home(real, machine):
-                    yield path
+    on_path = dict.fromkeys(machine.environ.get("PATH", "").split(":"))
+    needed = [path for folder in on_path if folder.startswith(out_of_sight) for path in _installation(folder)]
+    needed += [machine.environ.get(name, "") for name in places.TOOLCHAIN_VARIABLES]
+    for path in needed:
+        real = path.startswith(out_of_sight) and places.resolve(path)
+        if real and real not in too_wide and not _holds_a_home(real, machine):
+            yield path
 
 
 def _installation(programs: str) -> list[str]:
     """A folder on PATH, with what its programs need beside it."""
-    prefix, name = os.path.split(programs)
+    prefix, name = os.path.split(os.path.normpath(programs))
     beside = ("lib", "lib64", "libexec", "pyvenv.cfg") if name == "bin" else ()
     return [programs, *(os.path.join(prefix, sibling) for sibling in beside)]
 

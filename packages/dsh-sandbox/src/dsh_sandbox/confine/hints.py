@@ -106,15 +106,13 @@ def _about_writing(plan: Plan, text: str) -> str | None:
             rule = plan.view.rule(path)
             if rule.kind is Kind.READ and places.within_any(rule.path, plan.writable):
                 return (
-                    f"The sandbox keeps {rule.path} read-only, because the host would execute it later. "
+                    f"The sandbox keeps {rule.path} read-only, because the host may execute what it holds. "
                     "No argument allows this; change it outside the sandbox."
                 )
     if not _READ_ONLY.search(text):
         return None
     if plan.request.mode is Mode.READ_ONLY:
-        return (
-            'The sandbox is read-only in mode "ro". Use mode "rw-workspace" or "preview", or write to /tmp.'
-        )
+        return 'The sandbox is read-only. Use mode "rw-workspace" or mode "preview", or write to /tmp.'
     return (
         "The sandbox lets a command write only to its workspace, /tmp and ~/.cache. "
         'Write there, or pass a "workspace" that holds the path.'

@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 import resource
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +21,7 @@ from ..streams import Sink, Stop, pump, stopper
 from . import bwrap, environment, hiding, landlock, places, seccomp
 from .policy import Plan
 from .toolkit import Toolkit, cure_for, unavailable
+from .verify import verify_mounts
 from .view import Kind, Mount
 
 _MAX_MOUNTS = 2500  # bubblewrap takes 9,000 arguments
@@ -65,7 +65,7 @@ def launch(
             first_pid = _child_pid(report)
             ready, stop = (False, stop) if stop else _await_ready(channel, should_stop, serve_proxy)
             if ready and first_pid:
-                _verify_mounts(plan, mounts, first_pid)
+                verify_mounts(plan, mounts, first_pid)
                 channel.sendall(b"!")
                 sinks = {process.stdout.fileno(): streams.stdout, process.stderr.fileno(): streams.stderr}
                 # The first process holds both pipes, so they end when the sandbox does.
@@ -120,7 +120,8 @@ def _spawn(
         packed = attach(b"".join(os.fsencode(option) + b"\0" for option in options))
         stdin = streams.stdin
         if stdin is None:
-            stdin = _memory_file(plan.request.stdin.encode())
+            text = plan.request.stdin.encode()
+            stdin = _memory_file(text) if text else os.open(os.devnull, os.O_RDONLY)
             cleanup.callback(os.close, stdin)
         launcher = bwrap.launcher(toolkit, plan.request.workspace, overlay)
         try:
@@ -140,9 +141,8 @@ def _spawn(
 
 
 def _memory_file(data: bytes) -> int:
-    descriptor = os.open(os.devnull, os.O_RDONLY) if not data else os.memfd_create("dsh-sandbox")
-    if data:
-        os.pwrite(descriptor, data, 0)
+    descriptor = os.memfd_create("dsh-sandbox")
+    os.pwrite(descriptor, data, 0)
     return descriptor
 
 
@@ -213,45 +213,6 @@ def _await_ready(
                 serve_proxy(socket.socket(fileno=descriptor))
             return bool(word), None
     return False, stop
-
-
-def _verify_mounts(plan: Plan, mounts: Sequence[Mount], first_pid: int) -> None:
-    """Another command may have swapped a folder for a symlink while bubblewrap was following the paths."""
-    workspace = plan.request.workspace
-    checked = [
-        m
-        for m in mounts
-        if m.kind is not Kind.LINK and places.within_any(m.path, (workspace, *plan.writable))
-    ]
-    if not checked:
-        return
-    table = Path(f"/proc/{first_pid}/mountinfo").read_bytes()
-    points = {os.fsdecode(_unescape(line.split(b" ")[4])) for line in table.splitlines()}
-    on_overlay = any(mount.kind is Kind.OVERLAY for mount in checked)
-    for mount in checked:
-        from_host = mount.kind in (Kind.READ, Kind.WRITE) and not on_overlay
-        if (mount.kind is not Kind.FILE and mount.path not in points) or (
-            from_host and not _is_same_file(mount.path, f"/proc/{first_pid}/root{mount.path}")
-        ):
-            raise unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
-
-
-def _unescape(field: bytes) -> bytes:
-    return re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), field)
-
-
-def _is_same_file(host_path: str, inner_path: str) -> bool:
-    try:
-        descriptor = os.open(host_path, os.O_PATH)
-    except OSError:
-        return False
-    try:
-        unlinked = os.readlink(f"/proc/self/fd/{descriptor}") == host_path
-        return unlinked and os.path.samestat(os.fstat(descriptor), os.stat(inner_path))
-    except OSError:
-        return False
-    finally:
-        os.close(descriptor)
 
 
 def _with_census(

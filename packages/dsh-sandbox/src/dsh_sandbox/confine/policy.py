@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .. import domains
 from ..errors import SandboxError
 from ..settings import Settings
-from . import git, hiding, places
+from . import git, hiding, places, toolkit
 from .request import Machine, Mode, Request
 from .survey import Survey, is_guarded_folder, survey
 from .view import Kind, View
@@ -61,6 +61,7 @@ def choose_network(request: Request, settings: Settings) -> Network:
 
 def make_plan(request: Request, machine: Machine, settings: Settings) -> Plan:
     """Settle what the command may see and change. Its paths must be resolved already."""
+    toolkit.require_linux()
     network = choose_network(request, settings)
     workspace = request.workspace
     if not os.path.isdir(workspace):
@@ -108,7 +109,7 @@ def why_not_writable(workspace: str, machine: Machine, settings: Settings) -> st
 def _why_off_limits(folder: str, machine: Machine, settings: Settings) -> str | None:
     if any(places.within(home, folder) for home in machine.homes):
         return "it is HOME or holds HOME. Name a project's folder"
-    opened = (*hiding.kanban_workspace(machine), *map(os.path.realpath, settings.expose))
+    opened = (*hiding.kanban_workspace(machine), *map(os.path.realpath, hiding.exposed(machine, settings)))
     # A service account's home can lie in a system tree, as /var/lib/hermes does.
     homes = [home for home in machine.homes if home not in (*places.SYSTEM_TREES, "/", "/usr/sbin")]
     if places.is_system(folder) and not places.within_any(
@@ -149,8 +150,7 @@ def protect(plan: Plan, surveys: Iterable[Survey]) -> None:
     view = plan.view
 
     def can_change(path: str) -> bool:
-        inside = places.within_any(path, plan.writable) and path not in plan.writable
-        return inside and view.shows(path) and view.rule(path).kind is not Kind.READ
+        return view.can_write(path) and path not in plan.writable
 
     # Otherwise one command could move a secret's folder, and the next read it under its new name.
     anchors = {

@@ -93,7 +93,8 @@ def survey(root: str, skip: Collection[str] = ()) -> Survey:
                     found.unlisted.add(folder)
             continue
         below = _classify(folder, listing, found) if listing.notable else listing.folders
-        pending += [f"{folder.rstrip('/')}/{name}" for name in below]
+        if below:
+            pending += [f"{folder.rstrip('/')}/{name}" for name in below]
         if len(listings) > _MAX_FOLDERS:
             raise SandboxError(
                 "SANDBOX_DENIED",
@@ -113,14 +114,9 @@ def _list(folder: str, known: _Listing | None) -> _Listing:
     settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
     if not status.st_mode & 0o100 and status.st_uid == os.getuid():
         raise PermissionError(folder)  # It can be listed but not entered, so nothing in it can be mounted on.
-    folders, notable = [], []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            name = entry.name
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(name)
-            if name[0] == "." or name in _NOTABLE:
-                notable.append(name)
+    entries = list(os.scandir(folder))
+    folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    notable = [name for entry in entries if (name := entry.name)[0] == "." or name in _NOTABLE]
     return _Listing(stamp if settled else None, tuple(folders), tuple(notable))
 
 

@@ -53,13 +53,17 @@ def unavailable(cause: str, cure: str) -> SandboxError:
     return SandboxError("SANDBOX_UNAVAILABLE", f"{cause} {NOT_RUN} {cure}")
 
 
-def find(search_path: str, untrusted: str | None = None) -> Toolkit:
-    """Use the first `bwrap` on the search path, unless it lies in a folder that commands can write to."""
+def require_linux() -> None:
     if platform.system() != "Linux":
         raise unavailable(
             f"The sandbox needs Linux, and this is {platform.system()}.",
             "Run Hermes on Linux (a virtual machine or WSL 2 will do), or use its Docker terminal backend.",
         )
+
+
+def find(search_path: str, untrusted: str | None = None) -> Toolkit:
+    """Use the first `bwrap` on the search path, unless it lies in a folder that commands can write to."""
+    require_linux()
     bwrap = shutil.which("bwrap", path=":".join(filter(os.path.isabs, search_path.split(":"))))
     if not bwrap:
         raise unavailable("bubblewrap (bwrap) is not on PATH.", INSTALL)

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .places import SYSTEM_SECRETS, upwards, within
+from .places import SYSTEM_SECRETS, resolve, within
 
 
 class Kind(Enum):
@@ -49,15 +49,16 @@ class View:
 
     def show(self, path: str) -> None:
         """Make a path work if it exists, also when it is reached through a symlink."""
-        if real := _resolve(path):
+        if real := resolve(path):
             self.put(Kind.SHOW, real)
             if (spelled := os.path.normpath(path)) != real:
                 self.put(Kind.LINK, spelled, real)
 
     def hide(self, path: str) -> None:
         """Hide a path if it exists, overruling what was said so far about anything below it."""
-        if real := _resolve(path):
-            for below in [at for at in self._rules if at.startswith(f"{real}/")]:
+        if real := resolve(path):
+            inside = f"{real}/"
+            for below in [at for at in self._rules if at.startswith(inside)]:
                 if self._rules[below].kind in _FROM_HOST:
                     del self._rules[below]
             self.put(Kind.HIDE, real)
@@ -67,6 +68,11 @@ class View:
 
     def shows(self, path: str) -> bool:
         return self.rule(path).kind in _FROM_HOST
+
+    def can_write(self, path: str) -> bool:
+        while (rule := self.rule(path)).kind in (Kind.SHOW, Kind.LINK):
+            path = os.path.dirname(rule.path)
+        return rule.kind in (Kind.WRITE, Kind.OVERLAY)
 
     def hidden_below(self, folder: str) -> list[str]:
         return [at for at, rule in self._rules.items() if rule.kind is Kind.HIDE and within(at, folder)]
@@ -80,12 +86,10 @@ class View:
         return list(made.values())[1:]
 
 
-def _resolve(path: str) -> str | None:
-    return os.path.realpath(path) if os.access(path, os.F_OK) else None
-
-
 def _nearest(rules: dict[str, Mount], path: str) -> Mount:
-    return next(rules[at] for at in upwards(path) if at in rules)
+    while path not in rules:
+        path = path.rpartition("/")[0] or "/"
+    return rules[path]
 
 
 def _needed(rule: Mount, around: Kind) -> Mount | None:

@@ -13,6 +13,7 @@ from .hosts import Host
 from .schema import SCHEMAS
 
 _MAX_CONTENT_CHARS = 200_000
+_INEXACT = "Secrets or bytes that are not UTF-8 were masked. Writing this text back would lose them."
 _positive = config.integer(1, 2**31)
 
 
@@ -112,7 +113,13 @@ def _read(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
         return len(str(result["content"])) <= room and len(output.dumps(result)) <= call.max_json
 
     def whole_lines(count: int) -> Result:
-        return page(call.redact("".join(lines[:count])), count)
+        text = "".join(lines[:count])
+        shown = call.redact(text)
+        return (
+            page(shown, count)
+            if shown == text and "\ufffd" not in text
+            else page(shown, count, warning=_INEXACT)
+        )
 
     count = output.largest_fit(len(lines), lambda count: fits(whole_lines(count)))
     if count or not lines:

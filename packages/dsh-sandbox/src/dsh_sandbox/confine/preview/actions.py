@@ -13,7 +13,6 @@ from ..launch import Streams
 from ..policy import Plan
 from ..request import Machine, Mode, Request
 from ..survey import survey
-from ..view import Kind
 from . import apply, changes
 from .changes import Change
 from .store import Preview, Store
@@ -88,7 +87,7 @@ def keep(
     paths = {os.path.normpath(os.path.join(workspace, change.path)) for change in made}
     if not preview.record.applying:
         policy.protect(plan, surveys)
-        if barred := sorted(path for path in paths if plan.view.rule(path).kind is not Kind.OVERLAY):
+        if barred := sorted(path for path in paths if not plan.view.can_write(path)):
             message = f"The preview changes {barred[0]}, which is now protected or hidden. Discard it."
             raise SandboxError("SANDBOX_DENIED", message)
     apply.write(preview, made, interrupted)
@@ -100,8 +99,8 @@ def _conflict(preview: Preview, paths: Sequence[str]) -> SandboxError:
     more = f" and {len(paths) - 10} more" if len(paths) > 10 else ""
     return SandboxError(
         "SANDBOX_CONFLICT",
-        f"The host changed {', '.join(paths[:10]):.2000}{more} after preview {preview.id} did, so nothing was "
-        "applied. Discard the preview and run its commands again, or undo the host's change.",
+        f"The host changed {', '.join(paths[:10]):.2000}{more} after preview {preview.id} did, so nothing "
+        "was applied. Discard the preview and run it again, or undo the host's change.",
     )
 
 

@@ -1,0 +1,51 @@
+"""Check a sandbox's mounts from outside, before its command may start.
+
+While bubblewrap follows the paths, another command in the same workspace can swap a folder for a symlink,
+and so have a secret mounted in, or a protection mounted beside its target.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import places
+from .policy import Plan
+from .toolkit import unavailable
+from .view import Kind, Mount
+
+_ESCAPE = re.compile(rb"\\([0-7]{3})")
+
+
+def verify_mounts(plan: Plan, mounts: Sequence[Mount], first_pid: int) -> None:
+    roots = (plan.request.workspace, *plan.writable)
+    checked = [m for m in mounts if m.kind not in (Kind.LINK, Kind.FILE) and places.within_any(m.path, roots)]
+    # Where a root is the right folder, it is mounted. A path in it can be the right file without that.
+    in_doubt = {mount.path for mount in checked if mount.path not in roots or mount.kind is Kind.OVERLAY}
+    devices = _devices(first_pid) if in_doubt else {}
+    overlays = [devices.get(mount.path) for mount in checked if mount.kind is Kind.OVERLAY]
+    for mount in checked:
+        absent = mount.path in in_doubt and mount.path not in devices
+        from_host = mount.kind in (Kind.READ, Kind.WRITE) and devices.get(mount.path) not in overlays
+        if absent or (from_host and not _is_same_file(mount.path, first_pid)):
+            raise unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
+
+
+def _devices(pid: int) -> dict[str, bytes]:
+    """The device at each of a process's mount points."""
+    rows = [line.split(b" ") for line in Path(f"/proc/{pid}/mountinfo").read_bytes().split(b"\n") if line]
+    return {os.fsdecode(_ESCAPE.sub(lambda octal: bytes([int(octal[1], 8)]), row[4])): row[2] for row in rows}
+
+
+def _is_same_file(path: str, pid: int) -> bool:
+    try:
+        descriptor = os.open(path, os.O_PATH)
+        try:
+            through_no_link = os.readlink(f"/proc/self/fd/{descriptor}") == path
+            return through_no_link and os.path.samestat(
+                os.fstat(descriptor), os.stat(f"/proc/{pid}/root{path}")
+            )
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return False

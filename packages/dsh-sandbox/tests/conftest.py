@@ -1,0 +1,122 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import dsh_sandbox
+from dsh_sandbox import host
+from dsh_sandbox.confine import landlock, toolkit
+
+
+class World:
+    """A temporary HOME with a project in it, and the answers that Hermes would give."""
+
+    def __init__(self, root):
+        self.home = root / "home"
+        self.workspace = self.home / "project"
+        self.workspace.mkdir(parents=True)
+        # Not a dot-entry, so that it is hidden only by being Hermes' own.
+        self.hermes_home = self.home / "hermes"
+        self.hermes_home.mkdir()
+        self.settings = {}
+        self.config = {"plugins": {"entries": {"dsh-sandbox": {"settings": self.settings}}}}
+        self.guarded = []
+        self.rejected = set()
+        self.interrupted = lambda: False
+
+    def write(self, path, text=""):
+        target = self.workspace / str(path).replace("~", str(self.home), 1)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(text)
+        return target
+
+    def objection(self, command, backend):
+        self.guarded.append((command, backend))
+        return "BLOCKED by the test" if any(word in command for word in self.rejected) else None
+
+    def call(self, session="chat", **args):
+        return json.loads(dsh_sandbox._sandbox(args, session_id=session, task_id="task"))
+
+    def run(self, cmd, **args):
+        return self.call(cmd=cmd, **args)
+
+    def rw(self, cmd, **args):
+        return self.run(cmd, mode="rw-workspace", **args)
+
+    def output(self, cmd, **args):
+        """The output of a command that must succeed."""
+        result = self.run(cmd, **args)
+        assert result.get("exit_code") == 0, result
+        return result["stdout"]
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    world = World(tmp_path.resolve())
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith(("GIT_", "XDG_", "HERMES_", "COVERAGE_")):
+            monkeypatch.delenv(name)
+    for name, folder in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")):
+        monkeypatch.setenv(name, os.environ.get(name, str(Path.home() / folder)))
+    monkeypatch.setenv("HOME", str(world.home))
+    monkeypatch.setenv("HERMES_HOME", str(world.hermes_home))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    answers = {
+        "config": lambda: world.config,
+        "hermes_homes": lambda: (str(world.hermes_home),),
+        "current_directory": lambda task_id: str(world.workspace),
+        "session_platform": lambda: "",
+        "serves_many_conversations": lambda: False,
+        "toolset_disabled": lambda toolset: False,
+        "platform_toolsets": lambda platform: {"terminal"} if platform == "telegram" else {"web"},
+        "terminal_backend": lambda task_id: "local",
+        "interrupted": lambda: world.interrupted(),
+        "command_objection": world.objection,
+        "redactor": lambda command: lambda text: text.replace("sk-fake-0123456789", "sk-***"),
+        "result_limit": lambda: None,
+        "earlier_session_ids": lambda session_id: [],
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(host, name, answer)
+    return world
+
+
+@pytest.fixture
+def put_on_path(tmp_path, monkeypatch):
+    """Put a shell script first on PATH."""
+
+    def put(name, script):
+        program = tmp_path / "programs" / name
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+        return program
+
+    return put
+
+
+@pytest.fixture
+def bwrap_without(world, put_on_path):
+    """The real bubblewrap, admitting to none of the given flags."""
+
+    def install(*flags):
+        real, pattern = shutil.which("bwrap"), "|".join(flags)
+        put_on_path(
+            "bwrap",
+            f'[ "$1" = --help ] && {{ {real} --help | grep -Ev -- "{pattern}"; exit; }}\nexec {real} "$@"',
+        )
+
+    return install
+
+
+@pytest.fixture
+def old_kernel(monkeypatch):
+    """A kernel whose Landlock does not know Unix sockets."""
+    monkeypatch.setattr(landlock, "closes_sockets", lambda: False)
+    toolkit._probe.cache_clear()
+    yield
+    toolkit._probe.cache_clear()

@@ -1,0 +1,60 @@
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+
+
+def git(folder, *words):
+    identity = [
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "protocol.file.allow=always",
+    ]
+    done = subprocess.run(["git", "-C", folder, *identity, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def repository(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init", "-q")
+    git(folder, "commit", "-q", "--allow-empty", "-m", "first")
+    return folder
+
+
+def python(code):
+    return ["python", "-c", code]
+
+
+def unique_sleep():
+    """A command that no other process has."""
+    return f"sleep 300.{int.from_bytes(os.urandom(4))}"
+
+
+def is_running(command):
+    wanted = command.replace(" ", "\0").encode() + b"\0"
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if path.read_bytes() == wanted:
+                return True
+    return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+def leftovers():
+    """This process's descriptors, threads and children."""
+    children = [
+        pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()
+    ]
+    return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children)

@@ -1,0 +1,332 @@
+"""Network by domain. Names are resolved by a table, and no connection can leave loopback."""
+
+import base64
+import contextlib
+import ensurepip
+import functools
+import http.server
+import io
+import ipaddress
+import json
+import socket
+import ssl
+import subprocess
+import tarfile
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dsh_sandbox import domains
+from dsh_sandbox.confine import proxy, routes
+
+from .helpers import git, leftovers, python, repository, wait_until
+from .jobs import build_wheel
+
+PUBLIC = "93.184.215.14"  # Only ever a label: the connector below takes it to our own server.
+NAMES = {
+    "files.test": [PUBLIC],
+    "a.files.test": [PUBLIC],
+    "other.test": [PUBLIC],
+    "local.test": ["127.0.0.1"],
+}
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        self.server.seen.append((self.requestline, self.headers))
+
+    def do_POST(self):
+        if self.headers["Content-Length"]:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+        else:
+            body = b"".join(iter(self.rfile.readline, b"0\r\n"))
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextlib.contextmanager
+def serving(folder, certificate=None):
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
+    ) as server:
+        server.seen = []
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+class Internet:
+    """files.test, over HTTP and HTTPS."""
+
+    def __init__(self, folder, plain, secure):
+        self.folder, self.plain = folder, plain
+        self.ports = {80: plain.server_port, 443: secure.server_port}
+        self.looked_up, self.dialled = [], []
+
+    def resolve(self, host):
+        self.looked_up.append(host)
+        if host not in NAMES:
+            raise socket.gaierror("unknown name")
+        return NAMES[host]
+
+    def connect(self, host, port):
+        self.dialled.append(host)
+        if port not in self.ports:
+            raise ConnectionRefusedError
+        return socket.create_connection(("127.0.0.1", self.ports[port]))
+
+
+@pytest.fixture
+def internet(world, monkeypatch):
+    folder, certificate = world.write("~/site/hello", "hello\n").parent, world.home / "site.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=files.test"
+    names = ["-addext", "subjectAltName=DNS:files.test"]
+    subprocess.run(
+        [*request.split(), *names, "-keyout", certificate, "-out", certificate],
+        check=True,
+        capture_output=True,
+    )
+    for name in ("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
+        monkeypatch.setenv(name, str(certificate))
+    with serving(folder) as plain, serving(folder, certificate) as secure:
+        internet = Internet(folder, plain, secure)
+        monkeypatch.setattr(
+            routes,
+            "Router",
+            functools.partial(routes.Router, resolve=internet.resolve, connect=internet.connect),
+        )
+        yield internet
+
+
+@pytest.fixture
+def upstream(internet, monkeypatch):
+    """The user's own proxy, which alone knows the way. Returns the requests that it got."""
+    heads = []
+    read_head = proxy.read_head
+
+    def recording(reader):
+        heads.append(reader.peek().decode("latin-1"))
+        return read_head(reader)
+
+    monkeypatch.setattr(proxy, "read_head", recording)
+    router = routes.Router(["files.test", "inner.test"], [], {}, resolve=lambda host: [PUBLIC])
+    with proxy.Proxy(listener := socket.create_server(("127.0.0.1", 0)), router, {}):
+        internet.ports[3128] = listener.getsockname()[1]
+        for name in ("http_proxy", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, "http://me:p%40ss@corporate.test:3128")
+        yield lambda: [head for head in heads if base64.b64encode(b"me:p@ss").decode() in head]
+
+
+def publish(folder):
+    (folder / "simple/tiny").mkdir(parents=True)
+    build_wheel(folder / "simple/tiny")
+    manifest = {"name": "tiny", "version": "1.0.0"}
+    with tarfile.open(folder / "tiny.tgz", "w:gz") as archive:
+        entry = tarfile.TarInfo("package/package.json")
+        entry.size = len(json.dumps(manifest))
+        archive.addfile(entry, io.BytesIO(json.dumps(manifest).encode()))
+    versions = {"1.0.0": {**manifest, "dist": {"tarball": "https://files.test/tiny.tgz"}}}
+    (folder / "tiny").write_text(
+        json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions})
+    )
+    git(repository(folder / "repo"), "update-server-info")
+
+
+CLIENTS = {
+    "curl": ("curl -fsS http://files.test/hello https://FILES.test/hello", "hello\nhello\n"),
+    "git": ("git clone -q https://files.test/repo/.git r && git -C r log --format=%s", "first\n"),
+    "npm": ("npm i -s --no-audit --prefix . --registry https://files.test tiny && ls node_modules", "tiny\n"),
+    "pip": ("pip download -q --isolated -i https://files.test/simple -d got tiny && ls got", "tiny-1.0"),
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("behind_a_proxy", [False, True])
+def test_clients_work_unchanged(world, internet, request, client, behind_a_proxy):
+    logins = request.getfixturevalue("upstream") if behind_a_proxy else list
+    publish(internet.folder)
+    cmd, expected = CLIENTS[client]
+    if client == "pip":  # Not every environment has pip, but every Python brings its wheel.
+        cmd = cmd.replace("pip", f"python {pip_wheel()}/pip", 1)
+    assert world.output(cmd, mode="rw-workspace", domains=["files.test"]).startswith(expected)
+    assert bool(logins()) == behind_a_proxy
+    assert not any("Proxy-Authorization" in headers for _, headers in internet.plain.seen)
+
+
+def pip_wheel():
+    folders = (Path(ensurepip.__file__).with_name("_bundled"), Path("/usr/share/python-wheels"))
+    return next(wheel for folder in folders for wheel in folder.glob("pip-*.whl"))
+
+
+def test_behind_a_proxy(world, internet, upstream, monkeypatch):
+    assert world.output("curl -fsS http://inner.test/hello; env", domains=["inner.test"]).count("ss@") == 0
+    assert "502" in world.run("curl -fsS https://other.test/", domains=["other.test"])["stderr"]
+    assert "not public" in world.run("curl -s http://local.test/", domains=["local.test"])["hint"]
+    assert len(upstream()) == 2
+    monkeypatch.setenv("no_proxy", ".test")
+    assert world.output("curl -fsS http://files.test/hello", domains=["files.test"]) == "hello\n"
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "socks5://corporate.test")
+    assert "must be an http:// one" in world.output("curl -s http://files.test/", domains=["files.test"])
+    assert len(upstream()) == 2
+
+
+@pytest.mark.parametrize(
+    ("operator", "args", "reached"),
+    [
+        (None, {"domains": ["files.test"]}, ["files.test"]),
+        (None, {"domains": ["*.FILES.test."], "network": True}, ["a.files.test"]),
+        (["*.files.test", "other.test"], {"network": True}, ["a.files.test", "other.test"]),
+        (["*.files.test", "other.test"], {"domains": ["a.files.test"]}, ["a.files.test"]),
+    ],
+)
+def test_only_the_chosen_names_are_reached(world, internet, operator, args, reached):
+    world.settings["allowed_domains"] = operator
+    names = ["files.test", "a.files.test", "other.test"]
+    result = world.run(
+        f"for n in {' '.join(names)}; do curl -fso /dev/null http://$n/hello && echo $n; done", **args
+    )
+    assert result["stdout"].split() == internet.looked_up == reached
+    assert all((f" {name} (not listed)" in result["hint"]) == (name not in reached) for name in names)
+
+
+@pytest.mark.parametrize("asked", ["other.test", "files.test", "*.test", "evilfiles.test", "127.0.0.1"])
+def test_a_domain_that_is_not_the_operators_is_denied(world, asked):
+    world.settings["allowed_domains"] = ["*.files.test"]
+    result = world.run("true", domains=["a.files.test", asked])
+    assert (result["code"], f"include {asked}." in result["error"]) == ("SANDBOX_DENIED", True)
+
+
+def test_a_name_that_resolves_to_loopback_needs_its_address_listed(world, internet):
+    curl = "curl -fsS http://local.test/hello"
+    assert "local.test (resolves to 127.0.0.1" in world.run(curl, domains=["local.test"])["hint"]
+    assert internet.dialled == []
+    assert (
+        world.output(f"{curl} http://127.0.0.1/hello", domains=["local.test", "127.0.0.1"]) == "hello\n" * 2
+    )
+    world.settings["allowed_domains"] = ["local.test", "127.0.0.1"]
+    assert world.output(curl, domains=["local.test"]) == "hello\n"
+
+
+def test_the_real_resolver_and_connector_on_loopback(world):
+    with serving(world.write("~/site/hello", "hello").parent) as server:
+        curl = f"curl -fsS http://localhost:{server.server_port}/hello"
+        assert world.output(curl, domains=["localhost", "127.0.0.1"]) == "hello"
+        assert world.run(f"{curl} --noproxy '*'", domains=["localhost", "127.0.0.1"])["exit_code"] == 7
+        assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *(
+            "127.0.0.1",
+            "10.0.0.1",
+            "172.16.0.1",
+            "192.168.1.1",
+            "169.254.1.1",
+            "100.64.0.1",
+            "0.0.0.0",
+            "224.0.0.1",
+        ),
+        *(
+            "::1",
+            "::",
+            "fe80::1",
+            "fd00::1",
+            "fec0::1",
+            "::ffff:10.0.0.1",
+            "64:ff9b::a00:1",
+            "2002:a00:1::",
+            "::a00:1",
+        ),
+    ],
+)
+def test_addresses_that_are_not_public_need_listing(address):
+    parsed = domains.as_address(address)
+    assert not domains.may_connect(parsed, ["files.test"])
+    assert domains.may_connect(parsed, domains.parse_list(address))
+
+
+def test_of_several_addresses_only_the_public_ones_are_dialled():
+    dialled = []
+
+    def connect(host, port):
+        dialled.append(host)
+        raise ConnectionRefusedError
+
+    router = routes.Router(
+        ["a.test"], [], {}, lambda host: ["10.0.0.1", PUBLIC, "fe80::1%eth0", "2606:2800::1"], connect
+    )
+    with pytest.raises(ConnectionRefusedError):
+        router.open("https", "a.test", 443)
+    assert dialled == [PUBLIC, "2606:2800::1"]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("abX019.-*:/[]@ éｘ\n", max_size=12) | st.ip_addresses().map(str))
+def test_a_host_has_one_spelling_that_no_resolver_takes_for_another_address(text):
+    if (host := domains.canonical(text)) is not None:
+        assert domains.canonical(host) == host
+        with contextlib.suppress(OSError):
+            assert host == str(ipaddress.ip_address(socket.inet_aton(host)))
+
+
+def exchange(world, request):
+    code = (
+        "import socket, sys; s = socket.create_connection(('127.0.0.1', 61080))\n"
+        "s.sendall(sys.stdin.buffer.read()); sys.stdout.buffer.write(s.makefile('rb').read())"
+    )
+    return world.output(python(code), stdin=request, domains=["files.test", "down.test"])
+
+
+@pytest.mark.parametrize(
+    "body", ["Content-Length: 4\r\n\r\nbody", "Transfer-Encoding: chunked\r\n\r\n4;x\r\nbody\r\n0\r\n\r\n"]
+)
+def test_one_connection_carries_one_request_to_the_host_in_its_url(world, internet, body):
+    smuggled = "GET http://other.test/hello HTTP/1.1\r\n\r\n"
+    reply = exchange(world, f"POST http://files.test/?q HTTP/1.1\r\nHost: other.test\r\n{body}{smuggled}")
+    assert (reply.count("HTTP/1.1 200"), "body" in reply) == (1, True)
+    assert [(line, headers["Host"]) for line, headers in internet.plain.seen] == [
+        ("POST /?q HTTP/1.1", "files.test")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("request_text", "status"),
+    [
+        ("nonsense\r\n", 400),
+        ("GET /hello HTTP/1.1\r\n\r\n", 400),
+        ("GET http://files.test:x/ HTTP/1.1\r\n\r\n", 400),
+        ("GET http://files.test/ HTTP/1.1\r\n folded\r\n\r\n", 400),
+        ("POST http://files.test/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
+        ("GET http://files.test@other.test/ HTTP/1.1\r\n\r\n", 403),
+        ("CONNECT other.test:443 HTTP/1.1\r\n\r\n", 403),
+        ("CONNECT down.test:443 HTTP/1.1\r\n\r\n", 502),
+        ("CONNECT files.test:81 HTTP/1.1\r\n\r\n", 502),
+    ],
+)
+def test_bad_requests_are_answered(world, internet, request_text, status):
+    assert exchange(world, request_text).startswith(f"HTTP/1.1 {status}")
+    assert internet.plain.seen == []
+
+
+def test_open_connections_end_with_the_command(world, internet):
+    code = (
+        "import socket; held = [socket.create_connection(('127.0.0.1', 61080)) for _ in range(200)]\n"
+        "held[0].sendall(b'CONNECT files.test:80 HTTP/1.1\\r\\n\\r\\n'); print(held[0].recv(12))"
+    )
+    before = leftovers()
+    assert "200" in world.output(python(code), domains=["files.test"])
+    wait_until(lambda: leftovers() == before)

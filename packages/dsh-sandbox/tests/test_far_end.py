@@ -1,0 +1,88 @@
+"""The program that runs on the remote host, driven directly, to have faults that ssh cannot give it."""
+
+import ast
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dsh_sandbox.remote import far_end
+from dsh_sandbox.remote.session import Replies
+
+from .helpers import is_running, unique_sleep, wait_until
+
+
+def perform(folder, *, hang_up=False, before=None, **job):
+    """The answer and the output. The input stays open unless `hang_up`, as it does when a network is cut."""
+    job = {"workdir": str(folder), "roots": [str(folder)], "cwd": None, "seconds": 60, **job}
+    output = bytearray()
+    replies = Replies("MARK", {"stdout": output.extend, "stderr": output.extend})
+    command, pipe = [sys.executable, "-m", far_end.__name__, "MARK"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, preexec_fn=before) as process:
+        process.stdin.write(json.dumps(job).encode() + b"\n")
+        process.stdin.flush()
+        if hang_up:
+            process.stdin.close()
+        replies.write(process.stdout.read())
+    return replies.answer, bytes(output)
+
+
+def test_each_job(world):
+    folder = world.workspace
+    for content in ("first", "echo é\nexit 3\n"):
+        assert perform(folder, do="write", path="f", content=content)[0]["bytes"] == len(content.encode())
+    read = {"do": "read", "offset": 2, "limit": 5, "max_bytes": 4}
+    assert perform(folder, path="f", **read)[0] == {"path": f"{folder}/f", "lines": ["exit"], "total": 2}
+    assert perform(folder, path="..", **read)[0]["code"] == "REMOTE_DENIED"
+    assert perform(folder, do="run", command="sh f") == ({"exit_code": 3}, "é\n".encode())
+
+
+@pytest.mark.parametrize(
+    ("how", "code"), [({"seconds": 1}, "REMOTE_TIMEOUT"), ({"hang_up": True}, "REMOTE_INTERRUPTED")]
+)
+def test_a_command_dies_when_its_caller_is_gone(world, how, code):
+    sleep = unique_sleep()
+    assert perform(world.workspace, do="run", command=f"{sleep} & {sleep}", **how)[0]["code"] == code
+    wait_until(lambda: not is_running(sleep))
+
+
+def test_a_write_that_fails_halfway_leaves_the_old_file(world):
+    def small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    world.write("f", "old")
+    answer, _ = perform(
+        world.workspace, before=small_files_only, do="write", path="f", content="x" * (2 << 20)
+    )
+    assert answer["code"] == "REMOTE_FILE"
+    assert {path.name: path.read_text() for path in world.workspace.iterdir()} == {"f": "old"}
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.dictionaries(st.text(), st.integers() | st.text() | st.lists(st.text())))
+def test_its_json_is_everyones(value):
+    assert json.loads(far_end.to_json(value)) == far_end.from_json(json.dumps(value)) == value
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.binary(), st.integers(1, 40))
+def test_replies_are_found_in_any_noise_and_any_pieces(noise, piece):
+    output = bytearray()
+    replies = Replies("MARK", {"stdout": output.extend})
+    stream = (
+        noise
+        + noise.join(b"\nMARK %s\n" % line for line in (b"hello ", b"stdout aGk=", b"answer {}"))
+        + noise
+    )
+    for start in range(0, len(stream), piece):
+        replies.write(stream[start : start + piece])
+    assert (replies.greeted, output, replies.answer) == (True, b"hi", {})
+
+
+def test_it_has_the_syntax_of_python_3_8():
+    assert ast.parse(Path(far_end.__file__).read_text(), feature_version=(3, 8)).body

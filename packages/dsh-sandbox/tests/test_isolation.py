@@ -1,0 +1,387 @@
+"""What a command cannot see or reach. Every secret and listener here is the test's own."""
+
+import errno
+import os
+import platform
+import pty
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from dsh_sandbox.confine import landlock, places, policy, seccomp
+from dsh_sandbox.confine.view import View
+
+from .helpers import python, wait_until
+
+MODES = ["ro", "rw-workspace", "preview"]
+SECRET = "fake-secret"
+
+
+def readable(world, *paths, **args):
+    """Those of the files in which the command finds the secret."""
+    result = world.run(["grep", "-ls", SECRET, *map(str, paths)], **args)
+    return {Path(line) for line in result["stdout"].splitlines()}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_only_a_writable_workspace_is_written(world, mode):
+    outside = world.write("~/notes/file", "kept")
+    for target in (outside, world.home / "new", "/dev/new", "/proc/sys/kernel/hostname"):
+        assert world.run(f"echo x > {target}", mode=mode)["exit_code"] != 0
+    assert world.run("test -w /etc || test -w /usr || test -w /", mode=mode)["exit_code"] == 1
+    assert (world.run("touch made", mode=mode)["exit_code"] == 0) == (mode != "ro")
+    assert (world.workspace / "made").exists() == (mode == "rw-workspace")
+    assert outside.read_text() == "kept"
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "/var/tmp", "/run", "/dev/shm", "~/.cache"])
+def test_temporary_folders_are_private_and_discarded(world, folder):
+    path = f"{folder}/dsh-test-{os.urandom(6).hex()}"
+    assert world.output(f"echo x > {path} && cat {path}") == "x\n"
+    assert world.run(f"test -e {path}")["exit_code"] == 1
+    assert not os.path.exists(os.path.expanduser(path))
+
+
+def test_a_workspace_under_tmp_shows_nothing_else_of_it(world):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, tempfile.NamedTemporaryFile(dir="/tmp") as other:
+        assert (
+            world.output(f"touch made; test ! -e {other.name}", workspace=folder, mode="rw-workspace") == ""
+        )
+        assert world.output("ls", workspace=folder) == "made\n"
+        assert world.output(f"test -e {other.name} && mktemp", workspace="/tmp").startswith("/var/tmp/")
+
+
+HIDDEN = (
+    *(".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".some-new-tool/token"),
+    *(
+        ".local/share/keyrings/login",
+        ".cache/huggingface/token",
+        ".cargo/credentials.toml",
+        ".m2/settings.xml",
+    ),
+    *(".gitconfig", ".own/token", "hermes/.env", "hermes/config.yaml", "hermes/skills/.hub/index"),
+    *("hermes/kanban/other/file", "hermes/bin/tool"),
+)
+SHOWN = (
+    *("notes/file", "file", ".pyenv/version", ".cargo/bin/cargo", ".nvm/nvm.sh", ".local/bin/tool"),
+    *(".local/share/uv/python/x", ".own/bin/tool", ".own/lib/module", "hermes/skills/a/run.sh"),
+    *("hermes/kanban/task/file", ".cargo/config.toml"),
+)
+
+
+@pytest.mark.parametrize(
+    ("mode", "workspace", "crowd"),
+    [
+        *((mode, ".", 0) for mode in MODES),
+        ("ro", "~", 0),
+        ("ro", "~/..", 0),
+        ("ro", "/", 0),
+        ("ro", "~", 300),
+    ],
+)
+def test_secrets_are_hidden_and_toolchains_are_not(world, monkeypatch, mode, workspace, crowd):
+    files = {name: world.write(f"~/{name}", f"# {SECRET}") for name in HIDDEN + SHOWN}
+    for number in range(crowd):
+        world.write(f"~/download-{number}")
+    extra = ":".join(f"{world.home}/{name}" for name in (".own/bin", ".config", ".ssh", "hermes/bin", ""))
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{extra}")
+    monkeypatch.setenv("HERMES_KANBAN_WORKSPACE", str(world.hermes_home / "kanban/task"))
+    assert readable(world, *files.values(), mode=mode, workspace=workspace) == {files[name] for name in SHOWN}
+
+
+def test_symlinks_lead_to_no_secret(world):
+    kept_elsewhere = world.write("~/dotfiles/ssh/key", SECRET)
+    (world.home / ".ssh").symlink_to("dotfiles/ssh")
+    (world.home / ".history").symlink_to("/dev/null")
+    (world.home / "cloud").symlink_to(world.write("~/.aws/key", SECRET).parent)
+    (world.workspace / "link").symlink_to(world.home / ".aws/key")
+    tool, token = (world.write(f"~/disk/cargo/{name}", SECRET) for name in ("bin/tool", "credentials.toml"))
+    (world.home / ".cargo").symlink_to(world.home / "disk/cargo")
+    paths = [
+        kept_elsewhere,
+        "link",
+        token,
+        *(world.home / p for p in (".ssh/key", "cloud/key", ".cargo/bin/tool")),
+    ]
+    assert readable(world, tool, *paths) == {tool, world.home / ".cargo/bin/tool"}
+    assert world.output("echo x > /dev/null") == ""
+
+
+@pytest.mark.parametrize("route", ["PATH", "VIRTUAL_ENV", "expose", "dotfile"])
+def test_a_planted_symlink_brings_no_secret_into_sight(world, monkeypatch, route):
+    secret, lure = world.write("~/.config/gh/token", SECRET), world.workspace / "env"
+    if route == "expose":
+        world.settings["expose"] = [str(lure)]
+    elif route == "dotfile":
+        (world.home / ".nvm").symlink_to(lure)
+    else:
+        monkeypatch.setenv(route, f"{os.environ['PATH']}:{lure}" if route == "PATH" else str(lure))
+    world.output("ln -s ~/.config/gh env", mode="rw-workspace")
+    assert not readable(world, secret, lure / "token")
+
+
+def test_toolchains_and_certificates_that_variables_name_are_shown(world, monkeypatch):
+    files = {world.write(name, SECRET) for name in ("~/.config/nvm/nvm.sh", "~/.certs/ca.pem")}
+    monkeypatch.setenv("NVM_DIR", f"{world.home}/.config/nvm")
+    monkeypatch.setenv("SSL_CERT_FILE", f"{world.home}/.certs/ca.pem")
+    assert readable(world, *files, world.write("~/.certs/key.pem", SECRET)) == files
+
+
+def test_a_toolchain_configuration_with_a_token_is_hidden(world):
+    assert not readable(world, world.write("~/.cargo/config.toml", f'[registry]\ntoken = "{SECRET}"'))
+
+
+def test_system_secrets_are_sealed(world, monkeypatch):
+    fake = world.write("~/etc/shadow", SECRET)
+    for module in ("places", "view"):
+        monkeypatch.setattr(f"dsh_sandbox.confine.{module}.SYSTEM_SECRETS", (str(fake),))
+    assert "Permission denied" in world.run(f"cat {fake}")["stderr"]
+
+
+def test_the_operator_hides_and_exposes(world):
+    names = (
+        ".npmrc",
+        ".config/pip/pip.conf",
+        "notes/public/a",
+        ".config/gh/b",
+        "notes/c",
+        ".pyenv/d",
+        "project/e",
+    )
+    files = [world.write(f"~/{name}", SECRET) for name in names]
+    world.settings["expose"] = ["~/.npmrc", "~/.config/pip", "~/notes/public", "~/notes", "~/missing"]
+    world.settings["hide"] = ["~/notes", "~/.pyenv", "~/project/e", "~/project/missing"]
+    assert readable(world, *files, mode="rw-workspace") == set(files[:3])
+    assert os.listdir(world.workspace) == ["e"]
+
+
+def test_a_secret_in_the_workspace_cannot_be_moved_into_sight(world):
+    secret = world.write("deploy/keys/prod", SECRET)
+    world.settings["hide"] = [str(secret)]
+    world.rw(
+        "mv deploy moved; mv deploy/keys deploy/moved; mv deploy/keys/prod out; ln deploy/keys/prod link"
+    )
+    assert secret.read_text() == SECRET
+    assert world.run(f"grep -rl {SECRET} .")["stdout"] == ""
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("network", [{"network": True}, {"domains": ["example.test"]}])
+def test_env_files_are_hidden_when_the_network_is_on(world, mode, network):
+    secrets = [world.write(name, SECRET) for name in (".env", "api/.env.production", "real")]
+    (world.workspace / ".env.local").symlink_to("real")
+    harmless = [world.write(name, SECRET) for name in (".env.example", "venvs/.env/pyvenv.cfg")]
+    assert readable(world, *secrets, *harmless, mode=mode, **network) == set(harmless)
+    assert readable(world, *secrets, mode=mode) == set(secrets)
+
+
+def test_the_environment_is_an_allowlist(world, monkeypatch):
+    given = {"OPENAI_API_KEY": SECRET, "ODD": SECRET, "SSH_AUTH_SOCK": SECRET, "LANG": "C.UTF-8", "MY_A": "a"}
+    given |= {"PIP_INDEX_URL": f"https://me:{SECRET}@example.test", "https_proxy": "http://proxy.test"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    world.settings["env_passthrough"] = ["MY_*"]
+    seen = world.output("env; cat /proc/*/environ /proc/*/cmdline; true")
+    assert SECRET not in seen
+    assert {"LANG=C.UTF-8", "MY_A=a", f"HOME={world.home}"} < set(seen.splitlines())
+    assert "proxy.test" not in seen
+    assert world.output("echo $https_proxy", network=True) == "http://proxy.test\n"
+
+
+def test_git_knows_the_user_and_nothing_secret(world):
+    world.write(
+        "~/.gitconfig", f"[include]\npath = .me\n[github]\ntoken = {SECRET}\n[core]\nexcludesFile = ~/.ignore"
+    )
+    world.write("~/.me", '[user]\nname = "Zoë \\"Z\\" #1"\nemail = z@example.com')
+    world.write("~/.ignore", "*.log")
+    key = world.write("~/.ssh/key", SECRET)
+    subprocess.run(
+        f"git init -q && git config core.excludesFile {world.write('~/.netrc', SECRET)}",
+        shell=True,
+        cwd=world.workspace,
+    )
+    seen = world.run(
+        f"git config user.name; git config user.email; git config -l; cat ~/.ignore ~/.netrc {key}"
+    )
+    assert seen["stdout"].startswith('Zoë "Z" #1\nz@example.com\n')
+    assert "*.log" in seen["stdout"]
+    assert SECRET not in seen["stdout"]
+
+
+def connects(world, family, address, **args):
+    code = f"import socket; print(socket.socket(socket.{family}).connect_ex({address!r}))"
+    return world.output(python(code), **args) == "0\n"
+
+
+def test_the_network_is_off_unless_asked_for(world):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert not connects(world, "AF_INET", server.getsockname())
+        assert connects(world, "AF_INET", server.getsockname(), network=True)
+
+
+def test_the_resolver_stub_under_run_comes_back(world):
+    stub = world.write("~/run/systemd/stub-resolv.conf", "nameserver 127.0.0.53")
+    link = world.write("~/etc/other").with_name("resolv.conf")
+    link.symlink_to("../run/systemd/stub-resolv.conf")
+    world.settings["hide"] = ["~/run"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(policy, "_RESOLVER", str(link))
+        assert world.output(f"cat {link}", network=True) == stub.read_text()
+        assert world.run(f"cat {link}")["exit_code"] == 1
+
+
+@pytest.fixture
+def listen(world, monkeypatch):
+    """Listen on a Unix socket at a short path that the sandbox can see."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        world.workspace = Path(folder)
+
+        def start(address):
+            server.bind(address)
+            server.listen()
+            return address
+
+        yield start
+
+
+@pytest.mark.parametrize("kernel", ["this", "old"])
+@pytest.mark.parametrize(
+    "args", [{}, {"mode": "rw-workspace", "network": True}, {"domains": ["example.test"]}]
+)
+def test_host_sockets_are_closed(world, listen, request, kernel, args):
+    if kernel == "old":
+        request.getfixturevalue("old_kernel")
+    path = listen(f"{world.workspace}/host socket")
+    assert not connects(world, "AF_UNIX", path, **args)
+    os.rename(path, moved := f"{path}2")
+    assert not connects(world, "AF_UNIX", moved, **args)
+
+
+def test_a_socket_made_after_the_start_is_closed_or_check_admits_it(world, listen):
+    code = (
+        "import os, socket; open('started', 'w')\nwhile not os.path.exists('ready'): pass\n"
+        "print(socket.socket(socket.AF_UNIX).connect_ex('late'))"
+    )
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(world.output, python(code), mode="rw-workspace")
+        wait_until((world.workspace / "started").exists)
+        listen(f"{world.workspace}/late")
+        world.write("ready")
+    assert running.result() == (f"{errno.EACCES}\n" if landlock.closes_sockets() else "0\n")
+    assert ("Landlock" in str(world.call(action="check").get("missing"))) != landlock.closes_sockets()
+
+
+def test_abstract_sockets_are_closed(world, listen, old_kernel):
+    assert not connects(world, "AF_UNIX", listen(f"\0dsh-test-{os.urandom(6).hex()}"))
+
+
+def test_host_processes_and_capabilities_are_gone(world):
+    assert world.output("cd /proc; echo [0-9]*") == "1 2\n"
+    status = dict(
+        line.split(":\t") for line in world.output("grep -E '^(Cap|NoNew)' /proc/self/status").splitlines()
+    )
+    assert status.pop("NoNewPrivs") == "1"
+    assert {int(value, 16) for value in status.values()} == {0}
+
+
+def test_the_terminal_is_out_of_reach(world):
+    keyboard, screen = pty.openpty()
+    script = "test -t 0 || test -t 1 || test -t 2 || true > /dev/tty || echo detached > verdict"
+    command = [
+        "setsid",
+        "--ctty",
+        "--wait",
+        "dsh-sandbox",
+        "run",
+        "--mode",
+        "rw-workspace",
+        "--",
+        "sh",
+        "-c",
+        script,
+    ]
+    subprocess.run(command, cwd=world.workspace, stdin=screen, stdout=screen, stderr=screen, check=True)
+    os.close(keyboard)
+    os.close(screen)
+    assert (world.workspace / "verdict").read_text() == "detached\n"
+
+
+@pytest.mark.parametrize("lacking", ["--nothing", "--disable-userns"])
+def test_dangerous_system_calls_are_refused(world, bwrap_without, lacking):
+    bwrap_without(lacking)
+    # Arguments with which each call would succeed, or fail in another way, if it got through.
+    calls = {
+        ("unshare", 0x10000000): errno.EPERM,
+        ("clone", 0x10000200): errno.EPERM,
+        ("keyctl", 9999): errno.EPERM,
+        ("ptrace", 9999, 0): errno.EPERM,
+        ("bpf", 9999): errno.EPERM,
+        ("ioctl", -1, 0x5412): errno.EPERM,
+        ("ioctl", -1, 0x1_0000_5412): errno.EPERM,
+        ("ioctl", -1, 0x5413): errno.EBADF,
+        ("socket", 17, 3, 0): errno.EAFNOSUPPORT,
+        ("io_uring_setup", 0, 0): errno.ENOSYS,
+        ("clone3", 0, 0): errno.ENOSYS,
+    }
+    numbered = [(seccomp.number(name, platform.machine()), *rest) for name, *rest in calls]
+    code = (
+        f"import ctypes; libc = ctypes.CDLL(None, use_errno=True)\nfor call in {numbered}:\n"
+        "    libc.syscall(*map(ctypes.c_long, call)); print(ctypes.get_errno())"
+    )
+    assert list(map(int, world.output(python(code)).split())) == list(calls.values())
+
+
+def test_system_call_numbers_agree_with_the_kernel_headers():
+    names = [*seccomp._REFUSED, *seccomp._ABSENT, *seccomp._OTHERS]
+    headers = {platform.machine(): "sys/syscall.h", "aarch64": "asm-generic/unistd.h"}
+    for machine, header in headers.items():
+        source = f"#define __ARCH_WANT_SYS_CLONE3\n#include <{header}>\n" + " ".join(
+            f"__NR_{n}" for n in names
+        )
+        expanded = subprocess.check_output(["gcc", "-E", "-P", "-"], input=source, text=True).split()
+        assert list(map(int, expanded[-len(names) :])) == [seccomp.number(name, machine) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "cmd"),
+    [
+        ("max_memory_mb", 200, python("bytearray(400 << 20)")),
+        ("max_file_mb", 1, "head -c 2000000 /dev/zero > /tmp/big"),
+        ("max_file_mb", 1, python("open('/tmp/big', 'wb').write(bytes(2_000_000))")),
+        ("max_tmpfs_mb", 1, "head -c 2000000 /dev/zero > /tmp/big"),
+        ("max_tmpfs_mb", 1, "head -c 2000000 /dev/zero > ~/.cache/big"),
+        ("max_processes", 20, "for i in $(seq 40); do sleep $NAP & done; wait"),
+        (
+            "max_processes",
+            20,
+            python("import os; [p.close() for p in [os.popen('exec sleep $NAP') for _ in range(40)]]"),
+        ),
+    ],
+)
+def test_hitting_a_limit_is_named(world, setting, value, cmd):
+    assert world.output(cmd, env={"NAP": "0"}) == ""
+    world.settings[setting] = value
+    result = world.run(cmd, env={"NAP": "50"})
+    assert result["exit_code"] != 0
+    assert f"{setting} (now {value})" in result["hint"]
+
+
+def test_zero_lifts_a_limit(world):
+    world.settings.update(max_memory_mb=0, max_file_mb=0, max_processes=0, max_tmpfs_mb=0)
+    assert world.output("ulimit -d; ulimit -f") == subprocess.check_output(
+        "ulimit -d; ulimit -f", shell=True, text=True
+    )
+
+
+def test_a_view_makes_no_needless_mount(tmp_path):
+    view = View()
+    (tmp_path / "a/b").mkdir(parents=True)
+    view.show(str(tmp_path))
+    view.hide(str(tmp_path / "a"))
+    view.hide(str(tmp_path / "a/b"))
+    assert [mount.path for mount in view.mounts()] == [str(tmp_path / "a")]
+    assert not places.within(f"{tmp_path}2", str(tmp_path))

@@ -1,0 +1,178 @@
+"""No way round the operator: platforms, backends, approvals and settings."""
+
+import logging
+
+import pytest
+
+import dsh_sandbox
+from dsh_sandbox import access, host
+
+
+class Context:
+    def __init__(self):
+        self.hooks, self.tools, self.skills = {}, {}, {}
+
+    def register_hook(self, name, callback):
+        self.hooks[name] = callback
+
+    def register_tool(self, name, toolset, schema, handler, check_fn=lambda: True, **_):
+        self.tools[name] = check_fn
+
+    def register_skill(self, name, path):
+        self.skills[name] = path
+
+    def register_cli_command(self, *_):
+        pass
+
+
+@pytest.fixture
+def plugin(world):
+    access._platform_by_id.clear()
+    context = Context()
+    dsh_sandbox.register(context)
+    yield context
+    access._platform_by_id.clear()
+
+
+def refusal(world, **args):
+    result = world.rw("touch made", **args)
+    ran = (world.workspace / "made").exists()
+    assert ran == ("error" not in result)
+    (world.workspace / "made").unlink(missing_ok=True)
+    return None if ran else f"{result['code']}: {result['error']}"
+
+
+def test_a_platform_without_the_terminal_is_refused(world, monkeypatch):
+    monkeypatch.setattr(host, "session_platform", lambda: "telegram")
+    assert refusal(world) is None
+    monkeypatch.setattr(host, "session_platform", lambda: "webhook")
+    assert "SANDBOX_DENIED" in refusal(world)
+    assert world.call(action="check")["code"] == "SANDBOX_DENIED"
+    world.settings["platforms"] = ["Webhook"]
+    assert refusal(world) is None
+
+
+@pytest.mark.parametrize(("platform", "allowed"), [("cron", False), ("telegram", True), ("tui", True)])
+def test_hooks_carry_the_platform_to_cron_jobs_and_subagents(world, plugin, monkeypatch, platform, allowed):
+    monkeypatch.setattr(host, "serves_many_conversations", lambda: True)
+    assert "did not say which platform" in refusal(world, session="parent")
+    plugin.hooks["pre_llm_call"](session_id="parent", task_id="t0", platform=platform)
+    for parent, child in (("parent", "child"), ("child", "grandchild")):
+        plugin.hooks["subagent_start"](parent_session_id=parent, child_session_id=child)
+        plugin.hooks["pre_llm_call"](session_id=child, task_id="t1", platform="subagent")
+    for session in ("parent", "grandchild"):
+        assert (refusal(world, session=session) is None) == allowed
+
+
+def test_remembered_platforms_are_bounded(plugin):
+    for number in range(5000):
+        plugin.hooks["pre_llm_call"](session_id=str(number), platform="cli")
+    assert len(access._platform_by_id) == access._MAX_REMEMBERED
+
+
+def test_a_terminal_that_is_disabled_everywhere_is_missing_in_the_cli_too(world, monkeypatch):
+    monkeypatch.setattr(host, "toolset_disabled", lambda toolset: True)
+    assert "adding cli to" in refusal(world)
+
+
+def test_a_backend_elsewhere_is_refused(world, monkeypatch):
+    monkeypatch.setattr(host, "terminal_backend", lambda task_id: "docker")
+    assert "allow_host" in refusal(world)
+    world.settings["allow_host"] = True
+    assert refusal(world) is None
+
+
+@pytest.mark.parametrize("check", ["session_platform", "terminal_backend", "command_objection"])
+def test_a_check_that_cannot_be_loaded_refuses(world, monkeypatch, check):
+    monkeypatch.setattr(host, check, lambda *_: __import__("moved_away"))
+    assert "SANDBOX_DENIED" in refusal(world)
+
+
+@pytest.mark.parametrize(
+    ("args", "guarded"),
+    [
+        ({}, False),
+        ({"mode": "preview"}, False),
+        ({"mode": "rw-workspace"}, True),
+        ({"network": True}, True),
+        ({"mode": "preview", "domains": ["example.test"]}, True),
+    ],
+)
+def test_what_can_reach_the_host_or_the_network_passes_the_guard(world, args, guarded):
+    world.rejected.add("risky")
+    assert world.run("echo risky", **args).get("code") == ("SANDBOX_DENIED" if guarded else None)
+    assert world.guarded == [("echo risky", "local")] * guarded
+
+
+@pytest.mark.parametrize(
+    "args",
+    [{"cmd": ["echo", "risky"]}, {"cmd": "sh", "stdin": "risky"}, {"cmd": "$X", "env": {"X": "risky"}}],
+)
+def test_the_guard_sees_lists_input_and_variables(world, args):
+    world.rejected.add("risky")
+    assert "BLOCKED by the test" in world.rw(**args)["error"]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"allow_network": False}, {"allow_network": "Off"}, {"allowed_domains": []}]
+)
+@pytest.mark.parametrize("args", [{"network": True}, {"domains": ["example.test"]}])
+def test_the_operator_can_forbid_the_network(world, settings, args):
+    world.settings.update(settings)
+    assert "SANDBOX_DENIED: The operator allows no network" in refusal(world, **args)
+    assert refusal(world) is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"allow_network": "never"}, "allow_network must be true or false"),
+        ({"alow_network": False}, "Did you mean allow_network?"),
+        ({"hide": ["secrets"]}, "hide must be"),
+        ({"hide": ["~/*.pem"]}, "without wildcards"),
+        ({"allowed_domains": ["*"]}, "allowed_domains must be"),
+        ({"max_memory_mb": "4G"}, "max_memory_mb must be"),
+    ],
+)
+def test_a_wrong_safety_setting_refuses_the_call(world, settings, named):
+    world.settings.update(settings)
+    assert refusal(world).startswith("SANDBOX_BAD_CONFIG")
+    assert named in refusal(world)
+
+
+def test_any_other_wrong_setting_warns(world, caplog):
+    world.settings["max_output_chars"] = "plenty"
+    with caplog.at_level(logging.WARNING):
+        assert refusal(world) is None
+    assert "max_output_chars must be" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "blocked"),
+    [
+        ({}, set()),
+        ({"enforce": True}, {"terminal", "execute_code"}),
+        ({"enforce": "ture"}, {"terminal", "execute_code"}),
+    ],
+)
+def test_enforce(world, plugin, settings, blocked):
+    world.settings.update(settings)
+    tools = ("terminal", "execute_code", "write_file", "sandbox")
+    assert {tool for tool in tools if plugin.hooks["pre_tool_call"](tool_name=tool, args={})} == blocked
+
+
+@pytest.mark.parametrize(
+    ("section", "awake"),
+    [
+        (None, False),
+        ({"hosts": None}, False),
+        ({"hosts": {"a": {"host": "a", "enabled": False}}}, False),
+        ({"hosts": {"a": "a"}}, True),
+    ],
+)
+def test_the_remote_tools_are_dormant_until_a_host_exists(world, plugin, section, awake):
+    world.config["remote_hosts"] = section
+    assert [name for name, offered in plugin.tools.items() if offered()] == list(plugin.tools)[
+        : 5 if awake else 1
+    ]
+    assert list(plugin.skills) == ["sandboxed-execution"]

@@ -1,0 +1,78 @@
+"""Run one shell command in each sandbox, with a writable workspace and otherwise its defaults."""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from sandbox_rig import tool
+
+OURS, CODEX, SRT = "dsh-sandbox", "Codex", "sandbox-runtime"
+_SECONDS = 60  # A job that hangs has failed.
+_PACKAGES = ("@anthropic-ai/sandbox-runtime@0.0.78", "@openai/codex@0.177.3")
+
+Runner = Callable[[str, Path], tuple[int, str]]
+"""From a command and its workspace to the exit code and standard output."""
+
+
+def install(cache: Path) -> Path:
+    folder = cache / "sandbox-peers"
+    if not (folder / "node_modules/.bin/codex").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(
+            ["npm", "install", "--silent", "--no-audit", "--prefix", folder, *_PACKAGES], check=True
+        )
+    return folder / "node_modules"
+
+
+def execute(argv: list[str | Path], workspace: Path) -> tuple[int, str]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        argv,
+        cwd=workspace,
+        stdin=subprocess.DEVNULL,
+        stdout=pipe,
+        stderr=pipe,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            stdout = process.communicate(timeout=_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            stdout = ""
+    return process.returncode, stdout
+
+
+def codex_binary(modules: Path) -> Path:
+    """What the `codex` command starts, after Node has started."""
+    return next(modules.glob("@openai/codex-linux-*/vendor/*/bin/codex"))
+
+
+def runners(home: Path, modules: Path) -> dict[str, Runner]:
+    # Neither peer should report to its maker, or look for updates, from a benchmark.
+    (home / ".codex").mkdir(exist_ok=True)
+    (home / ".codex/config.toml").write_text(
+        "check_for_update_on_startup = false\n[analytics]\nenabled = false\n"
+    )
+    srt_settings = home / "srt.json"
+    filesystem = {"denyRead": [], "allowWrite": ["."], "denyWrite": []}
+    srt_settings.write_text(
+        json.dumps({"network": {"allowedDomains": [], "deniedDomains": []}, "filesystem": filesystem})
+    )
+
+    def ours(command: str, workspace: Path) -> tuple[int, str]:
+        result = tool(cmd=command, mode="rw-workspace", workspace=str(workspace), timeout=_SECONDS)
+        return result["exit_code"], result["stdout"]
+
+    def codex(command: str, workspace: Path) -> tuple[int, str]:
+        return execute(
+            [modules / ".bin/codex", "sandbox", "-P", ":workspace", "--", "sh", "-c", command], workspace
+        )
+
+    def srt(command: str, workspace: Path) -> tuple[int, str]:
+        return execute([modules / ".bin/srt", "--settings", srt_settings, "-c", command], workspace)
+
+    return {OURS: ours, CODEX: codex, SRT: srt}
