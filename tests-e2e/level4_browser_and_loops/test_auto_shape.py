@@ -225,3 +225,29 @@ def test_a_cron_job_is_shaped_only_if_opted_in(hermes, opted_in):
     hermes.command("hermes", "cron", "run", re.search(r"[0-9a-f]{12}", created.output)[0])
     [request] = [request for request in hermes.endpoint.requests if request.tools]
     assert (b"bounded loop" in request.raw, len(outcomes(hermes))) == (opted_in, opted_in)
+
+
+@pytest.mark.slow
+def test_a_dangerous_check_needs_approval_on_each_surface(hermes, verifier):
+    prompt = "Fix it until `rm -rf victim` passes."
+    hermes.configure(approvals={"mode": "manual", "timeout": 1})
+    hermes.write("victim/file", "")
+    assert "Paused: Hermes did not run `rm -rf victim`" in hermes.chat(prompt, [say("Fixed.")]).output
+    assert verifier.exists("victim")
+
+    hermes.configure(approvals={"timeout": 100})
+    with gateway(hermes) as chats:
+        chats.post("chat", prompt)
+        chats.wait_until(lambda: "/approve" in "".join(chats.replies("chat")))
+        assert verifier.exists("victim")
+        chats.post("chat", "/approve")
+        chats.wait_until(lambda: "The checks pass" in "".join(chats.replies("chat")))
+    verifier.no_file("victim")
+
+    hermes.write("victim/file", "")
+    with terminal(hermes) as cli:
+        cli.send(prompt, until="Allow once")
+        assert verifier.exists("victim")
+        cli.type("\r")
+        cli.wait_until(lambda: "The checks pass" in cli.log())
+    verifier.no_file("victim")

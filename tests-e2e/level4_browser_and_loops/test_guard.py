@@ -162,3 +162,15 @@ def test_the_slash_command_in_the_tui(hermes_runner):
         session = backend.new_session()
         backend.send(session, "Echo three times.", [ECHO] * 3)
         assert "3 calls, 1 reminder." in backend.send(session, "/loopguard").output
+
+
+@pytest.mark.slow
+def test_the_background_review_counts_apart(hermes_runner):
+    hermes_runner.configure(skills={"creation_nudge_interval": 1})
+    listing, seen = call("skills_list"), []
+    review = [listing, *[lambda request: seen.append(request.result) or listing] * 3]
+    with gateway(hermes_runner) as chats:
+        chats.send("ann", "List twice.", [listing] * 2, others={"Review the conversation above": review})
+        chats.wait_until(lambda: len(seen) == 3)
+        assert nudged_at(seen) == [3]
+        assert "2 calls, 0 reminders" in chats.send("ann", "/loopguard").output

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +86,15 @@ def test_a_diamond_runs_with_a_rejected_handoff_and_resumes(hermes_runner, verif
     done = json.loads(second.results_of("terminal")[-1].json["output"])
     assert done["status"] == "done"
     assert verifier.read(done["outputs"]["join"]) == '{"count": 1}right: 2'
+
+
+def test_a_definition_is_no_way_round_the_operators_deny_rules(hermes_runner, verifier):
+    hermes_runner.configure(approvals={"deny": ["touch forbidden*"]})
+    hermes_runner.write("own.yaml", "goal: x\nchecks: [touch forbidden]")
+    program = Path(sys.executable).with_name("dsh-loopguard")
+    run = hermes_runner.chat("Pass it.", [call("terminal", command=f"{program} loop pass own.yaml")])
+    verifier.received(run, "terminal", "Hermes forbids agents to run `touch forbidden`")
+    verifier.no_file("forbidden")
 
 
 def test_a_submitted_graph_is_on_the_board_once_with_its_dependencies(hermes_runner):

@@ -8,7 +8,8 @@ its 89 solved runs were nudged, and the rule for undone edits was narrowed after
 runs are not in the repository: the loop guard's docs give their format and sources.
 
 Cost is the median time of both hooks for one call with a full history, on distinct results cut from Python
-source. It is set against the median time of a step in a real Hermes that runs `echo` for a scripted
+source or from a log with two clocks on each line.
+It is set against the median time of a step in a real Hermes that runs `echo` for a scripted
 model, without the plugin.
 """
 
@@ -36,6 +37,7 @@ from harness import HermesRunner, call
 
 TITLE = "Loop guard"
 SOURCE = Path(argparse.__file__).read_text() * 2
+LOG = "".join(f"2025-01-01 10:00:{n % 60:02} job {n} took {n % 7}ms\n" for n in range(10_000))
 
 
 def measure(setup: Setup) -> list[Figure | Table]:
@@ -122,13 +124,13 @@ def _detection(runs: Sequence[Run]) -> list[Figure | Table]:
     ]
 
 
-def _calls(size: int, session: str) -> Iterator[dict[str, object]]:
+def _calls(size: int, session: str, source: str = SOURCE) -> Iterator[dict[str, object]]:
     for number in itertools.count():
-        start = number * 997 % (len(SOURCE) - size)
+        start = number * 997 % (len(source) - size)
         yield {
             "tool_name": "terminal",
             "args": {"command": f"grep -n -A20 parse src/module_{number}.py"},
-            "result": json.dumps({"output": SOURCE[start : start + size], "exit_code": 0, "error": None}),
+            "result": json.dumps({"output": source[start : start + size], "exit_code": 0, "error": None}),
             "session_id": session,
             "tool_call_id": f"call {number}",
         }
@@ -154,16 +156,23 @@ def _step_microseconds() -> float:
 
 def _cost() -> list[Figure]:
     guard = Guard()
-    streams = {"1 KB": _calls(1_000, "a"), "100 KB": _calls(100_000, "b"), "long": _calls(1_000, "c")}
-    for name, warm_up in (("1 KB", 50), ("100 KB", 50), ("long", 10_000)):
-        for each in itertools.islice(streams[name], warm_up):
+    streams = {
+        "1 KB": _calls(1_000, "young"),
+        "long": _calls(1_000, "old"),
+        "1 KB log": _calls(1_000, "log", LOG),
+        "100 KB": _calls(100_000, "large"),
+    }
+    for each in itertools.islice(_calls(900, "old"), 10_000):
+        _through_hooks(guard, **each)
+    for stream in streams.values():
+        for each in itertools.islice(stream, 50):
             _through_hooks(guard, **each)
     times: dict[str, list[float]] = {name: [] for name in streams}
-    for _, (name, stream) in itertools.product(range(10), streams.items()):
-        times[name] += [_microseconds(guard, each) for each in itertools.islice(stream, 30)]
+    for _, (name, stream) in itertools.product(range(60), streams.items()):
+        times[name] += [_microseconds(guard, each) for each in itertools.islice(stream, 5)]
     median, step = {name: statistics.median(values) for name, values in times.items()}, _step_microseconds()
     figures = [Figure("a scripted Hermes step", "ms", round(step / 1000, 1))]
-    for size, limit in (("1 KB", 0.1), ("100 KB", 1)):
+    for size, limit in (("1 KB", 0.1), ("1 KB log", 0.1), ("100 KB", 1)):
         share = 100 * median[size] / step
         figures += [
             Figure(f"cost of a call, {size} result", "µs", round(median[size])),
@@ -172,7 +181,7 @@ def _cost() -> list[Figure]:
             ),
         ]
     growth = median["long"] / median["1 KB"]
-    name = "cost after 10,000 calls, against after 50"
+    name = "cost after 10,000 calls, against the first 350"
     return [*figures, Figure(name, "×", round(growth, 2), target="flat (under 1.2×)", met=growth < 1.2)]
 
 

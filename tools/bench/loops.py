@@ -1,5 +1,5 @@
-"""The classifier's rules are run over prompts that a model wrote and labelled after the rules were fixed,
-many of them with misleading words such as "until", "loop" and "parallel". The same model wrote the rules, so real
+"""The classifier's rules are run over prompts that a model wrote and labelled after the rules were fixed.
+Many hold misleading words such as "until", "loop" and "parallel". The same model wrote the rules, so real
 prompts may fare worse. An ambiguous prompt would get one side call in a conversation. No live model is used
 here, so those are counted apart: they stay DIRECT unless that call is confident.
 

@@ -140,6 +140,15 @@ def _interactive_cli(ctx: Any) -> Any:
     return getattr(getattr(ctx, "_manager", None), "_cli_ref", None)
 
 
+def is_forbidden_to_agents(command: str) -> bool:
+    """In a program that an agent started: whether Hermes would refuse the command without asking."""
+    if not os.environ.get("HERMES_SESSION_ID") or hermes_version() is None:
+        return False
+    from tools.approval import _match_user_deny_rule, detect_hardline_command
+
+    return bool(detect_hardline_command(command)[0]) or _match_user_deny_rule(command) is not None
+
+
 def terminal_is_local() -> bool:
     from tools.terminal_tool import _get_env_config
 

@@ -15,6 +15,12 @@ MAX_VALUES = 1_000_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _NO_KEY = object()
+_CURES = {
+    "```": "Remove the Markdown fence.",
+    "\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}": "Replace the no-break space, on this line or the one before, with an ordinary one.",
+}
+_USUAL_CURE = "Check the indentation, and put quotes around a value that holds `: ` or starts with a symbol."
 
 
 class Plain(str):
@@ -69,10 +75,9 @@ def _events(text: str) -> Iterator[Any]:
         mark = getattr(error, "problem_mark", None)
         where = f"line {mark.line + 1}: " if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise ValueError(
-            f"{where}not valid YAML ({problem}). Indent with spaces, and put quotes around a value "
-            "that holds `: ` or starts with a symbol."
-        ) from None
+        nearby = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+        cure = next((cure for sign, cure in _CURES.items() if sign in nearby), _USUAL_CURE)
+        raise ValueError(f"{where}not valid YAML ({problem}). {cure}") from None
 
 
 @dataclass(slots=True)

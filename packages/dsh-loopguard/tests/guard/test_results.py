@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_loopguard.guard.placement import with_reminder
-from dsh_loopguard.guard.results import hermes_sees_failure, parse_object, read_result
+from dsh_loopguard.guard.results import Kind, hermes_sees_failure, parse_object, read_result
 
 FILLER = "some words of output\n" * 3000
 LOG = "2025-01-0{0} 10:00:0{0} waiting for the lock\n" * 2000
@@ -27,8 +27,9 @@ LOG = "2025-01-0{0} 10:00:0{0} waiting for the lock\n" * 2000
         ('{"a": 1}', '{"a": 1}\n\n[Tool loop warning: repeated; count=2; Stop.]'),
         (f"{FILLER}done in 9.9s", f"{FILLER}done in 10.1s"),
         (LOG.format(1), LOG.format(2)),
+        (json.dumps({"output": LOG.format(1)}), json.dumps({"output": LOG.format(2), "_warning": "again"})),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_results_that_are_the_same(one, other):
     assert read_result(one) == read_result(other)
@@ -49,6 +50,13 @@ def test_results_that_are_the_same(one, other):
 )
 def test_results_that_differ(one, other):
     assert read_result(one)[0] != read_result(other)[0]
+
+
+@pytest.mark.parametrize("output", ["short", FILLER], ids=["short", "long"])
+@pytest.mark.parametrize("exit_code", [0, 2])
+def test_an_exit_code_tells_a_failure(output, exit_code):
+    _, kind = read_result(json.dumps({"output": output, "exit_code": exit_code, "error": None}))
+    assert (kind is Kind.FAILURE) == bool(exit_code)
 
 
 REMINDER = 'Stop. Arguments: `{"a": "b\\n"}` ' + "x" * 550

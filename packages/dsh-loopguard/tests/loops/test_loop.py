@@ -109,9 +109,12 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
         ("goal: x\nmax_attempts: 0", "whole number from 1"),
         ("goal: x\nchecks:\n- echo a: b", "in quotes"),
         ("goal: a: b", "line 1: not valid YAML"),
+        ("```yaml\ngoal: x\n```", "Remove the Markdown fence"),
+        ("goal:\xa0x\nchecks: []", "no-break space"),
+        ("goal: x\nchecks:\n\t- a", "not tabs"),
         ("goal: " + "x" * 20_001, "at most 20,000"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_bad_definition_is_named(cli, define, text, cause):
     define(text)

@@ -26,8 +26,9 @@ _EDGE_WORDS = 150
 _CLOCKS_IN_A_LOG = 4
 
 # Every branch follows one leading digit, which lets the engine skip all other text quickly.
+# The look-ahead turns plain numbers away before the branches are tried.
 _CLOCK = re.compile(
-    r"""\d(?<![\w.]\d)(?:
+    r"""\d(?<![\w.]\d)(?=[\d.]*+(?:[-/:]\d|\ ?[hmµuns])|\d{9})(?:
         \d{3}[-/]\d\d[-/]\d\d[t ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?
       | (?<!:\d)\d?:\d\d:\d\d(?:[.,]\d+)?(?!\d)
       | \d*+(?:\.\d+)?+(?:[hm]\d[\d.m]*s|\ ?(?:[mµun]?s|secs?|(?:milli)?seconds?|mins?|minutes?))\b
@@ -41,6 +42,10 @@ _LABELLED_NUMBERS = {
     for label in ("pid", "process", "elapsed", "duration", "took", "time")
 } | {" at 0x": re.compile(" at 0x[0-9a-f]{6,}")}
 _HERMES_WARNING = re.compile(r"\s*\[Tool loop (?:warning|hard stop): .*")
+_HERMES_NOTE = re.compile(r', "_(?:warning|hint)": "(?:[^"\\]|\\.)*"')
+_LONG_FAILURE = re.compile(
+    r'"(?:error": ?"|exit_code": ?-?[1-9]|success": ?false|status": ?"(?:error|failed))'
+)
 _VOLATILE_KEY = re.compile(
     r"_warning|_hint|loop_guard(?:_verdict)?|verification_evidence|p?pid|ts|time|(?:request|trace)_?id"
     r"|(?:\w+_)?(?:timestamp|duration|elapsed|uptime|took|latency)\w*",
@@ -91,6 +96,8 @@ def read_result(result: object) -> tuple[int, Kind]:
     text = result if isinstance(result, str) else repr(result)
     if "[Tool loop " in text[-1000:]:
         text = text[:-1000] + _HERMES_WARNING.sub("", text[-1000:])
+    if len(text) > _COMPARED_IN_FULL:
+        return _read_long_result(text)
     fields = parse_object(text)
     if fields is None:
         return _digest(text), _kind_of_text(text, failed=text[:5].lower() == "error")
@@ -139,17 +146,21 @@ def _kind_of_text(text: str, failed: bool) -> Kind:
 
 
 def _digest(text: str) -> int:
-    if len(text) <= _COMPARED_IN_FULL:
-        return hash(_without_clocks(text)[0])
-    # Patterns are too slow for a long text, so they run on its ends only. Those are measured in
-    # words, so that a duration with one more digit does not move the cut.
+    return hash(_without_clocks(text)[0])
+
+
+def _read_long_result(text: str) -> tuple[int, Kind]:
+    """Parsers and patterns are too slow for a long text, so only its ends are read."""
     reach = _COMPARED_IN_FULL // 4
+    text = text[:-reach] + _HERMES_NOTE.sub("", text[-reach:])
+    # The ends are measured in words, so that a duration with one more digit does not move the cut.
     head = _length_of(text[:reach].split(" ")[:_EDGE_WORDS])
     tail = len(text) - _length_of(text[-reach:].split(" ")[-_EDGE_WORDS:])
     ends, clocks = _without_clocks(f"{text[:head]} {text[tail:]}")
-    if clocks < _CLOCKS_IN_A_LOG:
-        return hash((ends, text[head:tail]))
-    return hash((ends, text[head:tail].encode(errors="replace").translate(None, b"0123456789")))
+    middle = text[head:tail].encode(errors="replace")
+    if clocks >= _CLOCKS_IN_A_LOG:
+        middle = middle.translate(None, b"0123456789")
+    return hash((ends, middle)), Kind.FAILURE if _LONG_FAILURE.search(ends) else Kind.CONTENT
 
 
 def _length_of(words: list[str]) -> int:
@@ -157,7 +168,7 @@ def _length_of(words: list[str]) -> int:
 
 
 def _without_clocks(text: str) -> tuple[str, int]:
-    text, clocks = _CLOCK.subn("", text.lower())
+    text, clocks = _CLOCK.subn("", text.lower().replace("\\n", "\n"))
     for label, pattern in _LABELLED_NUMBERS.items():
         if label in text:
             text, found = pattern.subn("", text)

@@ -74,5 +74,7 @@ def texts(value: object) -> tuple[str, ...]:
 def name(value: object) -> str:
     """It becomes part of a file's name."""
     if not isinstance(value, str) or not _NAME.fullmatch(value):
-        raise ValueError("up to 80 letters, digits, spaces, dots, dashes and underscores")
+        raise ValueError(
+            "up to 80 letters, digits, spaces, dots, dashes and underscores, with no dot at an end"
+        )
     return str(value)

@@ -99,9 +99,7 @@ class Gate:
             except LoopguardError as error:
                 return self._ask_for_plan(str(error) if task.plan else "Your reply has no plan.", tools)
             self._save()
-            self.fanout = Fanout.start(
-                self.home, plan, f"auto-{task.id}-{task.attempt}", self.shell, task.gaps
-            )
+            self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.shell, task.gaps)
         self.worked = True
         if self.fanout.now.done:
             return None
@@ -153,6 +151,7 @@ class Gate:
         task = self.task
         task.gaps, failed, self.fanout = gaps, task.attempt, None
         task.attempt += 1
+        task.failures += 1
         self._save()
         if failed >= task.cap:
             self.goal.pause(task, f"stopped at its cap of {task.cap}")

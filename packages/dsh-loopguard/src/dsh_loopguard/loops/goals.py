@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
+from zlib import crc32
 
 from .. import host
 from . import state
@@ -30,6 +31,12 @@ class Task:
     plan: str = ""
     """The graph that the agent declared."""
     gaps: Sequence[str] = ()
+    failures: int = 0
+    """Unlike `attempt`, this goes on counting when the user resumes a loop that had stopped."""
+
+    def graph_name(self) -> str:
+        """The same after a pause, so that finished nodes stay so. New for a new attempt or a new plan."""
+        return f"auto-{self.id}-{self.failures + 1}-{crc32(self.plan.encode(errors='replace')):08x}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
+from .. import host
+from ..errors import LoopguardError
+
 CHECK_SECONDS = 300
 _KEPT_BYTES = 64_000
 _QUOTED_CHARS = 1_500
@@ -30,6 +33,12 @@ Shell = Callable[[str], Outcome]
 
 
 def local_shell(command: str) -> Outcome:
+    # An agent can write a definition, and that must be no way round the operator's deny rules.
+    if host.is_forbidden_to_agents(command):
+        raise LoopguardError(
+            "LOOPGUARD_DENIED",
+            f"Hermes forbids agents to run `{command}`. The user can run this from a shell.",
+        )
     return run_program(["/bin/sh", "-c", command], CHECK_SECONDS)
 
 
