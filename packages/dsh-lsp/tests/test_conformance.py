@@ -48,7 +48,7 @@ def served(request, tmp_path_factory):
 @pytest.fixture(params=each_server())
 def fresh(request, tmp_path):
     with Project(tmp_path, request.param) as project:
-        yield project.write(SAMPLES[request.param].files), SAMPLES[request.param]
+        yield project.write(SAMPLES[request.param].files), SAMPLES[request.param], request.param
 
 
 def place(address):
@@ -141,7 +141,7 @@ def test_callers_and_callees(served):
 
 
 def test_every_change_on_disk_counts_in_the_next_answer(fresh):
-    project, sample = fresh
+    project, sample, _ = fresh
     address = {"file": sample.lib, "symbol": sample.greet}
     name, text = sample.extra
     project.check_references(**address)
@@ -163,7 +163,7 @@ def test_every_change_on_disk_counts_in_the_next_answer(fresh):
 
 
 def test_diagnostics_rename_and_no_litter(fresh):
-    project, sample = fresh
+    project, sample, server = fresh
     before = project.contents()
 
     def error_lines():
@@ -176,6 +176,17 @@ def test_diagnostics_rename_and_no_litter(fresh):
     assert project.at(sample.app, sample.mistake[1])["line"] in error_lines()
     project.write({sample.app: sample.files[sample.app]})
     assert error_lines() == set()
+
+    # These three do not look for a missing method.
+    if server not in ("pylsp", "bash-language-server", "rust-analyzer"):
+        [(name, text)] = [
+            (n, t)
+            for n, t in sample.files.items()
+            if n != sample.app and "Store" in t and f"{sample.load}(" in t
+        ]
+        project.write({name: text.replace(f"{sample.load}(", "gone(")})
+        assert project.at(sample.app, f"store.{sample.load}")["line"] in error_lines()
+        project.write({name: text})
 
     new = sample.greet + "ing"
     preview = project.ask("rename", symbol=sample.greet, new_name=new)
@@ -202,7 +213,7 @@ ENCODINGS = {
 
 
 def test_line_ends_and_a_bom_change_nothing(fresh):
-    project, sample = fresh
+    project, sample, _ = fresh
     name, text = sample.extra
     project.write({sample.app: sample.files[sample.app]}, ENCODINGS["bom"])
     project.write({sample.lib: sample.files[sample.lib]}, ENCODINGS["crlf"])

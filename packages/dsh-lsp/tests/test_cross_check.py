@@ -49,6 +49,17 @@ FUNCTION_CASES = {
         "lazy.py": "def __getattr__(name): ...\n",
         "app.py": "import lazy\nlazy.‹save()\n",
     },
+    "fallback import": {
+        "spare.py": "def save(): ...\n",
+        "app.py": "try:\n    from lib import «save\nexcept ImportError:\n"
+        "    from spare import ‹save\n«save()\n",
+        "apart.py": "def f():\n    from lib import «save\ndef g():\n    from spare import save\n",
+    },
+    "module shadowed beside a script": {
+        "scripts/lib.py": "def save(): ...\n",
+        "scripts/job.py": "from lib import ‹save\n",
+        "tests/test_it.py": "from lib import «save\n",
+    },
     "curly quotes": {"app.py": "# “‹save” but not ésave\n"},
 }
 
@@ -121,6 +132,21 @@ MEMBER_CASES = {
 @pytest.mark.parametrize(("symbol", "text"), MEMBER_CASES.values(), ids=MEMBER_CASES)
 def test_uses_of_members_and_variables(project, symbol, text):
     project.write({"app.py": text}).check_references(symbol=symbol)
+
+
+@pytest.mark.slow
+def test_pyright_is_not_believed_about_a_fallback_import(tmp_path):
+    with Project(tmp_path, "pyright") as project:
+        project.write(LIB | FUNCTION_CASES["fallback import"]).check_references(file="lib.py", symbol="save")
+        assert project.ask("rename", file="lib.py", symbol="save", new_name="keep", apply=True)["applied"]
+        assert "from spare import save" in project.read("app.py")
+
+
+def test_a_module_that_only_a_script_can_import(project):
+    project.write(LIB | {"scripts/lib.py": "def save(): ...\n", "scripts/job.py": "from lib import ‹save\n"})
+    project.write({"app.py": "from lib import save\n"}).check_references(file="scripts/lib.py", symbol="save")
+    assert project.ask("rename", file="lib.py", symbol="save", new_name="keep", apply=True)["total"] == 2
+    assert project.read("scripts/job.py") == "from lib import save\n"
 
 
 def test_asking_at_an_alias_finds_the_uses_of_the_original(project):

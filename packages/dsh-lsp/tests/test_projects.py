@@ -163,6 +163,16 @@ def test_ignored_generated_code_is_watched(project):
     assert project.ask("diagnostics", file="app.py") == {"diagnostics": []}
 
 
+@pytest.mark.parametrize("server", ["ty", pytest.param("pyright", marks=pytest.mark.slow)])
+def test_a_file_that_the_server_skips_is_not_called_clean(tmp_path, server):
+    with Project(tmp_path, server) as project:
+        project.write(
+            {"pyproject.toml": '[tool.pyright]\nignore = ["dist"]', "dist/a.py": "nope()\n", "a.py": ""}
+        )
+        assert "configuration excludes" in project.ask("diagnostics", file="dist/a.py")["incomplete"]
+        assert [project.ask("diagnostics", file="a.py") for _ in range(2)] == [{"diagnostics": []}] * 2
+
+
 def test_a_broken_configuration_is_reported(project):
     project.write({"pyproject.toml": "[project", "lib.py": "def save(): ...\nsave()\n"})
     assert "ty reports" in project.ask("references", symbol="save")["incomplete"]
@@ -274,6 +284,8 @@ def test_clangd_uses_the_projects_compilation_database(tmp_path):
         before = project.contents()
         project.check_references(symbol="save")
         assert project.contents() == before
+        project.write({"build/compile_commands.json": "[]"})
+        assert "incomplete" not in project.ask("references", symbol="save")
         project.remove("build/compile_commands.json")
         assert project.ask("references", symbol="save")["unconfirmed_total"] == 1
         assert not (project.root / "build/compile_commands.json").exists()

@@ -54,9 +54,10 @@ def _until_settled(
         tasks_before = session.signals.tasks_begun
         try:
             result = work(view)
-        except Refused:
+        except Refused as refusal:
             if not session.reads_closed_files or first_file in session.versions:
-                raise
+                cure = _report(session) or "Check that the project builds, with the same PATH"
+                raise LspError("LSP_ERROR", f"{str(refusal).rstrip('.')}. {cure}.") from None
             # Older versions of a server want every file opened first.
             session.reads_closed_files = False
             continue
@@ -128,6 +129,9 @@ def _standing_doubts(view: View) -> list[str]:
         doubts.append(
             f"over {_MAX_MISREAD} files are not UTF-8 or have lone CRs, and the server may misread them"
         )
-    if session.signals.complaint:
-        doubts.append(f"{session.server.name} reports: {' '.join(session.signals.complaint.split()):.300}")
-    return [*doubts, *filter(None, [supervisor.listing.gap])]
+    return [*doubts, *filter(None, [_report(session), supervisor.listing.gap])]
+
+
+def _report(session: Session) -> str:
+    words = (session.signals.complaint or session.signals.last_error).split()
+    return f"{session.server.name} reports: {' '.join(words):.300}" if words else ""

@@ -3,7 +3,6 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -14,14 +13,14 @@ from .actions.implementations import implementations
 from .actions.locate import Target
 from .actions.rename import Plan, rename
 from .actions.view import View
-from .answers import Answer, Body, Inventory, Place, Places, ServerStatus
+from .answers import Answer, Body, Place, Places
 from .attempts import attempt
 from .caller import Caller
-from .catalog import binaries
 from .catalog.providers import Catalog, load_catalog
 from .catalog.servers import Server
 from .deadline import Deadline
 from .errors import LspError
+from .inventory import inventory
 from .project.search import Spot
 from .project.sources import Sources
 from .project.text import read_text
@@ -72,7 +71,7 @@ class _Run:
         named = os.path.realpath(named) if ".." in named.split("/") else os.path.normpath(named)
         path = os.path.realpath(named)
         if query.action == "servers":
-            return self._inventory()
+            return inventory(self.catalog, self.pool.running(), self.caller)
         if refusal := query.file and self.caller.read_refusal(path):
             raise LspError("LSP_DENIED", refusal)
         if os.path.isdir(path) and not query.line and query.action not in ("symbols", "diagnostics"):
@@ -86,6 +85,9 @@ class _Run:
         if query.action == "diagnostics":
             return self._ask(seat, lambda view: diagnostics(view, path), path)
         return self._act(seat, path, lambda view: locate.locate_in_file(view, path, query))
+
+    def _doubt(self, reason: str) -> None:
+        self.doubts[reason] = None
 
     def _seat(self, path: str) -> _Seat:
         candidates = self.catalog.serving(os.path.realpath(path))
@@ -118,7 +120,7 @@ class _Run:
             raise LspError(
                 "LSP_ERROR",
                 f"No file was changed, because the rename may be incomplete: {reasons}. "
-                "Ask again, or preview it and edit by hand.",
+                "Ask again with `file`, or preview it and edit by hand.",
             )
         return result.apply(self.caller)
 
@@ -160,7 +162,7 @@ class _Run:
         )
         listing = tree(project.root, project.repository, suffixes).scan(self.deadline)
         if listing.gap:
-            self.doubts[listing.gap] = None
+            self._doubt(listing.gap)
         self.links = {os.path.realpath(path): path for path in sorted(listing.links)}
         files = dict.fromkeys([*(path for path in listing.files if path not in listing.links), *self.links])
         return [
@@ -171,11 +173,9 @@ class _Run:
 
     def _note(self, sources: Sources, project: Workspace) -> None:
         for path, reason in list(sources.unsearched.items())[:3]:
-            self.doubts[f"{shown(path, project.root)} was not searched: {reason}"] = None
+            self._doubt(f"{shown(path, project.root)} was not searched: {reason}")
 
-    def _gather(
-        self, matches: Sequence[Spot], work: Callable[[View, list[Spot]], list[Place]]
-    ) -> list[Place]:
+    def _gather(self, matches: Sequence[Spot], work: Callable[..., list[Place]]) -> list[Place]:
         """Put each workspace's share of the matches to its server."""
         seats: dict[tuple[str, str], _Seat] = {}
         shares: dict[tuple[str, Workspace], tuple[_Seat, list[Spot]]] = {}
@@ -185,45 +185,21 @@ class _Run:
             shares.setdefault((seat[0][0].name, seat[1]), (seat, []))[1].append(spot)
         most = self.caller.settings.max_servers
         if len(shares) > most:
-            self.doubts[
-                f"only {most} of the {len(shares)} projects that hold the name were asked; give `file`"
-            ] = None
+            self._doubt(f"only {most} of the {len(shares)} projects that hold the name were asked")
         found: list[Place] = []
         failures = []
         for seat, spots in list(shares.values())[:most]:
             try:
-                found += self._ask(seat, partial(_with_matches, work, spots), spots[0].path)
+                found += self._ask(seat, partial(work, matches=spots), spots[0].path)
             except LspError as error:
                 if error.code not in ("LSP_UNAVAILABLE", "LSP_SPAWN"):
                     raise
                 failures.append(error)
                 where = shown(spots[0].path, seat[1].root)
-                self.doubts[f"the name is also in {where}, for which no server could be started"] = None
+                self._doubt(f"the name may also be declared in {where}, which no server could read")
         if failures and not found and len(failures) == min(most, len(shares)):
             raise failures[0]
         return found
-
-    def _inventory(self) -> Inventory:
-        workspace, running = current_project(os.path.realpath(self.caller.cwd)), self.pool.running()
-
-        def status(server: Server) -> ServerStatus:
-            programs = binaries.find_programs(server, workspace, self.caller)
-            if server in self.catalog.disabled:
-                state = "disabled"
-            else:
-                is_alive = any(binaries.is_alive(server, program, self.caller) for program in programs)
-                state = "installed" if is_alive else "missing"
-            roots = [root for name, root in running if name == server.name]
-            return ServerStatus(server.name, list(server.language.ids), state, roots, server.install)
-
-        with ThreadPoolExecutor(4) as threads:
-            return Inventory(list(threads.map(status, self.catalog.servers + self.catalog.disabled)))
-
-
-def _with_matches(
-    work: Callable[[View, list[Spot]], list[Place]], spots: list[Spot], view: View
-) -> list[Place]:
-    return work(view, spots)
 
 
 def _closeness(place: Place, text: str) -> tuple[bool, bool, Spot]:

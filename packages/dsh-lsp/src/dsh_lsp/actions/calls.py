@@ -10,10 +10,10 @@ from ..query import Query
 from ..wire.connection import Refused
 from ..wire.framing import Json
 from . import translate
-from .locate import Target
+from .locate import Target, original
 from .lookups import definitions
 from .translate import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from .uses import find_uses, original
+from .uses import find_uses
 from .view import View
 
 _TOP_LEVEL = "<module>"
@@ -77,7 +77,7 @@ def _hierarchy(view: View, spot: Spot, direction: str) -> list[Json]:
 
 def _sites(view: View, path: str, call: Json, name: str) -> set[Spot]:
     spans = filter(None, (view.span(path, translate.to_range(each)) for each in call["fromRanges"]))
-    return {view.name_in(span, name) or span.start for span in spans}
+    return view.names_in(spans, name)
 
 
 def _incoming_calls(view: View, target: Target) -> set[Spot]:

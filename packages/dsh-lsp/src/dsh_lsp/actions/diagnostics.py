@@ -5,6 +5,7 @@ import shutil
 import time
 
 from ..answers import Diagnostic, Diagnostics
+from ..project.text import Text
 from ..wire.framing import Json
 from . import translate
 from .view import View
@@ -52,7 +53,19 @@ def _pulled(view: View, path: str) -> list[Json]:
     if not isinstance(report, dict) or not isinstance(report.get("items"), list):
         view.doubt(f"{view.session.server.name} gave no report for this file")
         return []
+    if not report["items"] and view.session.server.skips_excluded_files and not _is_checked(view, path):
+        view.doubt(f"{view.session.server.name} did not check this file, which its configuration excludes")
     return list(report["items"])
+
+
+def _is_checked(view: View, path: str) -> bool:
+    """Whether the server objects to a syntax error in the file, made only in the text that it is sent."""
+    text = view.sources.text(path)
+    view.session.open(path, Text(text.original + "\n)\n", text.encoding))
+    try:
+        return bool(view.ask("textDocument/diagnostic", view.document(path))["items"])
+    finally:
+        view.session.open(path, text)
 
 
 def _from_tsserver(view: View, path: str) -> list[Json]:

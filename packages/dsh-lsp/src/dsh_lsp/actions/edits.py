@@ -10,7 +10,6 @@ from ..project.text import Text, to_col
 from .translate import Range
 
 _LINE_BREAK = re.compile(r"(\r\n|\r|\n)")
-_TOKEN = re.compile(r"\w+|\W")
 
 
 class Change(NamedTuple):
@@ -22,7 +21,9 @@ class Change(NamedTuple):
     new: str
 
 
-def changes_from(text: Text, edits: Sequence[tuple[Range, str]], encoding: str) -> list[Change]:
+def changes_from(
+    text: Text, edits: Sequence[tuple[Range, str]], encoding: str, word: str = r"\w+"
+) -> list[Change]:
     """The edits cut down to the words that differ, as some servers replace whole files.
 
     Raises ValueError if they overlap, or add or remove lines, which no renaming does.
@@ -48,12 +49,12 @@ def changes_from(text: Text, edits: Sequence[tuple[Range, str]], encoding: str) 
         change
         for number, (old, new) in enumerate(zip(lines, edited, strict=True))
         if old != new
-        for change in _word_changes(number, old, new)
+        for change in _word_changes(number, old, new, word)
     ]
 
 
-def _word_changes(number: int, old: str, new: str) -> list[Change]:
-    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+def _word_changes(number: int, old: str, new: str, word: str) -> list[Change]:
+    before, after = re.findall(f"{word}|.", old), re.findall(f"{word}|.", new)
     cols = [0, *accumulate(map(len, before))]
     if len(before) == len(after):
         blocks = [(i, i + 1, i, i + 1) for i in range(len(before)) if before[i] != after[i]]

@@ -7,9 +7,9 @@ from ..answers import Places
 from ..project.search import Spot
 from ..query import Query
 from .kinship import header
-from .locate import MAX_OUTLINES, Target, may_declare
+from .locate import MAX_OUTLINES, Target, may_declare, original
 from .translate import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from .uses import find_uses, original
+from .uses import find_uses
 from .view import View
 
 _CLASS_LINE = re.compile(r"\b(class|struct|impl)\b")
@@ -21,7 +21,7 @@ def implementations(view: View, target: Target, query: Query) -> Places:
     spans = view.locate("implementation", target.spot)
     uses = find_uses(view, target)
     # Some servers count a thing among its own implementations, and others do not.
-    found = {view.name_in(span, target.name) or span.start for span in spans} - uses.declarations
+    found = view.names_in(spans, target.name) - uses.declarations
     declared = [(spot, symbol) for spot in sorted(uses.declarations) if (symbol := view.declared_at(spot))]
     mentions = [*uses.confirmed, *uses.unconfirmed, *uses.unchecked]
     suspects: set[Spot] = set()

@@ -233,3 +233,23 @@ def the_one(places: Sequence[Place], symbol: str, root: str, scope: str) -> Targ
         total=len(places),
         candidates=candidates,
     )
+
+
+def unresolved(view: View, target: Target) -> None:
+    """The server made nothing of the target: a mistake if it is no name at all, else a gap in its sight."""
+    if target.name in view.language.keywords or target.name[0].isdigit() or view.in_comment(target.spot):
+        raise no_symbol(view, target.spot)
+    where = describe(view, target.spot).rstrip(".")
+    view.doubt(f"{view.session.server.name} could not resolve `{target.name}` at {where}")
+
+
+def original(view: View, target: Target) -> Target:
+    """What the target stands for, if it is an alias made by an import."""
+    definitions = view.locate("definition", target.spot)
+    if definitions and not any(view.name_in(span, target.name) for span in definitions):
+        start, end = definitions[0]
+        word = view.word_at(start)
+        is_exact = word and word.span() == (start.col, end.col) and word[0] not in view.language.keywords
+        if word and is_exact and not re.fullmatch(view.language.implicit, word[0]):
+            return Target(start, word[0])
+    return target

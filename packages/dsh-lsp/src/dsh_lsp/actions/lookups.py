@@ -7,9 +7,9 @@ from ..answers import Hover, Outline, Place, Places
 from ..project.search import Spot
 from ..query import Query
 from . import translate
-from .locate import MAX_OUTLINES, Target, may_declare, name_parts
+from .locate import MAX_OUTLINES, Target, may_declare, name_parts, original, unresolved
 from .translate import VALUE_KINDS
-from .uses import find_uses, original, unresolved
+from .uses import find_uses
 from .view import View
 
 

@@ -17,9 +17,9 @@ from ..project.workspace import is_dependency
 from ..query import Query
 from ..wire.framing import Json
 from .edits import Change, apply_changes, changes_from
-from .locate import Target
+from .locate import Target, original
 from .translate import Range, to_range
-from .uses import find_uses, original
+from .uses import find_uses
 from .view import View
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
@@ -62,7 +62,11 @@ def rename(view: View, target: Target, query: Query) -> Plan:
         )
     if not edits:
         raise LspError("LSP_ERROR", f"{view.session.server.name} cannot rename `{target.name}` here.")
-    changes = {path: _changes(view, path, each) for path, each in edits.items()}
+    changes = {path: _changes(view, path, each, target.name) for path, each in edits.items()}
+    for spot in uses.disputed & {
+        Spot(path, *change[:2]) for path, each in changes.items() for change in each
+    }:
+        changes[spot.path] = [change for change in changes[spot.path] if change[:2] != spot[1:]]
     expected = [
         spot for spot in uses.confirmed | uses.declarations if spelled.match(view.line(spot), spot.col)
     ]
@@ -143,13 +147,17 @@ def _real_path(uri: str) -> str:
     return os.path.realpath(path)
 
 
-def _changes(view: View, path: str, edits: list[tuple[Range, str]]) -> list[Change]:
+def _changes(view: View, path: str, edits: list[tuple[Range, str]], name: str) -> list[Change]:
     for where, _ in edits:
         view.span(path, where)  # This notices a server that is out of step with the disk.
     if view.out_of_step or view.must_repeat:
         return []
     try:
-        return changes_from(view.sources.text(path), edits, view.session.encoding)
+        text = view.sources.text(path)
+        changes = changes_from(text, edits, view.session.encoding, view.language.word)
+        if any(name not in text.lines[change.line] for change in changes):
+            raise ValueError(f"it edits a line that does not hold `{name}`")
+        return changes
     except ValueError as problem:
         message = f"The server's rename cannot be trusted in {view.shown(path)}: {problem}."
         raise LspError("LSP_ERROR", f"{message} Use `references` and edit each place.") from None

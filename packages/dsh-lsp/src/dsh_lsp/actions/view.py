@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ..answers import Place, Span
@@ -273,6 +273,10 @@ class View:
             if found and Spot(start.path, number, found.start()) <= span.end:
                 return Spot(start.path, number, found.start())
         return None
+
+    def names_in(self, spans: Iterable[Span], name: str) -> set[Spot]:
+        """The name in each span, or else its start."""
+        return {self.name_in(span, name) or span.start for span in spans}
 
     def narrowed(self, span: Span, name: str) -> Span:
         start = self.name_in(span, name)

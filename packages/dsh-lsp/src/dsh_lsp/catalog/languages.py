@@ -170,6 +170,7 @@ BASH = Language(
     interpreters=r"\b(ba|da)?sh\b",
     word=r"(?<=[${])\w+|\w+(?:(?:-|::)\w+)*",
     comment=("#",),
+    declares=r"\bfunction\s+@|@\s*\(\s*\)|@\+?=|\b(local|declare|readonly|for|read)\s.*@",
     call=_ANYTHING,
     overloads=False,
     plain_rename=True,

@@ -56,6 +56,8 @@ class Server:
     """A glob for the names that distributions give the program."""
     linter: str = ""
     """A program without which it reports no diagnostics."""
+    skips_excluded_files: bool = False
+    """It reports no diagnostics for a file that its configuration excludes, and does not say so."""
     diagnostics_caveat: str = ""
     """What its diagnostics always leave out."""
     tailor: Callable[[Project], Tailoring] = lambda project: Tailoring()
@@ -80,6 +82,7 @@ _PYRIGHT = _server(
     "npm install -g pyright",
     tested=True,
     ready=Signal("window/logMessage", r"Found \d+ source file|No source files found"),
+    skips_excluded_files=True,
     tailor=python_setup.for_pyright,
 )
 
@@ -93,6 +96,7 @@ SERVERS = (
         follows=Follows.EVERYTHING,
         reads_closed_files=True,
         version=r"ty \d",
+        skips_excluded_files=True,
         tailor=python_setup.for_ty,
     ),
     _PYRIGHT,

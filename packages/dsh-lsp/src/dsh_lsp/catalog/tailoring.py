@@ -71,6 +71,7 @@ def for_clangd(project: Project) -> Tailoring:
         path
         for place in places
         for path in sorted(glob.glob(f"{glob.escape(root)}/{place}compile_commands.json"))
+        if _lists_commands(path)
     ]
     return Tailoring(
         arguments=(f"--compile-commands-dir={project.cache}",),
@@ -80,6 +81,17 @@ def for_clangd(project: Project) -> Tailoring:
         },
         witnesses=tuple(map(stamp, found)),
     )
+
+
+def _lists_commands(path: str) -> bool:
+    """With an empty or cut-off database, clangd would never report that it has finished indexing."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(200)
+            file.seek(max(0, os.path.getsize(path) - 200))
+            return bool(re.match(rb"\s*\[\s*\{", start) and re.search(rb"\}\s*\]\s*$", file.read()))
+    except OSError:
+        return False
 
 
 def _guessed_commands(project: Project) -> str:

@@ -4,11 +4,14 @@ import contextlib
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import LspError
 from .text import read_bytes
+
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +22,11 @@ class Rewrite:
 
 
 def commit(rewrites: Sequence[Rewrite], moves: Sequence[tuple[str, str]]) -> None:
+    with _ONE_AT_A_TIME:
+        _commit(rewrites, moves)
+
+
+def _commit(rewrites: Sequence[Rewrite], moves: Sequence[tuple[str, str]]) -> None:
     """Both versions of every file are written out first, so that undoing needs no space, only renames."""
     staged: list[str] = []
     undo: list[tuple[str, str]] = []

@@ -33,6 +33,8 @@ class Signals:
         self.pulls_diagnostics = False
         self.complaint = ""
         """The server's own word that it could not load the project."""
+        self.last_error = ""
+        """The last error that it wanted shown. Unlike a complaint, it never takes one back."""
         self.awaited_path = ""
         self.published: Published | None = None
         """The latest diagnostics pushed for `awaited_path`."""
@@ -59,7 +61,7 @@ class Signals:
             )
             self.complaint = " ".join(each for each in paragraphs if not _HARMLESS.search(each)).strip()
         elif method == "window/showMessage" and params.get("type") == _ERROR_MESSAGE:
-            self.complaint = str(params.get("message", ""))
+            self.last_error = str(params.get("message", ""))
         elif method == "textDocument/publishDiagnostics" and to_path(params["uri"]) == self.awaited_path:
             self.published = Published(params.get("version"), params["diagnostics"], time.monotonic())
 

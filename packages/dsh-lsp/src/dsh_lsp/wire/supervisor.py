@@ -128,6 +128,7 @@ class Supervisor:
         if (
             session.connection.failure
             or beyond_it[session.server.follows]
+            or (session.signals.last_error and changes.paths)
             or len(changes.paths) > _MAX_CHANGES
             or any(map(self._is_configuration, changes.paths))
             or self._conditions(caller) != self._started_with

@@ -1,0 +1,113 @@
+"""Account for each whole-word match of a name: it is a use, it may be one, or it is another symbol."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..answers import Place, Span
+from ..project.search import Spot
+from ..wire.supervisor import MAX_OPEN
+from .kinship import Kinship
+from .view import View
+
+
+@dataclass(slots=True)
+class Uses:
+    name: str
+    declarations: set[Spot]
+    confirmed: set[Spot] = field(default_factory=set)
+    unconfirmed: dict[Spot, None] = field(default_factory=dict)
+    unchecked: dict[Spot, None] = field(default_factory=dict)
+    """Matches past the budget. They count as unconfirmed."""
+    disputed: set[Spot] = field(default_factory=set)
+    """What the server confirmed and we doubt. They are among the unconfirmed, and a rename spares them."""
+
+    def suspect(self, spots: Iterable[Spot]) -> None:
+        """Make these unconfirmed, unless they are already accounted for."""
+        for spot in spots:
+            if not any(spot in known for known in (self.confirmed, self.declarations, self.unchecked)):
+                self.unconfirmed[spot] = None
+
+    def dispute(self, spots: Iterable[Spot]) -> None:
+        for spot in self.confirmed.intersection(spots):
+            self.confirmed.remove(spot)
+            self.disputed.add(spot)
+            self.unconfirmed[spot] = None
+
+    def doubtful(self, view: View) -> list[Place]:
+        """What looks like code first, then prose and comments, and last what was not checked."""
+
+        def rank(spot: Spot) -> int:
+            if view.in_comment(spot):
+                return 2
+            line = view.line(spot)
+            before, after = line[: spot.col][-1:], line[spot.col + len(self.name) :][:1]
+            return 0 if before == "." or after in "(.,\"'" or not line[: spot.col].strip() else 1
+
+        ordered = sorted(self.unconfirmed, key=lambda spot: (rank(spot), spot))
+        return list(map(view.place, [*ordered, *self.unchecked]))
+
+
+class CrossCheck:
+    def __init__(self, view: View, uses: Uses, budget: int) -> None:
+        self._view = view
+        self._uses = uses
+        self._budget = budget
+        self._kinship = Kinship(view, uses.name, uses.declarations)
+        self._seen: set[Spot] = set()
+
+    def account_for(self, matches: Sequence[Spot], word: str) -> None:
+        """File each match as confirmed, unconfirmed or unchecked, unless it is another symbol."""
+        view, uses = self._view, self._uses
+        known = uses.confirmed | uses.declarations | self._seen
+        self._seen.update(matches)
+        served = set(filter(view.supervisor.is_served, {spot.path for spot in matches}))
+        code = []
+        for spot in matches:
+            if spot in known:
+                continue
+            if spot.path in served and not view.in_comment(spot):
+                code.append(spot)
+            else:
+                uses.unconfirmed[spot] = None
+        near = {spot.path for spot in uses.confirmed | uses.declarations}
+        code.sort(key=lambda spot: spot.path not in near)
+        resolutions = dict(view.resolve_each(self._affordable(code)))
+        twins = self._twins(resolutions, word)
+        for spot in code:
+            if spot not in resolutions:
+                uses.unchecked[spot] = None
+            elif self._is_target(resolutions[spot]):
+                uses.confirmed.add(spot)
+            elif spot in twins or not self._is_other(spot, resolutions[spot]):
+                uses.unconfirmed[spot] = None
+
+    def set_aside(self, spots: Sequence[Spot]) -> None:
+        """Leave these out of every list."""
+        self._seen.update(spots)
+        self._uses.confirmed.difference_update(spots)
+
+    def _affordable(self, spots: Sequence[Spot]) -> Sequence[Spot]:
+        chosen = spots[: self._budget]
+        if self._view.session.reads_closed_files:
+            return chosen
+        paths = set(list(dict.fromkeys(spot.path for spot in chosen))[: max(MAX_OPEN, self._budget // 20)])
+        return [spot for spot in chosen if spot.path in paths]
+
+    def _is_target(self, definitions: Sequence[Span]) -> bool:
+        return not self._uses.declarations.isdisjoint(self._view.names_in(definitions, self._uses.name))
+
+    def _is_other(self, spot: Spot, definitions: Sequence[Span]) -> bool:
+        uses = self._uses
+        return (
+            bool(definitions and uses.declarations)
+            and uses.confirmed.isdisjoint(self._view.names_in(definitions, uses.name))
+            and all(map(self._kinship.is_stranger, definitions))
+            and not self._kinship.may_be_shorthand(spot)
+        )
+
+    def _twins(self, resolutions: dict[Spot, list[Span]], word: str) -> set[Spot]:
+        """Bindings that share their uses with the target, as the fallback for a failed import does."""
+        view = self._view
+        bindings = {spot.path for spot, spans in resolutions.items() if spot in view.names_in(spans, word)}
+        shared = sorted(spot for spot in self._uses.confirmed if spot.path in bindings)[: self._budget]
+        return {spot for _, spans in view.resolve_each(shared) for spot in view.names_in(spans, word)}
