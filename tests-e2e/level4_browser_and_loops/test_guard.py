@@ -174,3 +174,35 @@ def test_the_background_review_counts_apart(hermes_runner):
         chats.wait_until(lambda: len(seen) == 3)
         assert nudged_at(seen) == [3]
         assert "2 calls, 0 reminders" in chats.send("ann", "/loopguard").output
+
+
+MCP_SERVER = """
+from mcp.server.fastmcp import FastMCP
+
+server = FastMCP("tickets")
+
+
+@server.tool()
+def look_up(ticket: str) -> str:
+    return "The ticket system has nothing new to report for this account since it was last asked."
+
+
+server.run()
+"""
+
+
+def test_a_real_mcp_tool_gets_facts_inside_its_untrusted_wrapper(hermes_runner):
+    server = hermes_runner.write("server.py", MCP_SERVER)
+    tickets = {"command": sys.executable, "args": [str(server)]}
+    hermes_runner.configure(mcp_servers={"tickets": tickets}, mcp_discovery_timeout=100)
+
+    def look_up(request):
+        [name] = [name for name in request.tools if name.endswith("look_up")]
+        return call(name, ticket="T-1")
+
+    results = hermes_runner.chat("Look it up.", [look_up] * 3).results
+    assert nudged_at(results) == [3]
+    assert results[2].text.startswith("<untrusted_tool_result")
+    assert "nothing new to report" in results[2].json["result"]
+    assert "has been called 3 times" in results[2].json["loop_guard"]
+    assert "Use the result" not in results[2].json["loop_guard"]

@@ -1,14 +1,13 @@
 """Check a section of Hermes' config.yaml against a table of parsers. The same in each dsh package."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 Parser = Callable[[object], object]
 """Returns the clean value, or raises ValueError with what was expected ("true or false")."""
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(NamedTuple):
     key: str
     """The setting concerned; empty when the whole section is wrong."""
     message: str

@@ -5,21 +5,19 @@ HERMES_SESSION_ID is no answer: in a gateway it can hold another chat's id.
 
 import sys
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Conversation:
+# Named tuples, since this loads at every start and a dataclass takes several times as long to define.
+class Conversation(NamedTuple):
     id: str
     profile_home: Path | None = None
     """Set where one process serves several profiles, since commands run outside the chat's own."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Message:
+class _Message(NamedTuple):
     source: Any
     gateway: Any
     session_store: Any

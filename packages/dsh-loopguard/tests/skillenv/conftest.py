@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from dsh_loopguard.skillenv import host, lineage
+from dsh_loopguard import host
+from dsh_loopguard.skillenv import lineage
 from dsh_loopguard.skillenv.cli import open_commands
-from dsh_loopguard.skillenv.environments import Skill
 from dsh_loopguard.skillenv.words import execute, split
 
 from .samples import PROMPT
@@ -22,7 +22,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv("DSH_SKILL_ENV", raising=False)
     monkeypatch.setattr(lineage, "_origins", {})
     paths = {"deploy": "ops/deploy-dir", "rollback": "ops/rollback", "sonnet": "poetry/sonnet"}
-    skills = [Skill(name, Path("/skills", path), path) for name, path in paths.items()]
+    skills = [(name, Path("/skills", path), path) for name, path in paths.items()]
     monkeypatch.setattr(host, "installed_skills", lambda: skills)
     monkeypatch.setattr(host, "skill_catalog", lambda: PROMPT)
     return home

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from dsh_loopguard import host
 from dsh_loopguard.cli import main
 from dsh_loopguard.errors import LoopguardError
-from dsh_loopguard.skillenv import host
 from dsh_loopguard.skillenv.cli import slash
 
 from .samples import EVERYTHING, offered, prompt_for

@@ -5,16 +5,16 @@ import json
 import sys
 from typing import Any
 
-from .. import conversation
+from .. import conversation, host
 from ..errors import LoopguardError
-from . import host, read_settings, words
+from . import read_settings, words
 from .commands import Commands
 from .environments import find_environment
-from .middleware import open_choices
+from .middleware import installed_skills, open_choices
 
 
 def open_commands(session_id: str | None) -> Commands:
-    return Commands(open_choices(), host.installed_skills, host.skill_catalog, session_id)
+    return Commands(open_choices(), installed_skills, host.skill_catalog, session_id)
 
 
 def slash(raw_args: str) -> str:

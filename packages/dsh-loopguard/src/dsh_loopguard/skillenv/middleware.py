@@ -10,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .. import host
 from ..errors import LoopguardError
-from . import catalog, host, listings, starting_name, state_folder
+from . import catalog, listings, starting_name, state_folder
 from .choices import Choices, Standing
-from .environments import Environment
+from .environments import Environment, Skill
 from .lineage import Lineage
 from .store import Store
 
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 def open_choices() -> Choices:
     return Choices(Store(state_folder()), Lineage(host.session_databases()), starting_name())
+
+
+def installed_skills() -> list[Skill]:
+    return [Skill(*found) for found in host.installed_skills()]
 
 
 def filter_request(request: dict[str, Any], session_id: str) -> dict[str, Any]:
@@ -64,7 +69,7 @@ def _narrowed(
     if name.removeprefix(f"{catalog.GUIDE_CATEGORY}/") == catalog.GUIDE_NAME:
         guide = Path(__file__).with_name("guide.md").read_text(encoding="utf-8")
         return {"success": True, "name": catalog.GUIDE_NAME, "content": guide}
-    installed = host.installed_skills()
+    installed = installed_skills()
     allowed = listings.viewable(installed, environment.shown, standing.invoked)
     if name in environment.shown - allowed:
         gone = f"The skill {name!r} is in this environment but no longer installed. Tell the user."
