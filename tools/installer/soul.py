@@ -10,14 +10,13 @@ from pathlib import Path
 from provision import say
 
 BEGIN, END = b"<!-- dsh-tools preflight: begin -->", b"<!-- dsh-tools preflight: end -->"
-_BLOCK = re.compile(rb"(?:\r?\n)?" + BEGIN + rb".*?" + END + rb"(?:\r?\n\Z)?", re.DOTALL)
 
 
 def add_block(path: Path, policy: str) -> None:
     before = _read(path)
     if before.startswith((b"\xff\xfe", b"\xfe\xff")):
         sys.exit(f"{path} is UTF-16, which Hermes can't read. Save it as UTF-8.")
-    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    newline = _newline(before)
     block = newline.join([BEGIN, *policy.strip().encode().splitlines(), END])
     if BEGIN in before:
         after = before[: before.index(BEGIN)] + block + before[before.index(END) + len(END) :]
@@ -31,7 +30,16 @@ def remove_block(path: Path) -> None:
     before = _read(path)
     if BEGIN in before:
         say(f"Taking the loop and graph policy out of {path}")
-        _write(path, _BLOCK.sub(b"", before))
+        head, _, rest = before.partition(BEGIN)
+        newline = _newline(before)
+        tail = rest.partition(END)[2]
+        _write(path, head.removesuffix(newline) + (b"" if tail == newline else tail))
+
+
+def _newline(content: bytes) -> bytes:
+    """The line end of our block, or of the file that it will go into."""
+    sample = content.partition(BEGIN)[2][:2] if BEGIN in content else content
+    return b"\r\n" if b"\r\n" in sample else b"\n"
 
 
 def _read(path: Path) -> bytes:
