@@ -57,7 +57,7 @@ class World:
 def world(tmp_path, monkeypatch):
     world = World(tmp_path.resolve())
     for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name.startswith(("GIT_", "XDG_", "HERMES_", "COVERAGE_")):
+        if name.lower().endswith("_proxy") or name.startswith(("GIT_", "XDG_", "HERMES_")):
             monkeypatch.delenv(name)
     for name, folder in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")):
         monkeypatch.setenv(name, os.environ.get(name, str(Path.home() / folder)))

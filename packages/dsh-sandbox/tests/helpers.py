@@ -1,5 +1,6 @@
 import contextlib
 import os
+import stat
 import subprocess
 import time
 from pathlib import Path
@@ -58,3 +59,26 @@ def leftovers():
         pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()
     ]
     return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children)
+
+
+def tree(root):
+    """All that can be told of a folder, time stamps aside."""
+    found, first_names = {}, {}
+
+    def visit(path):
+        status = path.lstat()
+        name, content = str(path.relative_to(root)), None
+        if path.is_symlink():
+            content = os.readlink(path)
+        elif path.is_dir() or path.is_file():
+            path.chmod(status.st_mode | 0o500)
+            if path.is_file():
+                content = path.read_bytes(), first_names.setdefault(status.st_ino, name)
+            else:
+                for inner in sorted(path.iterdir()):
+                    visit(inner)
+            path.chmod(status.st_mode)
+        found[name] = (stat.filemode(status.st_mode), content)
+
+    visit(root)
+    return found

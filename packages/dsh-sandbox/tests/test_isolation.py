@@ -1,4 +1,4 @@
-"""What a command cannot see or reach. Every secret and listener here is the test's own."""
+"""What a command cannot change, reach or use up. Every listener here is the test's own."""
 
 import errno
 import os
@@ -18,13 +18,6 @@ from dsh_sandbox.confine.view import View
 from .helpers import python, wait_until
 
 MODES = ["ro", "rw-workspace", "preview"]
-SECRET = "fake-secret"
-
-
-def readable(world, *paths, **args):
-    """Those of the files in which the command finds the secret."""
-    result = world.run(["grep", "-ls", SECRET, *map(str, paths)], **args)
-    return {Path(line) for line in result["stdout"].splitlines()}
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -53,163 +46,6 @@ def test_a_workspace_under_tmp_shows_nothing_else_of_it(world):
         )
         assert world.output("ls", workspace=folder) == "made\n"
         assert world.output(f"test -e {other.name} && mktemp", workspace="/tmp").startswith("/var/tmp/")
-
-
-HIDDEN = (
-    *(".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".some-new-tool/token"),
-    *(
-        ".local/share/keyrings/login",
-        ".cache/huggingface/token",
-        ".cargo/credentials.toml",
-        ".m2/settings.xml",
-    ),
-    *(".gitconfig", ".own/token", "hermes/.env", "hermes/config.yaml", "hermes/skills/.hub/index"),
-    *("hermes/kanban/other/file", "hermes/bin/tool"),
-)
-SHOWN = (
-    *("notes/file", "file", ".pyenv/version", ".cargo/bin/cargo", ".nvm/nvm.sh", ".local/bin/tool"),
-    *(".local/share/uv/python/x", ".own/bin/tool", ".own/lib/module", "hermes/skills/a/run.sh"),
-    *("hermes/kanban/task/file", ".cargo/config.toml"),
-)
-
-
-@pytest.mark.parametrize(
-    ("mode", "workspace", "crowd"),
-    [
-        *((mode, ".", 0) for mode in MODES),
-        ("ro", "~", 0),
-        ("ro", "~/..", 0),
-        ("ro", "/", 0),
-        ("ro", "~", 300),
-    ],
-)
-def test_secrets_are_hidden_and_toolchains_are_not(world, monkeypatch, mode, workspace, crowd):
-    files = {name: world.write(f"~/{name}", f"# {SECRET}") for name in HIDDEN + SHOWN}
-    for number in range(crowd):
-        world.write(f"~/download-{number}")
-    extra = ":".join(f"{world.home}/{name}" for name in (".own/bin", ".config", ".ssh", "hermes/bin", ""))
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{extra}")
-    monkeypatch.setenv("HERMES_KANBAN_WORKSPACE", str(world.hermes_home / "kanban/task"))
-    assert readable(world, *files.values(), mode=mode, workspace=workspace) == {files[name] for name in SHOWN}
-
-
-def test_symlinks_lead_to_no_secret(world):
-    kept_elsewhere = world.write("~/dotfiles/ssh/key", SECRET)
-    (world.home / ".ssh").symlink_to("dotfiles/ssh")
-    (world.home / ".history").symlink_to("/dev/null")
-    (world.home / "cloud").symlink_to(world.write("~/.aws/key", SECRET).parent)
-    (world.workspace / "link").symlink_to(world.home / ".aws/key")
-    tool, token = (world.write(f"~/disk/cargo/{name}", SECRET) for name in ("bin/tool", "credentials.toml"))
-    (world.home / ".cargo").symlink_to(world.home / "disk/cargo")
-    paths = [
-        kept_elsewhere,
-        "link",
-        token,
-        *(world.home / p for p in (".ssh/key", "cloud/key", ".cargo/bin/tool")),
-    ]
-    assert readable(world, tool, *paths) == {tool, world.home / ".cargo/bin/tool"}
-    assert world.output("echo x > /dev/null") == ""
-
-
-@pytest.mark.parametrize("route", ["PATH", "VIRTUAL_ENV", "expose", "dotfile"])
-def test_a_planted_symlink_brings_no_secret_into_sight(world, monkeypatch, route):
-    secret, lure = world.write("~/.config/gh/token", SECRET), world.workspace / "env"
-    if route == "expose":
-        world.settings["expose"] = [str(lure)]
-    elif route == "dotfile":
-        (world.home / ".nvm").symlink_to(lure)
-    else:
-        monkeypatch.setenv(route, f"{os.environ['PATH']}:{lure}" if route == "PATH" else str(lure))
-    world.output("ln -s ~/.config/gh env", mode="rw-workspace")
-    assert not readable(world, secret, lure / "token")
-
-
-def test_toolchains_and_certificates_that_variables_name_are_shown(world, monkeypatch):
-    files = {world.write(name, SECRET) for name in ("~/.config/nvm/nvm.sh", "~/.certs/ca.pem")}
-    monkeypatch.setenv("NVM_DIR", f"{world.home}/.config/nvm")
-    monkeypatch.setenv("SSL_CERT_FILE", f"{world.home}/.certs/ca.pem")
-    assert readable(world, *files, world.write("~/.certs/key.pem", SECRET)) == files
-
-
-def test_a_toolchain_configuration_with_a_token_is_hidden(world):
-    assert not readable(world, world.write("~/.cargo/config.toml", f'[registry]\ntoken = "{SECRET}"'))
-
-
-def test_system_secrets_are_sealed(world, monkeypatch):
-    fake = world.write("~/etc/shadow", SECRET)
-    for module in ("places", "view"):
-        monkeypatch.setattr(f"dsh_sandbox.confine.{module}.SYSTEM_SECRETS", (str(fake),))
-    assert "Permission denied" in world.run(f"cat {fake}")["stderr"]
-
-
-def test_the_operator_hides_and_exposes(world):
-    names = (
-        ".npmrc",
-        ".config/pip/pip.conf",
-        "notes/public/a",
-        ".config/gh/b",
-        "notes/c",
-        ".pyenv/d",
-        "project/e",
-    )
-    files = [world.write(f"~/{name}", SECRET) for name in names]
-    world.settings["expose"] = ["~/.npmrc", "~/.config/pip", "~/notes/public", "~/notes", "~/missing"]
-    world.settings["hide"] = ["~/notes", "~/.pyenv", "~/project/e", "~/project/missing"]
-    assert readable(world, *files, mode="rw-workspace") == set(files[:3])
-    assert os.listdir(world.workspace) == ["e"]
-
-
-def test_a_secret_in_the_workspace_cannot_be_moved_into_sight(world):
-    secret = world.write("deploy/keys/prod", SECRET)
-    world.settings["hide"] = [str(secret)]
-    world.rw(
-        "mv deploy moved; mv deploy/keys deploy/moved; mv deploy/keys/prod out; ln deploy/keys/prod link"
-    )
-    assert secret.read_text() == SECRET
-    assert world.run(f"grep -rl {SECRET} .")["stdout"] == ""
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("network", [{"network": True}, {"domains": ["example.test"]}])
-def test_env_files_are_hidden_when_the_network_is_on(world, mode, network):
-    secrets = [world.write(name, SECRET) for name in (".env", "api/.env.production", "real")]
-    (world.workspace / ".env.local").symlink_to("real")
-    harmless = [world.write(name, SECRET) for name in (".env.example", "venvs/.env/pyvenv.cfg")]
-    assert readable(world, *secrets, *harmless, mode=mode, **network) == set(harmless)
-    assert readable(world, *secrets, mode=mode) == set(secrets)
-
-
-def test_the_environment_is_an_allowlist(world, monkeypatch):
-    given = {"OPENAI_API_KEY": SECRET, "ODD": SECRET, "SSH_AUTH_SOCK": SECRET, "LANG": "C.UTF-8", "MY_A": "a"}
-    given |= {"PIP_INDEX_URL": f"https://me:{SECRET}@example.test", "https_proxy": "http://proxy.test"}
-    for name, value in given.items():
-        monkeypatch.setenv(name, value)
-    world.settings["env_passthrough"] = ["MY_*"]
-    seen = world.output("env; cat /proc/*/environ /proc/*/cmdline; true")
-    assert SECRET not in seen
-    assert {"LANG=C.UTF-8", "MY_A=a", f"HOME={world.home}"} < set(seen.splitlines())
-    assert "proxy.test" not in seen
-    assert world.output("echo $https_proxy", network=True) == "http://proxy.test\n"
-
-
-def test_git_knows_the_user_and_nothing_secret(world):
-    world.write(
-        "~/.gitconfig", f"[include]\npath = .me\n[github]\ntoken = {SECRET}\n[core]\nexcludesFile = ~/.ignore"
-    )
-    world.write("~/.me", '[user]\nname = "Zoë \\"Z\\" #1"\nemail = z@example.com')
-    world.write("~/.ignore", "*.log")
-    key = world.write("~/.ssh/key", SECRET)
-    subprocess.run(
-        f"git init -q && git config core.excludesFile {world.write('~/.netrc', SECRET)}",
-        shell=True,
-        cwd=world.workspace,
-    )
-    seen = world.run(
-        f"git config user.name; git config user.email; git config -l; cat ~/.ignore ~/.netrc {key}"
-    )
-    assert seen["stdout"].startswith('Zoë "Z" #1\nz@example.com\n')
-    assert "*.log" in seen["stdout"]
-    assert SECRET not in seen["stdout"]
 
 
 def connects(world, family, address, **args):

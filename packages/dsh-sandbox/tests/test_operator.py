@@ -114,6 +114,21 @@ def test_the_guard_sees_lists_input_and_variables(world, args):
 
 
 @pytest.mark.parametrize(
+    ("cmd", "guarded"),
+    [
+        ("cat > publish.sh", False),
+        ("wc", False),
+        ("cat | /bin/bash -s", True),
+        ("$SHELL", True),
+        ("xargs", True),
+    ],
+)
+def test_input_is_put_to_the_guard_only_if_it_may_be_executed(world, cmd, guarded):
+    world.rejected.add("risky")
+    assert ("error" in world.rw(cmd, stdin="risky")) == guarded
+
+
+@pytest.mark.parametrize(
     "settings", [{"allow_network": False}, {"allow_network": "Off"}, {"allowed_domains": []}]
 )
 @pytest.mark.parametrize("args", [{"network": True}, {"domains": ["example.test"]}])
@@ -129,6 +144,7 @@ def test_the_operator_can_forbid_the_network(world, settings, args):
         ({"allow_network": "never"}, "allow_network must be true or false"),
         ({"alow_network": False}, "Did you mean allow_network?"),
         ({"hide": ["secrets"]}, "hide must be"),
+        ({"hide": ["/"]}, "other than /"),
         ({"hide": ["~/*.pem"]}, "without wildcards"),
         ({"allowed_domains": ["*"]}, "allowed_domains must be"),
         ({"max_memory_mb": "4G"}, "max_memory_mb must be"),

@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import shutil
-import stat
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 from dsh_sandbox import host
 from dsh_sandbox.confine.preview import apply, changes, store
 
-from .helpers import git, is_running, repository, unique_sleep, wait_until
+from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
 
 START = (
     "mkdir -p d/e empty locked; echo 1 > a; echo 2 > d/a; echo 3 > d/e/a; echo 4 > locked/a; "
@@ -35,29 +34,6 @@ def files(world):
     (world.home / "outside").mkdir()
     subprocess.run(START, shell=True, cwd=world.workspace, check=True)
     return world
-
-
-def tree(root):
-    """All that can be told of a folder, time stamps aside."""
-    found, first_names = {}, {}
-
-    def visit(path):
-        status = path.lstat()
-        name, content = str(path.relative_to(root)), None
-        if path.is_symlink():
-            content = os.readlink(path)
-        elif path.is_dir() or path.is_file():
-            path.chmod(status.st_mode | 0o500)
-            if path.is_file():
-                content = path.read_bytes(), first_names.setdefault(status.st_ino, name)
-            else:
-                for inner in sorted(path.iterdir()):
-                    visit(inner)
-            path.chmod(status.st_mode)
-        found[name] = (stat.filemode(status.st_mode), content)
-
-    visit(root)
-    return found
 
 
 def preview(world, cmd, **args):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-FILES = ("isolation", "workspace", "running", "ordinary_jobs", "preview", "domains")
+FILES = ("isolation", "secrets", "workspace", "running", "ordinary_jobs", "preview", "domains")
 NOBODY = 65534
 
 

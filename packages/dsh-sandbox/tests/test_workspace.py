@@ -80,6 +80,7 @@ def test_protected_paths_cannot_be_moved_aside(project, path):
     [
         ("mkdir -p b/.vscode; touch b/.envrc b/.vscode/tasks.json", ["b/.envrc", "b/.vscode/tasks.json"]),
         ("git init -q new; touch new/.git/hooks/pre-push", ["new/.git/config", "new/.git/hooks/pre-push"]),
+        ("mkdir -p b/objects b/refs b/logs; touch b/HEAD b/logs/.envrc", ["b/logs/.envrc"]),
         ("echo ../elsewhere > .git/commondir", [".git/commondir"]),
         ("mv a b; mkdir a; touch a/.envrc", ["a/.envrc", "b/.envrc"]),
         ("ln -sf ../other .zed/tasks.json", [".zed/tasks.json"]),
@@ -211,6 +212,13 @@ def test_a_hidden_workspace_cannot_be_read_either(world, workspace):
 )
 def test_projects_live_below_some_system_folders(path, system):
     assert places.is_system(path) == system
+
+
+def test_hiding_a_folder_above_home_hides_the_workspaces_in_it(world):
+    world.settings["hide"] = [str(world.home.parent)]
+    assert "is hidden" in world.run("ls")["error"]
+    world.settings["expose"] = [str(world.workspace)]
+    assert world.output("touch made; ls ~", mode="rw-workspace") == "project\n"
 
 
 def test_exposed_folders_and_the_kanban_workspace_can_be_written(world, monkeypatch):

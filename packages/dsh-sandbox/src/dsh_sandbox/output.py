@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 # Kept beyond what can be shown, so that a secret that lies across the cut is still recognised.
-_SLACK_BYTES = 16_384
+_SLACK_CHARS = 8192
 
 
 class Capture:
     """The head and tail of a stream of any length, in bounded memory."""
 
     def __init__(self, chars: int) -> None:
-        self._keep = 2 * chars + _SLACK_BYTES  # half of the characters at each end, at up to 4 bytes each
+        self._end_chars = chars // 2 + _SLACK_CHARS
+        self._keep = 4 * self._end_chars  # bytes
         self._head = bytearray()
         self._tail = bytearray()
         self.total = 0
@@ -25,10 +26,11 @@ class Capture:
         del self._tail[: -self._keep]
 
     def ends(self) -> tuple[str, str]:
-        """The whole text and "", or its head and tail if the middle was dropped."""
-        if self.total == len(self._head) + len(self._tail):
-            return (self._head + self._tail).decode(errors="replace"), ""
-        return self._head.decode(errors="replace"), self._tail.decode(errors="replace")
+        """The whole text and "", or its head and tail if it is too long to be shown."""
+        text = (self._head + self._tail).decode(errors="replace")
+        if self.total <= 2 * self._keep and len(text) <= 2 * self._end_chars:
+            return text, ""
+        return text[: self._end_chars], text[-self._end_chars :]
 
     def last(self, chars: int) -> str:
         return "".join(self.ends())[-chars:]
@@ -73,11 +75,11 @@ def largest_fit(most: int, fits: Callable[[int], bool]) -> int:
 
 def render(result: Mapping[str, object], redact: Callable[[str], str], max_chars: int, max_json: int) -> str:
     """One JSON object of at most `max_json` characters, whose Captures show `max_chars` between them."""
-    texts = {
-        key: _Text(redact(value.ends()[0]), redact(value.ends()[1]), value.total)
-        for key, value in result.items()
-        if isinstance(value, Capture)
-    }
+    texts = {}
+    for key, value in result.items():
+        if isinstance(value, Capture):
+            head, tail = value.ends()
+            texts[key] = _Text(redact(head), redact(tail), value.total)
 
     def with_room(room: int) -> str:
         shown, cut = dict(result), []

@@ -40,6 +40,12 @@ def _paths(value: object) -> tuple[str, ...]:
     return paths
 
 
+def _paths_below_root(value: object) -> tuple[str, ...]:
+    if "/" in map(os.path.realpath, paths := _paths(value)):
+        raise ValueError("a list of paths other than / itself")
+    return paths
+
+
 _PARSERS: Mapping[str, config.Parser] = {
     "platforms": config.strings,
     "allow_host": config.boolean,
@@ -47,8 +53,8 @@ _PARSERS: Mapping[str, config.Parser] = {
     "allow_network": config.boolean,
     "allowed_domains": domains.parse_list,
     "writable_roots": _paths,
-    "hide": _paths,
-    "expose": _paths,
+    "hide": _paths_below_root,
+    "expose": _paths_below_root,
     "env_passthrough": config.strings,
     "max_memory_mb": config.integer(0, 2**30),
     "max_processes": config.integer(0, 2**22),

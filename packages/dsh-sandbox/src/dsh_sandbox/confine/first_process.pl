@@ -8,6 +8,7 @@ close $orders;
 
 my $child = fork // die "fork: $!\n";
 if ($child) {
+    $0 = "init";  # Or `pgrep -f` would find every command here too.
     close $channel;
     1 until wait == $child;
     exit($? & 127 ? 128 + ($? & 127) : $? >> 8);

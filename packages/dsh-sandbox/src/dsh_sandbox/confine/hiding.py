@@ -154,6 +154,11 @@ def _credentials(machine: Machine) -> Iterator[str]:
     for home in machine.homes:
         yield from (f"{home}/{name}" for name in places.CREDENTIALS)
         yield from (path for name in places.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
+    for name in places.CREDENTIAL_VARIABLES:
+        for path in filter(os.path.isabs, machine.environ.get(name, "").split(":")):
+            real = os.path.realpath(path)
+            if os.path.isfile(real) or (os.path.isdir(real) and not _holds_a_home(real, machine)):
+                yield path
     if cargo := machine.environ.get("CARGO_HOME"):
         yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")
 

@@ -260,7 +260,7 @@ def _setup_error(complaint: str, plan: Plan) -> SandboxError:
         return unavailable(
             f"No overlay could be mounted on the workspace: {complaint}",
             "A preview needs Linux 5.11 or later, a workspace with no other mount inside it, and HERMES_HOME "
-            "outside the workspace on a local file system such as ext4, XFS or Btrfs.",
+            "on a local file system such as ext4, XFS or Btrfs.",
         )
     return unavailable(
         f"bubblewrap could not set the sandbox up: {complaint or 'it says nothing.'}", cure_for(complaint)

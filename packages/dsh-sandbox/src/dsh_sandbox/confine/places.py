@@ -36,9 +36,15 @@ TOOLCHAIN_VARIABLES = (
     *("GIT_SSL_CAINFO", "PIP_CERT"),
 )
 
+# Each moves credentials out of their usual dot-entry.
+CREDENTIAL_VARIABLES = (
+    *("GNUPGHOME", "KUBECONFIG", "DOCKER_CONFIG", "GH_CONFIG_DIR", "NETRC", "PGPASSFILE"),
+    *("AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
+)
+
 # Root owns these, so it can read them even without capabilities.
 SYSTEM_SECRETS = (
-    *("/etc/shadow", "/etc/shadow-", "/etc/ssl/private"),
+    *("/etc/shadow", "/etc/shadow-", "/etc/ssl/private", "/etc/hermes"),
     *("/etc/ssh/ssh_host_rsa_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key"),
 )
 

@@ -97,7 +97,7 @@ def make_plan(request: Request, machine: Machine, settings: Settings) -> Plan:
 def _is_hidden(path: str, view: View, machine: Machine) -> bool:
     if places.within_any(path, _KERNEL_TREES) and places.is_system(path):
         return True
-    return view.rule(path).kind is Kind.HIDE or (not view.shows(path) and hiding.in_dot_entry(path, machine))
+    return view.hides(path) or (not view.shows(path) and hiding.in_dot_entry(path, machine))
 
 
 def why_not_writable(workspace: str, machine: Machine, settings: Settings) -> str | None:

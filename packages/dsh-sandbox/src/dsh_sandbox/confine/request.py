@@ -1,12 +1,18 @@
 """What is asked for, and the machine that it is asked on."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
+
+_RUNS_ITS_INPUT = re.compile(
+    r"(?<![\w.-])((ba|da|z|k|a|c|tc|fi|s)?sh|eval|source|xargs|psql|mysql|sqlite3)(?![\w.-])"
+    r"|\$\{?(SHELL|0)|/dev/stdin"
+)
 
 
 class Mode(StrEnum):
@@ -39,7 +45,9 @@ class Request:
     def scripts(self) -> tuple[str, ...]:
         """Every text that a guard must see: a shell takes commands from its input and variables too."""
         assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in self.env.items())
-        return tuple(filter(None, (self.command_line, self.stdin, assignments)))
+        # Mere data would be rejected for a long line, or for one that starts with "reboot".
+        executed = self.stdin if _RUNS_ITS_INPUT.search(f"{self.command_line} {assignments}") else ""
+        return tuple(filter(None, (self.command_line, executed, assignments)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -140,7 +140,9 @@ def _classify(folder: str, listing: _Listing, found: Survey) -> Collection[str]:
         protected |= names & _GIT_PARTS
         found.anchors.add(folder)
         found.protected.update(filter(os.path.lexists, git.configured_paths(folder)))
-        below = set(below) - _GIT_DATA
+        # Elsewhere, a command could dress a folder up as a repository to keep its subfolders from us.
+        if "/.git/" in f"{folder}/":
+            below = set(below) - _GIT_DATA
     found.protected.update(os.path.join(folder, name) for name in protected)
     found.env_files.update(
         os.path.join(folder, name) for name in names.difference(listing.folders) if _is_env_file(name)

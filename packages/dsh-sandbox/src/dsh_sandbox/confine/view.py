@@ -69,6 +69,12 @@ class View:
     def shows(self, path: str) -> bool:
         return self.rule(path).kind in _FROM_HOST
 
+    def hides(self, path: str) -> bool:
+        """Whether the path lies in something hidden, rather than just out of sight in a private folder."""
+        while (rule := self.rule(path)).kind not in (*_FROM_HOST, Kind.HIDE):
+            path = os.path.dirname(rule.path)
+        return rule.kind is Kind.HIDE
+
     def can_write(self, path: str) -> bool:
         while (rule := self.rule(path)).kind in (Kind.SHOW, Kind.LINK):
             path = os.path.dirname(rule.path)

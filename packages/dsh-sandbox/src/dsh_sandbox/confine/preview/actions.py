@@ -79,11 +79,11 @@ def keep(
     plan = policy.make_plan(Request((), workspace, workspace, Mode.PREVIEW), machine, settings)
     # Before the look at the host, because the user may take minutes to answer.
     approve(preview.record.scripts)
+    surveys = policy.survey_plan(plan)
+    before = run.stamps_of(surveys)
     made = changes.read(preview)
     if conflicts := apply.conflicts(preview, made):
         raise _conflict(preview, conflicts)
-    surveys = policy.survey_plan(plan)
-    before = run.stamps_of(surveys)
     paths = {os.path.normpath(os.path.join(workspace, change.path)) for change in made}
     if not preview.record.applying:
         policy.protect(plan, surveys)
