@@ -220,3 +220,14 @@ def test_a_damaged_store_hides_the_catalog_and_says_why(hermes):
     assert offered(run) == set()
     assert "environments.json is damaged" in run.requests[0].system
     assert run.results[0].json["code"] == "HEV_STORE"
+
+
+@pytest.mark.slow
+def test_a_session_of_another_profile_uses_that_profiles_environments(hermes):
+    hermes.command("hermes", "profile", "create", "work", "--clone", "--no-alias")
+    with tui(hermes) as backend:
+        session = backend.rpc("session.create", profile="work")["session_id"]
+        for words in ("env create ops", "skill add sonnet ops", "env use ops"):
+            backend.send(session, f"/hev {words}")
+        assert offered(backend.send(session, "At work.")) == VERSE
+    assert hermes.command("dsh-loopguard", "hev", "skill", "list", "ops").output == "deploy: auto\n"

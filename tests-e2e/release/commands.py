@@ -1,7 +1,7 @@
 import os
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from harness import HermesRunner, call
 from harness.backends import Local
@@ -41,10 +41,15 @@ def uv(*arguments, **options):
 
 
 def runner_for(scripts, **options):
-    """A runner that sees no program of the tests' own environment, and has no plugin enabled yet."""
+    """A runner that sees no other Hermes' programs, and has no plugin enabled yet."""
     runner = HermesRunner(Local(scripts), plugins=[], **options)
-    own = str(Path(sys.executable).parent)
-    runner.env["PATH"] = ":".join(folder for folder in runner.env["PATH"].split(":") if folder != own)
+    first, *others = runner.env["PATH"].split(":")
+    clean = [
+        folder
+        for folder in others
+        if not shutil.which("hermes", path=folder) and not shutil.which("ty", path=folder)
+    ]
+    runner.env["PATH"] = ":".join([first, *clean])
     runner.env = {name: value for name, value in runner.env.items() if not name.startswith("COVERAGE_")}
     return runner
 

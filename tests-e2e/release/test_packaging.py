@@ -8,6 +8,8 @@ import zipfile
 
 import pytest
 
+from harness import call, say
+
 from .commands import PLUGINS, SKILLS, hatch_home, run, runner_for, uv, with_skills, working_plugins
 
 slow = pytest.mark.slow
@@ -124,3 +126,30 @@ def test_directory_plugins_lose_only_what_is_missing_and_doctor_has_the_cure(clo
 @slow
 def test_the_workflow_passes_actionlint(clone, parts):
     assert run(parts / "lint/bin/actionlint", ".github/workflows/ci.yml", cwd=clone) == ""
+
+
+@slow
+def test_on_a_hermes_too_old_for_them_the_tools_refuse_and_a_loop_carries_on(dist, fresh_hermes):
+    uv("pip", "install", "--python", fresh_hermes.parent, "hermes-agent==0.17.0", *dist.glob("*.whl"))
+    with runner_for(fresh_hermes) as runner:
+        runner.configure(plugins={"enabled": PLUGINS})
+        runner.settings("dsh-loopguard", loops={"auto": True})
+        script = [
+            say("Finished."),
+            call("sandbox", cmd="touch ran", mode="rw-workspace"),
+            call("lsp", action="symbols", file=str(runner.write("a.py", "x = 1\n"))),
+            call("terminal", command="touch ok"),
+        ]
+        done = runner.chat(
+            "Improve this until `test -f ok && cd /` passes, but stop after three attempts.", script
+        )
+        gate, sandbox, lsp, _ = (result.json for result in done.results)
+        assert "Attempt 1 of 3 did not pass" in gate["loop_gate"]
+        assert ("error" in sandbox, "error" in lsp, (runner.workspace / "ran").exists()) == (
+            True,
+            True,
+            False,
+        )
+        assert "no goal API" in done.output
+        assert "The checks pass, on attempt 2 of 3" in done.output
+        assert [runner.command(plugin, "doctor").exit_code for plugin in PLUGINS] == [1, 1, 0]

@@ -165,16 +165,19 @@ def run_in_terminal(command: str, task_id: str, seconds: int) -> Mapping[str, An
     """Run a command as the agent's `terminal` call would: on its backend, and past every guard."""
     from model_tools import handle_function_call
     from tools.approval import get_current_session_key
-    from tools.terminal_tool import get_session_cwd, record_session_cwd
-
-    session_key = get_current_session_key(default="") or task_id
 
     def run(command: str) -> Mapping[str, Any]:
         result = handle_function_call("terminal", {"command": command, "timeout": seconds}, task_id=task_id)
         fields: Mapping[str, Any] = json.JSONDecoder().raw_decode(result)[0]
         return fields
 
-    # A `cd` in a check must not move the agent. Hermes learns the folder only from a command.
+    # A `cd` in a check must not move the agent.
+    try:
+        from tools.terminal_tool import get_session_cwd, record_session_cwd
+    except ImportError:
+        return run(f"(\n{command}\n)")  # An older Hermes gives no way to put the folder back.
+    session_key = get_current_session_key(default="") or task_id
+    # Hermes learns the folder only from a command.
     if not get_session_cwd(session_key):
         run("true")
     folder = get_session_cwd(session_key)
