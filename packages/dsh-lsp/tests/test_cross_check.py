@@ -87,6 +87,11 @@ U, C = UNCONFIRMED, CONFIRMED
 MEMBER_CASES = {
     "overridden": ("Base.load", FAMILY.format(base="", sub=U, base_call=C, sub_call=U)),
     "overriding": ("Sub.load", FAMILY.format(base=U, sub="", base_call=U, sub_call=C)),
+    "mixin": (
+        "Base.load",
+        "class Base:\n    def load(self): ...\nclass Mixin:\n    def ‹load(self): ...\n"
+        "class Both(Mixin, Base): ...\nBoth().‹load()\n",
+    ),
     "protocol": (
         "Store.load",
         "from typing import Protocol\nclass P(Protocol):\n    def ‹load(self): ...\n"
@@ -140,6 +145,23 @@ def test_pyright_is_not_believed_about_a_fallback_import(tmp_path):
         project.write(LIB | FUNCTION_CASES["fallback import"]).check_references(file="lib.py", symbol="save")
         assert project.ask("rename", file="lib.py", symbol="save", new_name="keep", apply=True)["applied"]
         assert "from spare import save" in project.read("app.py")
+
+
+@pytest.mark.slow
+def test_a_shell_function_is_confirmed_only_where_its_file_is_sourced(tmp_path):
+    files = {
+        ".git/HEAD": "",
+        "lib.sh": "my-help() { :; }\n«my-help\n",
+        "user.sh": "source ./lib.sh\n«my-help\n",
+        "apart.sh": "‹my-help() { :; }\n‹my-help\n",
+        "dynamic.sh": 'source "$(which x)"\n‹my-help\n',
+    }
+    with Project(tmp_path, "bash-language-server") as project:
+        project.write(files).check_references(file="lib.sh", symbol="my-help")
+        assert (
+            project.ask("rename", file="lib.sh", symbol="my-help", new_name="usage", apply=True)["total"] == 3
+        )
+        assert project.read("apart.sh") == "my-help() { :; }\nmy-help\n"
 
 
 def test_a_module_that_only_a_script_can_import(project):

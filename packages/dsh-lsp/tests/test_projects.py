@@ -60,6 +60,7 @@ ROOTS = {
         "tmp/a/f",
         "tmp/a",
     ),
+    "a checkout with a library's name": (PYTHON, {"typeshed/.git": ""}, "typeshed/f", "typeshed"),
     "inner tsconfig": (TYPESCRIPT, {"a/package.json": "{}", "a/test/tsconfig.json": "{}"}, "a/test/f", "a"),
     "pnpm": (TYPESCRIPT, {"pnpm-workspace.yaml": "", "x/a/package.json": "{}"}, "x/a/f", ""),
     "go.work": (GO, {"go.work": "", "a/go.mod": ""}, "a/f", ""),

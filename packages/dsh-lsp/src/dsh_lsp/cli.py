@@ -41,6 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
         # Python flushes stdout again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        _remark(f"dsh-lsp: {error}")
+        return _FAILED
     return status
 
 

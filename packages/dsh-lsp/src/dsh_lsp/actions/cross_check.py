@@ -81,6 +81,15 @@ class CrossCheck:
             elif spot in twins or not self._is_other(spot, resolutions[spot]):
                 uses.unconfirmed[spot] = None
 
+    def verify_confirmed(self) -> None:
+        """Keep as confirmed only what resolves into the target's file, where it may be assigned again."""
+        uses = self._uses
+        homes = {spot.path for spot in uses.declarations}
+        listed = sorted(uses.confirmed - uses.declarations)
+        resolutions = self._view.resolve_each(self._affordable(listed))
+        verified = {spot for spot, spans in resolutions if any(span.start.path in homes for span in spans)}
+        uses.dispute(spot for spot in listed if spot not in verified)
+
     def set_aside(self, spots: Sequence[Spot]) -> None:
         """Leave these out of every list."""
         self._seen.update(spots)

@@ -102,7 +102,11 @@ class Kinship:
                     re.search(structural, header(self._view, each)) for each in (ours, theirs)
                 ):
                     return True
-                if self._descends(ours, theirs) or self._descends(theirs, ours):
+                if (
+                    self._descends(ours, theirs)
+                    or self._descends(theirs, ours)
+                    or self._are_mixed(ours, theirs)
+                ):
                     return True
         return False
 
@@ -124,6 +128,15 @@ class Kinship:
                 if not is_attribute:
                     return None
         return None
+
+    def _are_mixed(self, ours: Spot, theirs: Spot) -> bool:
+        """Whether some class lists both as its bases, which makes the first override the second."""
+        view = self._view
+        own, other = view.word_at(ours), view.word_at(theirs)
+        if not own or not other or own[0] == other[0] or not self._is_ours(theirs):
+            return False
+        heirs = (spot for spot in view.matches(own[0]) if _TYPE_KEYWORD.search(view.line(spot), 0, spot.col))
+        return any(other[0] in self._bases(spot).values() for spot in heirs if spot != ours)
 
     def _descends(self, child: Spot, parent: Spot) -> bool:
         name = self._view.word_at(parent)

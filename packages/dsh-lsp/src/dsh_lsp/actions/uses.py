@@ -28,6 +28,8 @@ def find_uses(view: View, target: Target, budget: int = CHECKED_MATCHES) -> Uses
     uses.declarations |= _redeclarations(view, uses, matches)
     check = CrossCheck(view, uses, budget)
     check.account_for(_in_scope(view, uses, matches), uses.name)
+    if view.session.server.matches_by_name:
+        check.verify_confirmed()
     follow_aliases(view, uses, check)
     weigh_shadowed_modules(view, uses, matches)
     weigh_fallback_imports(view, uses, matches)

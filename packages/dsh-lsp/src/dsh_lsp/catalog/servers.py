@@ -46,6 +46,8 @@ class Server:
     """A symbol has a prototype and a body, and `definition` leads from each to the other."""
     guesses_definitions: bool = False
     """For a word that it did not parse, it answers `definition` with any symbol of that name."""
+    matches_by_name: bool = False
+    """Its `references` and `rename` take every symbol of one name for the same."""
     encoding: str = "utf-16"
     """How it counts columns when it does not say."""
     version: str | None = None
@@ -211,8 +213,9 @@ SERVERS = (
         tested=True,
         ready=Signal("window/logMessage", r"BackgroundAnalysis: (Completed|Failed)"),
         version=r"\d",
+        matches_by_name=True,
         linter="shellcheck",
-        settings={"bashIde": {"includeAllWorkspaceSymbols": True, "backgroundAnalysisMaxFiles": 5000}},
+        settings={"bashIde": {"backgroundAnalysisMaxFiles": 5000}},
     ),
     _server("csharp-ls", ".cs", "csharp-ls", "dotnet tool install --global csharp-ls"),
     _server("kotlin-language-server", ".kt", "kotlin-language-server", "brew install kotlin-language-server"),

@@ -49,7 +49,8 @@ def workspace_of_file(path: str, language: Language, cwd: str) -> Workspace:
         current = find_workspace(here, language, here)
         linked_in = is_inside(path, current.root) and not is_inside(real, current.root)
         # A library is explored from the project that uses it, unless the agent has moved into the library.
-        is_library = is_dependency(real) and not is_dependency(here + "/")
+        checkout = _nearest(_ancestors(folder), _VCS) or ""
+        is_library = is_dependency(real.removeprefix(checkout)) and not is_dependency(here + "/")
         if is_library or (linked_in and not _nearest(_ancestors(folder), _ANY_MARKER)):
             return current
     return find_workspace(folder, language, here)

@@ -157,8 +157,7 @@ class Connection:
     def _pump(self) -> str | None:
         """Move bytes until the end. Returns our reason to end the server, or None if it ended itself."""
         process, decoder = self._process, Decoder()
-        # poll() needs no descriptor of its own and, unlike select(), takes any descriptor's number.
-        with selectors.PollSelector() as selector:
+        with selectors.DefaultSelector() as selector:
             for descriptor in (process.stdout, process.stderr, self._wake_read):
                 selector.register(descriptor, selectors.EVENT_READ)
             while not self._closing:
