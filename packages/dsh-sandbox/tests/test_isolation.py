@@ -146,9 +146,14 @@ def test_the_terminal_is_out_of_reach(world):
     assert (world.workspace / "verdict").read_text() == "detached\n"
 
 
-@pytest.mark.parametrize("lacking", ["--nothing", "--disable-userns"])
-def test_dangerous_system_calls_are_refused(world, bwrap_without, lacking):
-    bwrap_without(lacking)
+def test_a_processor_that_has_no_filter_keeps_every_other_promise(world, monkeypatch):
+    monkeypatch.setattr(seccomp, "supports", lambda machine: False)
+    result = world.call(action="check")
+    assert (result["enforcement"], "system call filter" in result["missing"][0]) == ("partial", True)
+    assert (len(result["verified"]), "no nested user namespaces" in result["verified"]) == (10, True)
+
+
+def test_dangerous_system_calls_are_refused(world):
     # Arguments with which each call would succeed, or fail in another way, if it got through.
     calls = {
         ("unshare", 0x10000000): errno.EPERM,

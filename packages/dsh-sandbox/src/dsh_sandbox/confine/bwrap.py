@@ -41,10 +41,11 @@ def options(
     arguments += ["--die-with-parent", "--as-pid-1"]
     if plan.network.shared:
         arguments.append("--share-net")
-    if "--disable-userns" in toolkit.flags:
-        arguments.append("--disable-userns")
+    # The filter refuses nested user namespaces too, and at a fraction of the flag's cost.
     if seccomp.supports(toolkit.machine):
         arguments += ["--seccomp", str(attach(seccomp.compile_filter(toolkit.machine)))]
+    elif "--disable-userns" in toolkit.flags:
+        arguments.append("--disable-userns")
     if overlay:
         arguments += ["--uid", str(overlay.uid), "--gid", str(overlay.gid)]
 
@@ -67,10 +68,8 @@ def options(
                 arguments += ["--overlay-src", path, "--overlay", *layers, path]
             case Kind.OVERLAY if overlay:
                 arguments += ["--bind", path, path]  # The launcher has put the overlay there.
-            case Kind.PRIVATE:
+            case Kind.PRIVATE | Kind.EMPTY:
                 arguments += [*size, "--tmpfs", path]
-            case Kind.EMPTY:
-                arguments += ["--tmpfs", path]
             case Kind.BLANK:
                 arguments += ["--ro-bind-data", str(attach(os.fsencode(mount.text) or PLACEHOLDER)), path]
             case Kind.SEAL:
@@ -82,9 +81,11 @@ def options(
             case _:
                 raise ValueError(f"{mount} cannot be mounted")
 
-    # 4. Only now, when every mount point has been made, do the folders that hold them become read-only.
-    for path in ("/dev", "/proc", *(mount.path for mount in mounts if mount.kind is Kind.EMPTY)):
-        arguments += ["--remount-ro", path]
+    # 4. Only now, when every mount point has been made, are the folders that hold them closed. Nothing in
+    # them reaches the host, so the cheaper chmod will do, except for HOME, where the error must be plain.
+    arguments += ["--remount-ro", "/dev", "--remount-ro", "/proc"]
+    for path in (mount.path for mount in mounts if mount.kind is Kind.EMPTY):
+        arguments += ["--remount-ro", path] if path in plan.machine.homes[:1] else ["--chmod", "0555", path]
     return [*arguments, "--chdir", plan.request.cwd]
 
 

@@ -150,7 +150,9 @@ def _installation(programs: str) -> list[str]:
 
 
 def _credentials(machine: Machine) -> Iterator[str]:
-    yield from (path for path in places.SYSTEM_SECRETS if os.access(path, os.R_OK))
+    yield places.MANAGED_HERMES
+    if os.getuid() == 0:
+        yield from places.SYSTEM_SECRETS
     for home in machine.homes:
         yield from (f"{home}/{name}" for name in places.CREDENTIALS)
         yield from (path for name in places.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))

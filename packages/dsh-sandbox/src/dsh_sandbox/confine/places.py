@@ -42,11 +42,9 @@ CREDENTIAL_VARIABLES = (
     *("AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
 )
 
-# Root owns these, so it can read them even without capabilities.
-SYSTEM_SECRETS = (
-    *("/etc/shadow", "/etc/shadow-", "/etc/ssl/private", "/etc/hermes"),
-    *("/etc/ssh/ssh_host_rsa_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key"),
-)
+# Hidden from root, who owns them and so can read them even without capabilities.
+SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/ssh", "/etc/ssl/private")
+MANAGED_HERMES = "/etc/hermes"
 
 # The paths from here on are relative to HOME.
 TOOLCHAINS = (

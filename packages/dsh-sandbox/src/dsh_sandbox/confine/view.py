@@ -16,7 +16,7 @@ class Kind(Enum):
     PRIVATE = auto()
     """An empty, writable folder that is discarded."""
     EMPTY = auto()
-    """An empty, read-only folder, there even if the host's is out of sight."""
+    """An empty folder that is not for writing, there even if the host's is out of sight."""
     HIDE = auto()
     BLANK = auto()
     """A read-only placeholder over a hidden file."""
