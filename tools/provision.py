@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -156,28 +156,34 @@ def npm_part(name: str, *packages: str) -> None:
     )
 
 
-def conda() -> str | None:
-    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+_WITH_RATTLER = """
+import asyncio, sys
+import rattler
+
+async def create(prefix, *packages):
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)
+
+asyncio.run(create(*sys.argv[1:]))
+"""
 
 
 def conda_part(name: str, *packages: str) -> None:
+    """From conda-forge, whose builds are recent. With no conda on PATH, its library rattler does it."""
+
     def fill(path: Path) -> None:
-        program = conda() or sys.exit(f"Install micromamba, mamba or conda, to get {' '.join(packages)}.")
-        run(program, "create", "-y", "-p", path, "--override-channels", "-c", "conda-forge", *packages)
+        if program := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
+            run(program, "create", "-y", "-p", path, "--override-channels", "-c", "conda-forge", *packages)
+        else:
+            run(
+                python_environment(CACHE / "rattler", "py-rattler") / "python",
+                "-c",
+                _WITH_RATTLER,
+                path,
+                *packages,
+            )
 
     folder(PARTS / name, " ".join(packages), fill)
-
-
-def linked_part(name: str, programs: Sequence[SystemProgram]) -> None:
-    """A part made of the system's own programs."""
-    system_programs(*programs)
-
-    def fill(path: Path) -> None:
-        (path / "bin").mkdir(parents=True)
-        for program in programs:
-            (path / "bin" / program.names).symlink_to(str(shutil.which(program.names)))
-
-    folder(PARTS / name, "links to " + " ".join(program.names for program in programs), fill)
 
 
 def bubblewrap_part(version: str) -> None:
