@@ -12,7 +12,8 @@ and bare ty take turns, and each figure is a median. Serena, being slow, is star
 References are compared, position by position, with those that Python's `ast` finds, over all pages. That
 covers the four functions and classes; for the two methods `ast` can only show that nothing else was
 confirmed. Memory is what the tool adds to the peak of a process that has Hermes loaded, without the
-language server. The large tree is ten copies of the source, with ten times the references.
+language server. The large tree is ten copies of the source that share one `utils.py`, so it has ten times the
+references to `atomic_json_write`.
 """
 
 import compileall
@@ -83,7 +84,9 @@ def _project(root: Path, copies: int) -> Path:
     files = [each for each in importlib.metadata.files("hermes-agent") if each.parts[0] != ".."]
     for copy in range(copies):
         for file in files:
-            if file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info"):
+            # With one utils.py, every copy's references are to the same function.
+            is_source = file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info")
+            if is_source and not (copy and str(file) == FIRST.file):
                 target = root / (f"copy{copy}" if copy else "") / file
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file.locate(), target)
@@ -118,7 +121,7 @@ def _serena(programs: Path, backend: str, root: Path, folder: Path) -> Timings:
     with closing(Serena(programs, backend, root, folder / f"serena-{backend}")) as serena:
         serena.references(FIRST)
         timings.first.append(time.perf_counter() - start)
-        for turn in range(3):
+        for turn in range(2):
             for symbol in SYMBOLS:
                 (timings.again if turn else timings.new)[symbol].append(
                     _timed(partial(serena.references, symbol))
@@ -133,7 +136,9 @@ def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Fi
         f"Serena + {name}": each.first[0] for name, each in serenas.items()
     }
     new, again = _total(ours.new), _total(ours.again)
-    best = sum(min(min(each.again[symbol]) for each in serenas.values()) for symbol in SYMBOLS)
+    best = sum(
+        min(min(each.again[symbol] + each.new[symbol]) for each in serenas.values()) for symbol in SYMBOLS
+    )
     new_peers = {"bare ty": _total(bare.new)} | {
         f"Serena + {name}": _total(each.new) for name, each in serenas.items()
     }
@@ -196,20 +201,29 @@ def _all_pages(tool: Ours, symbol: Symbol) -> tuple[set[lsp_truth.Spot], set[lsp
 
 
 def _growth(small: Path, large: Path) -> list[Figure]:
-    def cost(root: Path) -> tuple[float, float, float]:
-        with closing(Ours(root)) as tool:
-            first = _timed(partial(tool.references, FIRST))
-            later = statistics.median(_timed(partial(tool.references, FIRST)) for _ in range(REPEATS))
-            return first, later, tool.megabytes
+    def cost(root: Path) -> dict[tuple[str, str], float]:
+        costs = {}
+        with closing(Ours(root)) as tool, closing(BareTy(root, {FIRST: FIRST.position(root)})) as ty:
+            for name, contender in (("ours", tool), ("bare ty", ty)):
+                ask = partial(contender.references, FIRST)
+                costs["first answer", name] = _timed(ask)
+                costs["later answer", name] = statistics.median(_timed(ask) for _ in range(REPEATS))
+            return costs | {("our own memory", "ours"): tool.megabytes}
 
     turns = [(cost(small), cost(large)) for _ in range(3)]
-    figures = []
-    for index, name in enumerate(("first answer", "later answer", "our own memory")):
-        ratio = statistics.median(grown[index] / base[index] for base, grown in turns)
-        figures.append(
-            Figure(f"Ten times the tree: {name}", "×", ratio, target="at most 10", met=ratio <= 10)
+    ratios = {key: statistics.median(grown[key] / base[key] for base, grown in turns) for key in turns[0][0]}
+    return [
+        Figure(
+            f"Ten times the tree: {what}",
+            "×",
+            ratio,
+            {"bare ty": ratios[what, "bare ty"]} if (what, "bare ty") in ratios else {},
+            "at most 10",
+            ratio <= 10,
         )
-    return figures
+        for (what, who), ratio in ratios.items()
+        if who == "ours"
+    ]
 
 
 def _by_symbol(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> Table:

@@ -46,9 +46,7 @@ class Project:
         env |= {"CONDA_PREFIX": str(PARTS / "java")} if server == "jdtls" else {}
         env |= {"GOCACHE": str(PARTS / "go-cache"), "CGO_ENABLED": "0"} if server == "gopls" else {}
         (self.base / "home").mkdir(exist_ok=True)
-        self.caller = Caller(
-            str(self.root), str(self.base / "hermes"), Settings(timeout=int(os.environ.get("T", 180))), env
-        )
+        self.caller = Caller(str(self.root), str(self.base / "hermes"), Settings(timeout=180), env)
         if server in {each.name for each in SERVERS}:
             self.providers({server: {}})
 

@@ -55,10 +55,10 @@ def test_outlines_and_diagnostics_are_paged_too():
 
 
 def test_a_long_line_is_cut_around_the_place_after_redaction():
-    line = "a" * 5000 + " SECRETSECRET" + " " * 35 + "target" + "b" * 5000
+    line = "a" * 5000 + " SECRETSECRET" + " " * 28 + "target" + "b" * 5000
     body = Places("/r", [Place(Spot("/r/a.js", 0, line.index("target")), line)])
     [file] = json.loads(shown(body, lambda text: text.replace("SECRETSECRET", "*")))["files"]
-    assert file["at"][0]["s"] == "…aaa *" + " " * 35 + "target" + "b" * 74 + "…"
+    assert file["at"][0]["s"] == "…aaa *" + " " * 28 + "target" + "b" * 61 + "…"
 
 
 def test_a_symbol_called_error_does_not_look_like_a_failure():

@@ -12,7 +12,7 @@ from .query import Query
 DEFAULT_LIMIT = 100
 # Hermes cuts a result at 39,321 characters for the smallest context that it accepts.
 MAX_CHARACTERS = 32_000
-_SOURCE_WIDTH = 120
+_SOURCE_WIDTH = 100
 _MAX_MESSAGE = 2_000
 _MAX_HOVER = 5_000
 

@@ -41,12 +41,13 @@ def _aliases(view: View, uses: Uses, followed: set[Spot]) -> dict[str, list[Spot
 
 
 def _matches(view: View, name: str, alias: str, bindings: Sequence[Spot]) -> list[Spot]:
-    own = sorted({spot.path for spot in bindings})
+    own = {spot.path for spot in bindings}
     exporters = {module_name(spot.path) for spot in bindings if _is_top_level(view, spot)}
     # An alias is usually the name with a prefix, so the first search has already met its files.
-    paths = view.sources.holding(name) if name in alias else view.searched_files
-    others = [path for path in paths if path not in own] if exporters else []
-    return view.sources.search_near(own, alias, [alias]) + view.sources.search_near(others, alias, exporters)
+    reach = view.sources.holding(name) if name in alias else view.searched_files
+    matches = view.sources.search(sorted(own.union(reach if exporters else ())), alias)
+    others = sorted({spot.path for spot in matches} - own)
+    return [spot for spot in matches if spot.path in own] + view.sources.search_near(others, alias, exporters)
 
 
 def _is_top_level(view: View, binding: Spot) -> bool:

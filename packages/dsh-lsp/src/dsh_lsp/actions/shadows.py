@@ -29,7 +29,8 @@ def _contested_files(view: View, declarations: Collection[Spot], matches: Sequen
         module = _import_name(own)[1]
         namesakes = [path for path in paths if os.path.basename(path) == os.path.basename(own)]
         rivals = {_import_name(path)[0]: path for path in namesakes if _import_name(path)[1] == module}
-        statement = re.compile(rf"\b(from|import)\s+{re.escape(module.partition('.')[0])}\b")
+        package = re.escape(module.partition(".")[0])
+        statement = re.compile(rf"{package}\b(?:(?<=from {package})|(?<=import {package}))")
         for path in paths - set(rivals.values()) if len(rivals) > 1 else ():
             nearest = max((top for top in rivals if is_inside(path, top)), key=len, default=None)
             if nearest and statement.search(view.sources.text(path).served):

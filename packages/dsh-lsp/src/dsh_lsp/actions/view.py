@@ -264,7 +264,12 @@ class View:
 
     def name_in(self, span: Span, name: str) -> Spot | None:
         """Where the name stands in a span, which may cover `self.name` or a whole declaration."""
-        start, pattern = span.start, whole_word(name)
+        start = span.start
+        if span.end == (start.path, start.line, start.col + len(name)) and self.line(start).startswith(
+            name, start.col
+        ):
+            return start
+        pattern = whole_word(name)
         if span.end == (start.path, 0, 0):
             return None  # The whole file: a module.
         for number in range(start.line, min(span.end.line, start.line + 20) + 1):

@@ -94,10 +94,10 @@ def _venvs_in(folder: str) -> list[str]:
 
 
 def _members(project: Project) -> list[str]:
-    manifests = project.named(*_MANIFESTS)
-    folders = {os.path.dirname(path) for path in manifests if not path.endswith("/setup.py")}
-    packages = set(map(os.path.dirname, project.named("__init__.py")))
-    return sorted(folders | (set(map(os.path.dirname, manifests)) - packages))
+    def is_module(path: str) -> bool:
+        return path.endswith("/setup.py") and bool(stamp(f"{os.path.dirname(path)}/__init__.py"))
+
+    return sorted({os.path.dirname(path) for path in project.named(*_MANIFESTS) if not is_module(path)})
 
 
 def _import_roots(project: Project) -> list[str]:

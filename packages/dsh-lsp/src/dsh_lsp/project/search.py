@@ -13,7 +13,7 @@ from .text import BOMS, Text, decode, read_bytes
 
 _WIDE_BOMS = tuple(bom for bom, encoding in BOMS.items() if encoding != "utf-8")
 _CHUNK_BYTES = 1 << 20
-_WORDS_REMEMBERED = 16
+_WORDS_REMEMBERED = 32
 _BYTES_REMEMBERED = 12_000_000
 _BYTES_PER_ITEM = 250
 

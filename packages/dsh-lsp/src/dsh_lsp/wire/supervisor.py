@@ -45,6 +45,7 @@ class Supervisor:
         self.suffixes = frozenset(
             {*language.ids, *language.related, *map(suffix, names), ".sum", ".lock", ""}
         )
+        self._extensions = tuple(language.ids)
         self._snapshot = Snapshot()
         self._outsiders: dict[str, None] = {}
         self._started_with: object = None
@@ -52,8 +53,9 @@ class Supervisor:
         self._cache = ""
 
     def is_served(self, path: str) -> bool:
-        extension = suffix(path)
-        if extension:
+        if path.endswith(self._extensions):
+            return True
+        if extension := suffix(path):
             return extension in self.language.ids
         return bool(re.search(self.language.interpreters, shebang(path)))
 
