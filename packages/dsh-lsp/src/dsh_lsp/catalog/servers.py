@@ -172,7 +172,6 @@ SERVERS = (
         "rustup component add rust-analyzer rust-src",
         tested=True,
         ready=Signal("experimental/serverStatus", r'"quiescent": true'),
-        follows=Follows.EVERYTHING,
         reads_closed_files=True,
         version=r"rust-analyzer",
         diagnostics_caveat="rust-analyzer finds only some of the compiler's errors; run `cargo check`",
