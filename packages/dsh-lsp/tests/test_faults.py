@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from dsh_lsp.catalog.servers import SERVERS
+from dsh_lsp.wire.signals import Signals
+
 from .helpers import FaultyProject, eventually, is_running, spots
 
 HOVER = "textDocument/hover"
@@ -214,3 +217,16 @@ def test_no_server_outlives_a_killed_host(tmp_path):
         finally:
             host.kill()
     eventually(lambda: not any(map(is_running, pids)) and not list((tmp_path / "tmp").iterdir()))
+
+
+@pytest.mark.parametrize(
+    ("message", "casts_doubt"),
+    [
+        ('Invalid settings: unexpected gopls setting "pullDiagnostics"', False),
+        ('Invalid settings: unexpected gopls setting "pullDiagnostics"; no go.mod', True),
+    ],
+)
+def test_an_older_gopls_may_refuse_our_optional_setting(message, casts_doubt):
+    signals = Signals(next(server for server in SERVERS if server.name == "gopls"), {}, [])
+    signals.notified("window/showMessage", {"type": 1, "message": message})
+    assert bool(signals.last_error) == casts_doubt

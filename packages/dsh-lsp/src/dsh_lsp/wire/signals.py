@@ -14,6 +14,8 @@ _ACKNOWLEDGED = re.compile(
 )
 # Offline, rust-analyzer cannot fetch what the standard library itself depends on, and does without.
 _HARMLESS = re.compile("with dependencies for sysroot")
+# An older gopls says this, and then pushes its diagnostics instead.
+_UNKNOWN_OPTION = re.compile(r'Invalid settings: unexpected (gopls )?setting "pullDiagnostics"\s*')
 _ERROR_MESSAGE = 1
 _MAX_TASKS = 256
 
@@ -61,7 +63,8 @@ class Signals:
             )
             self.complaint = " ".join(each for each in paragraphs if not _HARMLESS.search(each)).strip()
         elif method == "window/showMessage" and params.get("type") == _ERROR_MESSAGE:
-            self.last_error = str(params.get("message", ""))
+            if not _UNKNOWN_OPTION.fullmatch(message := str(params.get("message", ""))):
+                self.last_error = message
         elif method == "textDocument/publishDiagnostics" and to_path(params["uri"]) == self.awaited_path:
             self.published = Published(params.get("version"), params["diagnostics"], time.monotonic())
 
