@@ -71,7 +71,8 @@ class HermesRunner:
             **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost,::1"),
         }
         """The whole environment of Hermes: nothing else is inherited."""
-        if isinstance(self.backend, Local):
+        # Coverage inside Hermes slows every start, so only `tools/test --all` asks for it.
+        if isinstance(self.backend, Local) and os.environ.get("DSH_COVER_HERMES"):
             self.env |= {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
         self.config: dict[str, Any] = {}
         model_config = {"provider": "custom", "default": self.endpoint.model.name, "api_key": "none"}
