@@ -138,9 +138,9 @@ def python_environment(path: Path, *requirements: str) -> Path:
     return folder(path, " ".join(requirements), fill) / "bin"
 
 
-def hermes_with_plugins(name: str) -> Path:
+def hermes_with_plugins(name: str, *more: str) -> Path:
     """An environment of our own, with the plugins as they are in this checkout. Returns its bin folder."""
-    scripts = python_environment(CACHE / name, HERMES)
+    scripts = python_environment(CACHE / name, HERMES, *more)
     say(f"Installing {', '.join(PLUGINS)} there, from this checkout")
     sources = [ROOT / "packages" / plugin for plugin in PLUGINS]
     run(uv(), "pip", "install", "--compile-bytecode", "--python", scripts.parent, *sources)

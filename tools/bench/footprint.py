@@ -1,5 +1,5 @@
 """Start-up is the time of Hermes' own `discover_plugins()` in a new process, with the three plugins enabled
-less with none: the medians of 21 alternating runs. It includes Hermes' scan of entry points, which it
+less with none: the median difference of 31 pairs of runs. It includes Hermes' scan of entry points, which it
 repeats for each plugin. Registering a slash command or a skill makes Hermes import two modules of its own.
 A chat imports them with no plugin too, which is checked, so they are loaded before the clock starts; the
 second figure counts them, as a command that needs neither would. The schema figure is how much longer the
@@ -14,7 +14,7 @@ from harness import HermesRunner
 from harness.runner import PLUGINS
 
 TITLE = "All three together"
-RUNS = 21
+RUNS = 31
 LOADED_BY_ANY_CHAT = ("hermes_cli.commands", "agent.skill_utils")
 LOAD = """
 import importlib, sys, time
@@ -37,7 +37,7 @@ def added_milliseconds(hermes: HermesRunner, *preloaded: str) -> float:
         if int(loaded) != len(enabled):
             raise RuntimeError(f"Hermes loaded {loaded} of {enabled}.")
         times[enabled].append(float(took))
-    return statistics.median(times[PLUGINS]) - statistics.median(times[()])
+    return statistics.median(ours - bare for bare, ours in zip(*times.values(), strict=True))
 
 
 def measure(setup: Setup) -> list[Figure]:

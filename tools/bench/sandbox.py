@@ -132,6 +132,8 @@ def _comparison(home: Path, modules: Path) -> Table:
             job.prepare(home, workspace)
             exit_code, stdout = runner(job.command, workspace)
             cells.append(_cell(exit_code == 0 and job.prints in stdout))
+        if _cell(True) not in cells:
+            raise RuntimeError(f"`{job.command}` failed in every sandbox. Is what it needs installed?")
         rows.append([f"Runs {job.name}", *cells])
     return Table("Protections and ordinary jobs", ["", *run], rows)
 
