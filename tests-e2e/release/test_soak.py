@@ -45,6 +45,11 @@ def batch(rng, project):
     return sum(calls.values(), start=say(""))
 
 
+def sample(hermes):
+    pooled = sum("/state.db" in file.path for file in hermes.open_files())
+    return len(hermes.children(recursive=True)), hermes.num_fds() - pooled, pooled, hermes.memory_info().rss
+
+
 def kill_a_server(hermes, rng):
     with suppress(psutil.NoSuchProcess):
         servers = [child for child in hermes.children(recursive=True) if child.name() == "ty"]
@@ -94,17 +99,20 @@ def test_nothing_grows(hermes_runner):
             wake = [call("lsp", action="symbols", file=str(project / "cart.py")) for project in projects]
             chats.send("0", f"Wake {round_number}.", wake)
             hermes_runner.endpoint.requests.clear()
-            samples.append((len(hermes.children(recursive=True)), hermes.num_fds(), hermes.memory_info().rss))
+            samples.append(sample(hermes))
         left_running = hermes.children(recursive=True)
 
-    print(f"kills: {kills}\noutcomes: {dict(outcomes)}\nprocesses, descriptors, bytes by round: {samples}")
+    print(f"kills: {kills}\noutcomes: {dict(outcomes)}\nby round: {samples}")
     assert sum(outcomes.values()) == CONVERSATIONS * ROUNDS * STEPS * BATCH == 5000
     assert kills >= ROUNDS
     # A query fails only if its server is killed again during its one retry.
     expected = {("lsp", "ok"), ("lsp", "LSP_BAD_ARGS"), ("sandbox", "ok"), ("skills_list", "ok")}
     assert sum(count for outcome, count in outcomes.items() if outcome not in expected) <= kills // 10
-    processes, descriptors, memory = zip(*samples, strict=True)
+    processes, descriptors, pooled, memory = zip(*samples, strict=True)
     assert max(processes[WARM_ROUNDS:]) <= max(processes[:WARM_ROUNDS])
     assert min(descriptors[-3:]) <= max(descriptors[:WARM_ROUNDS])
+    # SQLite keeps a descriptor for each connection to Hermes' session store that was ever open at once,
+    # so these follow the busiest moment. A leak would add one for each of the 200 sessions.
+    assert max(pooled) <= 3 * CONVERSATIONS
     assert statistics.median(memory[-3:]) <= statistics.median(memory[WARM_ROUNDS:-3]) * (1 + MEMORY_NOISE)
     assert psutil.wait_procs(left_running, timeout=30)[1] == []
