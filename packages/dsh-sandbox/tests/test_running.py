@@ -265,3 +265,8 @@ def test_an_unexpected_fault_is_one_json_object(world, monkeypatch):
     monkeypatch.setattr(host, "redactor", lambda command: __import__("agent.moved_away"))
     assert world.rw("touch made")["code"] == "SANDBOX_ERROR"
     assert not (world.workspace / "made").exists()
+
+
+def test_it_runs_on_a_python_built_without_memfd_create(world, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert world.output("cat", stdin="hello") == "hello"

@@ -18,12 +18,12 @@ _FIRST_VERSION_WITH_SOCKETS = 9
 
 
 @cache
-def _libc() -> ctypes.CDLL:
+def libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 
 
 def _syscall(*arguments: int | bytes | None) -> int:
-    result = int(_libc().syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
+    result = int(libc().syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result

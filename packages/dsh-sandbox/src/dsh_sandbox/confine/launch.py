@@ -1,5 +1,6 @@
 """Start a sandbox, watch it, and leave nothing of it behind."""
 
+import ctypes
 import json
 import os
 import resource
@@ -24,6 +25,7 @@ from .toolkit import Toolkit, cure_for, unavailable
 from .verify import verify_mounts
 from .view import Kind, Mount
 
+_MFD_CLOEXEC = 1
 _MAX_MOUNTS = 2500  # bubblewrap takes 9,000 arguments
 _CENSUS_SECONDS = 0.05
 
@@ -141,7 +143,10 @@ def _spawn(
 
 
 def _memory_file(data: bytes) -> int:
-    descriptor = os.memfd_create("dsh-sandbox")
+    # Through libc, since a Python built for old systems, as conda's is, has no os.memfd_create.
+    descriptor: int = landlock.libc().memfd_create(b"dsh-sandbox", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     os.pwrite(descriptor, data, 0)
     return descriptor
 
