@@ -15,7 +15,10 @@ FUNCTION_CASES = {
     },
     "untyped receiver": {"app.py": "def f(thing):\n    thing.‹save()\n    thing.‹save = None\n"},
     "namesake": {"app.py": "def save(): ...\nsave()\n", "b.py": "def f(save):\n    return save\n"},
-    "other symbol under the name": {"app.py": "from os import getcwd as save\nsave()\n"},
+    "other symbol under the name": {
+        "other.py": "def fetch(): ...\n",
+        "app.py": "from other import fetch as save\nsave()\n",
+    },
     "alias": {"app.py": "from lib import «save as keep\n«keep()\ndef f(keep):\n    return keep\n"},
     "alias in brackets": {"app.py": "from lib import (  # why (not)\n    «save as keep,\n)\n«keep()\n"},
     "alias in a function": {"app.py": "def f():\n    from lib import «save as keep\n    «keep()\n"},
