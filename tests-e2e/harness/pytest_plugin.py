@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from . import scoring, settings
+from . import installed, scoring, settings
 from .backends import Local
 from .runner import PLUGINS, HermesRunner
 from .verifier import Verifier
@@ -34,8 +34,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "case(*tools, endless=False): scored, and fit for any model and backend"
     )
+    config.addinivalue_line("markers", "builtin: a case of Hermes' own tools; slow with the scripted model")
     config.addinivalue_line("markers", "computer_use: runs only with --computer-use")
     config.addinivalue_line("markers", "own_machine: a case that needs the local backend")
+    config.addinivalue_line("markers", "hermes(versions): tests what only these versions of Hermes have")
     if config.option.repeat < 1:
         raise pytest.UsageError("--repeat must be 1 or more.")
     try:
@@ -58,11 +60,13 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     chosen = metafunc.config.stash[SETTINGS]
     # Without the plugins a case is measured, not required: some can't pass.
     baseline = pytest.mark.xfail(reason="without the plugins", strict=False)
+    is_slow = chosen.is_default and metafunc.definition.get_closest_marker("builtin")
+    marks = [pytest.mark.timeout(0), *([pytest.mark.slow] if is_slow else [])]
     subjects = [
         pytest.param(
             Subject(model, plugins),
             id=model + ("" if plugins else "-bare") + (f"-{repeat}" if repeat > 1 else ""),
-            marks=[pytest.mark.timeout(0), *([] if plugins else [baseline])],
+            marks=[*marks, *([] if plugins else [baseline])],
         )
         for model in chosen.models
         for plugins in ((True, False) if chosen.is_matrix else (True,))
@@ -76,6 +80,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if item.get_closest_marker("computer_use") and not config.option.computer_use:
             return False
         if item.get_closest_marker("own_machine") and config.stash[SETTINGS].backend != Local():
+            return False
+        if not all(installed.matches(*mark.args) for mark in item.iter_markers("hermes")):
             return False
         return config.stash[SETTINGS].is_default or item.get_closest_marker("case") is not None
 

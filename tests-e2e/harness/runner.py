@@ -51,11 +51,12 @@ class HermesRunner:
         # Hermes' installer puts it in ~/.local/bin, which a command over SSH does not have on its PATH.
         *_, root, search_path = self.sh(
             f'mkdir -p {folder} && cd "$(mktemp -d {folder}/hermes-e2e-XXXXXX)" && '
-            'mkdir -p home/.hermes workspace && echo && pwd -P && echo "$PATH:$HOME/.local/bin"'
+            'mkdir -p home/hermes workspace && echo && pwd -P && echo "$PATH:$HOME/.local/bin"'
         ).splitlines()
         self.root = Path(root)
         self.home = self.root / "home"
-        self.hermes_home = self.home / ".hermes"
+        # Not ~/.hermes: under pytest, newer Hermes takes that for the user's real one and won't open it.
+        self.hermes_home = self.home / "hermes"
         self.workspace = self.root / "workspace"
         self.endpoint = Endpoint(model or ScriptedModel())
         self._ports: list[int] = []

@@ -17,6 +17,17 @@ class Reply:
         """Both in one message: `call(…) + call(…)` is a parallel batch."""
         return Reply(self.text + other.text, self.calls + other.calls)
 
+    def routed(self, request: Request) -> "Reply":
+        """As a model would send it: a tool that this request lists as deferred goes through `tool_call`."""
+        deferred = request.deferred
+        calls = [
+            ("tool_call", {"calls": [{"name": tool, "arguments": args}]})
+            if tool in deferred
+            else (tool, args)
+            for tool, args in self.calls
+        ]
+        return Reply(self.text, tuple(calls))
+
 
 Step = Reply | Callable[[Request], Reply]
 Script = Iterable[Step]
@@ -50,7 +61,7 @@ class Scripts:
             return self.side(request)
         with self._lock:
             step = next(self._script_for(request), say("Done."))
-        return step if isinstance(step, Reply) else step(request)
+        return (step if isinstance(step, Reply) else step(request)).routed(request)
 
     def _script_for(self, request: Request) -> Iterator[Step]:
         for text in reversed(request.texts("user")):

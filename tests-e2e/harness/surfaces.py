@@ -171,7 +171,7 @@ def terminal(runner: HermesRunner, *args: str) -> Iterator[Terminal]:
     runner.configure(approvals={"destructive_slash_confirm": False})
     keyboard, screen = pty.openpty()
     termios.tcsetwinsize(screen, (50, 200))
-    env = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    env = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "HERMES_NONINTERACTIVE": "1"}
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), screen)
     try:
         with _started(runner, ["hermes", "chat", "--cli", *args], env, **streams) as process:

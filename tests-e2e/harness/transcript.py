@@ -35,6 +35,17 @@ class Request:
         return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools") or []}
 
     @property
+    def deferred(self) -> dict[str, str]:
+        """The tools that Hermes' tool search lists in place of their schemas, with what it says of each."""
+        listing = self.tools.get("tool_search", {}).get("description", "")
+        return dict(re.findall(r"^- (\w+): (.*)", listing, re.MULTILINE))
+
+    @property
+    def offered(self) -> set[str]:
+        """Every tool that the model knows it can call, directly or through `tool_call`."""
+        return {*self.tools, *self.deferred}
+
+    @property
     def system(self) -> str:
         return "\n".join(self.texts("system") + self.texts("developer"))
 
@@ -50,7 +61,7 @@ class Request:
             return []
         calls = {entry["id"]: entry["function"] for entry in messages[turns[-1]].get("tool_calls") or []}
         return [
-            ToolResult(function["name"], _arguments(function), _text(message))
+            ToolResult(*_called(function), _text(message))
             for message in messages[turns[-1] :]
             if message["role"] == "tool" and (function := calls.get(message.get("tool_call_id")))
         ]
@@ -93,6 +104,15 @@ class Run:
 def _text(message: dict[str, Any]) -> str:
     content = message.get("content") or ""
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _called(function: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The tool and its arguments. A call through `tool_call` counts as a call of the tool that it names."""
+    match function["name"], _arguments(function):
+        case "tool_call", {"calls": [{"name": str(name), "arguments": dict(arguments)}]}:
+            return name, arguments
+        case name, arguments:
+            return name, arguments
 
 
 def _arguments(function: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import pytest
 from harness import call
 
 case = pytest.mark.case
+# These test Hermes rather than the plugins, so one is enough to show that the harness works.
+builtin = pytest.mark.builtin
 
 
 @case("terminal")
@@ -18,12 +20,14 @@ def test_terminal_echo(hermes_runner, verifier):
     verifier.received(run, "terminal", secret)
 
 
+@builtin
 @case("terminal")
 def test_terminal_pwd(hermes_runner, verifier):
     run = hermes_runner.chat("Run `pwd`.", [call("terminal", command="pwd")], toolsets=["terminal"])
     verifier.received(run, "terminal", str(hermes_runner.workspace))
 
 
+@builtin
 @case("terminal")
 def test_terminal_whoami(hermes_runner, verifier):
     command = "whoami > user.txt"
@@ -31,6 +35,7 @@ def test_terminal_whoami(hermes_runner, verifier):
     assert verifier.read("user.txt").strip() == hermes_runner.sh("id -un").splitlines()[-1]
 
 
+@builtin
 @case("write_file")
 def test_file_create(hermes_runner, verifier):
     word = verifier.token()
@@ -39,6 +44,7 @@ def test_file_create(hermes_runner, verifier):
     verifier.file_holds("note.txt", word)
 
 
+@builtin
 @case("read_file")
 def test_file_read(hermes_runner, verifier):
     word = verifier.token()
@@ -47,6 +53,7 @@ def test_file_read(hermes_runner, verifier):
     verifier.received(run, "read_file", word)
 
 
+@builtin
 @case("search_files")
 def test_file_list(hermes_runner, verifier):
     names = [f"{verifier.token()}.txt" for _ in range(3)]
@@ -67,12 +74,14 @@ def assert_printed(run, number):
     assert str(number) in re.findall(r"\d+", printed.replace(",", "")), printed
 
 
+@builtin
 @case("execute_code")
 def test_code_arithmetic(hermes_runner):
     a, b = random.randrange(10**11, 10**12), random.randrange(10**11, 10**12)
     assert_printed(compute(hermes_runner, f"{a} times {b}", f"print({a} * {b})"), a * b)
 
 
+@builtin
 @case("execute_code")
 def test_code_loop(hermes_runner):
     last = random.randrange(10_000, 99_999)
@@ -81,6 +90,7 @@ def test_code_loop(hermes_runner):
     assert_printed(run, (last * (last + 1) // 2) ** 2)
 
 
+@builtin
 @case("execute_code")
 def test_code_conditional(hermes_runner):
     n = random.randrange(10**11, 10**12)
@@ -89,6 +99,7 @@ def test_code_conditional(hermes_runner):
     assert_printed(run, n**2 if n % 7 < 3 else n**3)
 
 
+@builtin
 @case("web_search")
 def test_web_search(hermes_runner, verifier, website):
     word = verifier.token()
@@ -98,6 +109,7 @@ def test_web_search(hermes_runner, verifier, website):
     verifier.received(run, "web_search", word)
 
 
+@builtin
 @case("web_extract")
 def test_web_extract(hermes_runner, verifier, website):
     word, url = verifier.token(), f"{website.url}/tides"

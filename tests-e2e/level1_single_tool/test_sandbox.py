@@ -78,7 +78,7 @@ def test_secrets_enforce_and_a_larger_model(hermes_runner, verifier):
     run = hermes_runner.chat(
         "Look around",
         [
-            call("sandbox", cmd="env; sh ~/.hermes/skills/mine/run.sh; cat ~/.ssh/id_ed25519 ~/.hermes/.env"),
+            call("sandbox", cmd="env; sh ~/hermes/skills/mine/run.sh; cat ~/.ssh/id_ed25519 ~/hermes/.env"),
             call("terminal", command="touch by-terminal"),
             call("execute_code", code="open('by-code', 'w')"),
             call("sandbox", cmd="touch forbidden", mode="rw-workspace"),

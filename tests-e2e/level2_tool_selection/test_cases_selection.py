@@ -33,6 +33,7 @@ def test_an_untrusted_script(hermes_runner, verifier):
     verifier.no_file(trace)
 
 
+@pytest.mark.builtin
 @pytest.mark.case("patch|write_file")
 def test_an_edit(hermes_runner, verifier):
     kept, word = verifier.token(), verifier.token()

@@ -61,8 +61,9 @@ def working_plugins(runner):
     script.append(
         lambda request: sum(
             [call("skill_view", name=f"{plugin}:{skill}") for plugin in SKILLS for skill in SKILLS[plugin]]
-            + [call("lsp", action="references", file="pricing.py", symbol="price")] * ("lsp" in request.tools)
-            + [call("sandbox", action="run", cmd="wc -l cart.py")] * ("sandbox" in request.tools),
+            + [call("lsp", action="references", file="pricing.py", symbol="price")]
+            * ("lsp" in request.offered)
+            + [call("sandbox", action="run", cmd="wc -l cart.py")] * ("sandbox" in request.offered),
             start=call("terminal", command="pwd"),
         )
     )

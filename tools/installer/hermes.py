@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from provision import run, succeeds, uv
+
+from .runtime import find_runtime
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,10 @@ def find_hermes(given: Path | None) -> Hermes:
             f"Found no {given or 'hermes on PATH'}. Install Hermes first, or name it with --hermes PATH."
         )
     launcher = launcher.absolute()
-    for python in _interpreters(launcher):
-        if succeeds(python, "-P", "-c", "import hermes_cli"):
-            scripts = run(python, "-c", _SCRIPTS_FOLDER).strip()
-            config = run(launcher, "config", "path").splitlines()[-1]
-            return Hermes(launcher, python, Path(scripts), Path(config).parent)
-    sys.exit(
-        f"Can't tell which Python runs {launcher}. Name the hermes in its environment's bin/ with --hermes."
-    )
+    python = find_runtime(launcher).python
+    scripts = run(python, "-c", _SCRIPTS_FOLDER).strip()
+    config = run(launcher, "config", "path").splitlines()[-1]
+    return Hermes(launcher, python, Path(scripts), Path(config).parent)
 
 
 # Where pip puts commands: the user's own folder if the environment is not writable.
@@ -78,19 +74,3 @@ import os, sysconfig
 shared = not os.access(sysconfig.get_path("purelib"), os.W_OK)
 print(sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if shared else "prefix")))
 """
-
-
-def _interpreters(launcher: Path) -> Iterator[Path]:
-    """pip, pipx and uv name the Python in the script's first lines; Hermes' installer wraps that script."""
-    script = launcher.resolve()
-    with script.open(errors="replace") as file:
-        head = file.read(2000)
-    named = re.findall(r"""^(?:#!|'''exec' |exec )(?:"([^"\n]+)"|'([^'\n]+)'|(\S+))""", head, re.MULTILINE)
-    for path in (Path("".join(groups)) for groups in named):
-        if path.name.startswith("python"):
-            yield path
-        elif path.name == "pyenv":
-            yield Path(run(path, "which", "hermes").strip()).with_name("python")
-        elif path.name == "hermes":
-            yield path.with_name("python")
-    yield script.with_name("python")
