@@ -28,9 +28,28 @@ def folder(package):
     return Path(importlib.import_module(package).__file__).parent
 
 
-@pytest.mark.parametrize(("file", "packages"), [("config.py", MODULES), ("access.py", MODULES[:2])])
-def test_repeated_modules_are_identical(file, packages):
-    assert len({(folder(package) / file).read_bytes() for package in packages}) == 1
+def test_shared_files_are_identical():
+    """`tools/sync-shared PLUGIN` copies them."""
+    shared = {
+        path.relative_to(folder(package))
+        for package in MODULES
+        for path in folder(package).rglob("*.py")
+        if path.parent.name == "_common" or "The same in each dsh package" in path.read_text()
+    }
+    assert Path("host/hermes.py") in shared
+    for file in shared:
+        copies = [path.read_bytes() for package in MODULES if (path := folder(package) / file).exists()]
+        assert len(set(copies)) == 1, file
+        assert len(copies) == 3 or file.parent.name != "_common", file
+
+
+def test_the_tables_of_needs_agree_where_they_share_a_row():
+    rows = {}
+    for package in MODULES:
+        for name, row in vars(importlib.import_module(f"{package}.host.needs")).items():
+            if hasattr(row, "places") and not isinstance(row, type):
+                assert rows.setdefault(name, row.places) == row.places, (package, name)
+    assert "CONFIG" in rows
 
 
 @each_package
@@ -38,37 +57,6 @@ def test_errors_lead_with_the_message_and_carry_a_code(package):
     name = package.removeprefix("dsh_").capitalize() + "Error"
     error = getattr(importlib.import_module(f"{package}.errors"), name)("X_CODE", "Cause. Cure.", more=1)
     assert list(error.as_result().items()) == [("error", "Cause. Cure."), ("code", "X_CODE"), ("more", 1)]
-
-
-@each_package
-@pytest.mark.parametrize(
-    ("raw", "values", "problem"),
-    [
-        (None, {}, None),
-        (
-            {"timeout": " 5", "quiet": "Yes", "names": "a"},
-            {"timeout": 5, "quiet": True, "names": ("a",)},
-            None,
-        ),
-        ({"timeout": None, "quiet": False}, {"quiet": False}, None),
-        ({"timeout": True}, {}, ("timeout", "s.timeout must be a whole number from 1 to 9, not True")),
-        ({"timeout": 10, "quiet": 1}, {"quiet": True}, ("timeout", "not 10")),
-        ({"quiet": "maybe"}, {}, ("quiet", "true or false")),
-        ({"names": [1]}, {}, ("names", "a list of texts")),
-        ({"Timout": 1}, {}, ("timeout", "Did you mean timeout?")),
-        ({"zzz": 1}, {}, ("zzz", "The settings are: timeout, quiet, names")),
-        (["timeout"], {}, ("", "must be a mapping")),
-    ],
-)
-def test_settings_are_read_alike(package, raw, values, problem):
-    config = importlib.import_module(f"{package}.config")
-    parsers = {"timeout": config.integer(1, 9), "quiet": config.boolean, "names": config.strings}
-    section = config.plugin_section({"plugins": {"entries": {"p": {"settings": raw}}}}, "p")
-    read, problems = config.read_section(section, parsers, "s")
-    assert read == values
-    assert [(each.key, problem[1] in each.message) for each in problems] == (
-        [(problem[0], True)] if problem else []
-    )
 
 
 @each_package
@@ -86,7 +74,7 @@ def test_imports_follow_the_design(package):
             names = [node.module] if getattr(node, "module", None) else [alias.name for alias in node.names]
             for top in (name.split(".")[0] for name in names):
                 is_hermes = top in HERMES_MODULES or top.split("_")[0] in ("hermes", "tui")
-                if (level == 0 and (top in MODULES or (is_hermes and place != ("host.py",)))) or (
+                if (level == 0 and (top in MODULES or (is_hermes and place[0] != "host"))) or (
                     level == len(place) and top in siblings
                 ):
                     wrong.append((place, top))

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from .errors import LoopguardError
+from ..errors import LoopguardError
 
 
 def hermes_home() -> Path:
@@ -34,7 +34,7 @@ def load_config() -> Mapping[str, object]:
 
 
 def _read_config(path: Path) -> Mapping[str, object]:
-    from .yamlfile import read_yaml
+    from ..yamlfile import read_yaml
 
     if not path.exists():
         return {}

@@ -1,0 +1,128 @@
+"""Find the settings in config.yaml that Hermes never hands to us: misplaced, overridden or unreadable.
+
+The loaded configuration can't show these, so this reads the file's own structure.
+"""
+
+from collections.abc import Collection, Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .settings import place_of
+from .validation import Problem, did_you_mean
+
+_DEEPEST = 8
+_LIKE_OUR_NAME = 0.75
+# Hermes has top-level keys with these names, so they are no slip there.
+_HERMES_OWN = ("platforms", "loops", "timeout")
+
+
+class _Key(NamedTuple):
+    path: tuple[str, ...]
+    line: int
+    overridden: bool
+    """It lies under a key that the same mapping has again further down, and YAML keeps only the last."""
+    dotted: bool = False
+
+
+def find_slips(
+    file: Path, plugin: str, names: Collection[str], sections: Collection[str] = ()
+) -> tuple[Problem, ...]:
+    """`names` are the plugin's settings, and `sections` the top-level keys that it also reads."""
+    try:
+        content = file.read_bytes()
+    except FileNotFoundError:
+        return ()
+    except OSError as error:
+        return (Problem("", f"{file} can't be read: {error.strerror}. Correct its permissions."),)
+    return _slips(content, file, plugin, tuple(names), tuple(sections))
+
+
+@lru_cache(maxsize=16)
+def _slips(
+    content: bytes, file: Path, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]
+) -> tuple[Problem, ...]:
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        root = YAML(typ="safe", pure=True).compose(content.decode("utf-8-sig"))
+    except UnicodeError:
+        return (Problem("", f"{file} is not UTF-8, so Hermes can't read it. Save it as UTF-8."),)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{file}, line {mark.line + 1}" if mark else file
+        cause = getattr(error, "problem", None) or type(error).__name__
+        return (Problem("", f"{where}: not valid YAML ({cause}). Check the indentation and the quotes."),)
+    if root is not None and root.id != "mapping" and not root.tag.endswith("null"):
+        return (Problem("", f"{file} must be a mapping of names to values."),)
+    found: dict[str, Problem] = {}
+    for key in _keys(root, _Key((), 0, overridden=False)):
+        if slip := _slip(key, plugin, names, sections):
+            found.setdefault(slip.key, Problem(slip.key, f"{file}, line {key.line}: {slip.message}"))
+    return tuple(found.values())
+
+
+def _keys(node: Any, above: _Key) -> Iterator[_Key]:
+    if node is None or node.id == "scalar" or len(above.path) > _DEEPEST:
+        return
+    if node.id == "sequence":
+        for item in node.value:
+            yield from _keys(item, above._replace(path=(*above.path, "-")))
+        return
+    last = {str(name.value): name for name, _ in node.value}
+    for name, value in node.value:
+        parts = str(name.value).split(".")
+        key = _Key(
+            (*above.path, *parts),
+            name.start_mark.line + 1,
+            above.overridden or last[str(name.value)] is not name,
+            above.dotted or len(parts) > 1,
+        )
+        if name.value != "<<":
+            yield key
+            yield from _keys(value, key)
+        else:  # A merge brings its keys to the level where it stands.
+            for merged in value.value if value.id == "sequence" else [value]:
+                yield from _keys(merged, key._replace(path=above.path))
+
+
+def _slip(key: _Key, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]) -> Problem | None:
+    home, name = tuple(place_of(plugin).split(".")), key.path[-1]
+    in_settings = key.path[: len(home)] == home and len(key.path) > len(home)
+    if key.overridden and (in_settings or key.path[0] in sections):
+        setting = key.path[len(home)] if in_settings else key.path[0]
+        return Problem(
+            did_you_mean(setting, names) or setting,
+            f"{'.'.join(key.path)} has no effect, because it or a key above it is repeated further down. "
+            "Merge the two.",
+        )
+    if in_settings and not key.dotted:
+        return None
+    if (meant := _setting_meant(key.path, plugin, names)) is None:
+        return None
+    return Problem(
+        meant,
+        f"{name} has no effect at {'.'.join(key.path[:-1]) or 'the top level'}. "
+        f"Move it under {place_of(plugin)}, with each of those keys on a line of its own.",
+    )
+
+
+def _setting_meant(path: tuple[str, ...], plugin: str, names: tuple[str, ...]) -> str | None:
+    """The setting that a key outside the plugin's settings was meant to be, if any."""
+    *above, name = path
+    if name not in names:
+        return _nearly(name, names) if above[-1:] == [plugin] else None
+    if not above:
+        return None if name in _HERMES_OWN else name
+    # Under another plugin's name it is that plugin's business.
+    nameless = set(above) <= {"plugins", "entries", "settings", "-"}
+    return name if nameless or any(_resembles(each, plugin) for each in above) else None
+
+
+def _nearly(word: str, names: tuple[str, ...]) -> str | None:
+    return next((name for name in names if SequenceMatcher(None, word.lower(), name).ratio() >= 0.85), None)
+
+
+def _resembles(word: str, plugin: str) -> bool:
+    return SequenceMatcher(None, word.lower().replace("_", "-"), plugin).ratio() >= _LIKE_OUR_NAME
