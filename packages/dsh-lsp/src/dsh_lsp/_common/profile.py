@@ -33,7 +33,8 @@ def activate() -> None:
 
 def read_config(file: Path) -> Mapping[str, object]:
     """config.yaml where there is no Hermes to load it. `find_slips` reports a file that can't be read."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     yaml = YAML(typ="safe", pure=True)
     yaml.allow_duplicate_keys = True

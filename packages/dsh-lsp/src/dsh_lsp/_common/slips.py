@@ -43,7 +43,8 @@ def find_slips(
 def _slips(
     content: bytes, file: Path, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]
 ) -> tuple[Problem, ...]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         root = YAML(typ="safe", pure=True).compose(content.decode("utf-8-sig"))
