@@ -3,6 +3,7 @@
 The calls go through these rows, and `doctor` tries each of them.
 """
 
+import os
 from collections.abc import Mapping
 
 from .need import Need
@@ -29,4 +30,84 @@ SEARCH_SCHEMAS = Need(
     ("tools.tool_search:bridge_tool_schemas",),
     lambda schemas: any(each["function"]["name"] == "tool_call" for each in schemas(1)),
     fallback=_DIRECT,
+)
+
+
+# For writes.py.
+def _newer_rules() -> Need:
+    marks = ("tools.file_tools_write_guards:__name__", "agent.file_safety:is_write_approval_required")
+    return Need("the write rules that came after Hermes 0.19", marks)
+
+
+def _guard(name: str) -> tuple[str, ...]:
+    return f"tools.file_tools_write_guards:{name}", f"tools.file_tools:{name}"
+
+
+WRITE_DENIED = Need(
+    "refusing writes to credentials",
+    ("agent.file_safety:get_write_denied_error",),
+    lambda denied: denied(str(HOME() / ".env")),
+)
+SENSITIVE_PATH = Need(
+    "refusing writes to the system's files",
+    _guard("_check_sensitive_path"),
+    lambda check: check("/boot/file", "default") and not check("/project/a.py", "default"),
+)
+OTHER_PROFILE = Need(
+    "refusing writes to another profile's files",
+    _guard("_check_cross_profile_path"),
+    lambda check: check("/project/a.py", "default") is None,
+)
+BINARY_DOCUMENT = Need(
+    "refusing to write text over a document",
+    _guard("_check_binary_document_write"),
+    lambda check: check("/project/a.docx", "default"),
+    since=_newer_rules(),
+)
+IS_INSTRUCTIONS = Need(
+    "telling which files instruct the agent",
+    _guard("_protected_instruction_reason"),
+    lambda reason: reason("/project/AGENTS.md", "default", enabled=True, extra_patterns=[]),
+    since=_newer_rules(),
+)
+ASK_FOR_INSTRUCTIONS = Need(
+    "asking before the agent's instructions change",
+    _guard("_check_protected_instruction_write"),
+    lambda ask: ask([], "default") is None,
+    since=_newer_rules(),
+)
+IS_SSH_CONFIG = Need(
+    "telling which files configure SSH",
+    ("agent.file_safety:is_write_approval_required",),
+    lambda required: required(os.path.expanduser("~/.ssh/config")),
+    since=_newer_rules(),
+)
+ASK_FOR_SSH_CONFIG = Need(
+    "asking before SSH's configuration changes",
+    _guard("_check_approval_required_write"),
+    lambda ask: ask([], "default") is None,
+    since=_newer_rules(),
+)
+_NO_CHECKPOINT = "no checkpoint is made before our writes"
+ACTIVE_AGENT = Need(
+    "finding the calling agent",
+    ("agent.subagent_lifecycle:get_active_subagent_parent",),
+    fallback=_NO_CHECKPOINT,
+    since=_newer_rules(),
+)
+AGENT_HEARTBEAT = Need(
+    "finding the calling agent by its heartbeat",
+    ("tools.environments.base:get_activity_callback", "tools.environments.base:_get_activity_callback"),
+    fallback=f"on Hermes 0.19 {_NO_CHECKPOINT}",
+)
+CHECKPOINTS = Need(
+    "checkpoints for /rollback",
+    ("tools.checkpoint_manager:CheckpointManager",),
+    lambda kind: kind().get_working_dir_for_path("/") and kind().ensure_checkpoint("/", "probe") is False,
+)
+MARK_UNVERIFIED = Need(
+    "telling Hermes that earlier tests are out of date",
+    ("tools.file_tools:_mark_verification_stale",),
+    lambda mark: mark("default", [], session_id=None) is None,
+    fallback="tests that ran before our writes still count as verification",
 )
