@@ -9,6 +9,10 @@ import pytest
 import dsh_sandbox
 from dsh_sandbox import host
 from dsh_sandbox.confine import landlock, toolkit
+from dsh_sandbox.host import hermes, needs
+from dsh_sandbox.host.need import Need
+
+ROWS = {row: name for name, row in vars(needs).items() if isinstance(row, Need)}
 
 
 class World:
@@ -26,6 +30,17 @@ class World:
         self.guarded = []
         self.rejected = set()
         self.interrupted = lambda: False
+        # What stands in for each row of the table of needs.
+        self.hermes = {
+            "CONFIG": lambda: self.config,
+            "SESSION_VARIABLE": lambda name, default: default,
+            "SERVES_MANY": lambda: False,
+            "PLATFORM_TOOLSETS": lambda config, platform: {"terminal" if platform == "telegram" else "web"},
+            "TOOLSET": lambda name: {},
+            "TOOLS_IN": lambda name, **_: [name],
+            "TERMINAL_SETTINGS": lambda: {"env_type": "local"},
+            "TASK_OVERRIDES": lambda task_id: {},
+        }
 
     def write(self, path, text=""):
         target = self.workspace / str(path).replace("~", str(self.home), 1)
@@ -68,11 +83,6 @@ def world(tmp_path, monkeypatch):
         "config": lambda: world.config,
         "hermes_homes": lambda: (str(world.hermes_home),),
         "current_directory": lambda task_id: str(world.workspace),
-        "session_platform": lambda: "",
-        "serves_many_conversations": lambda: False,
-        "toolset_disabled": lambda toolset: False,
-        "platform_toolsets": lambda platform: {"terminal"} if platform == "telegram" else {"web"},
-        "terminal_backend": lambda task_id: "local",
         "interrupted": lambda: world.interrupted(),
         "command_objection": world.objection,
         "redactor": lambda command: lambda text: text.replace("sk-fake-0123456789", "sk-***"),
@@ -81,6 +91,8 @@ def world(tmp_path, monkeypatch):
     }
     for name, answer in answers.items():
         monkeypatch.setattr(host, name, answer)
+    monkeypatch.setattr(hermes, "is_installed", lambda: True)
+    monkeypatch.setattr(Need, "find", lambda need: world.hermes.get(ROWS.get(need)))
     return world
 
 

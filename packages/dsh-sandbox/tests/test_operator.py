@@ -5,7 +5,7 @@ import logging
 import pytest
 
 import dsh_sandbox
-from dsh_sandbox import access, host
+from dsh_sandbox.host import access
 
 
 class Context:
@@ -43,9 +43,9 @@ def refusal(world, **args):
 
 
 def test_a_platform_without_the_terminal_is_refused(world, monkeypatch):
-    monkeypatch.setattr(host, "session_platform", lambda: "telegram")
+    world.hermes["SESSION_VARIABLE"] = lambda *_: "telegram"
     assert refusal(world) is None
-    monkeypatch.setattr(host, "session_platform", lambda: "webhook")
+    world.hermes["SESSION_VARIABLE"] = lambda *_: "webhook"
     assert "SANDBOX_DENIED" in refusal(world)
     assert world.call(action="check")["code"] == "SANDBOX_DENIED"
     world.settings["platforms"] = ["Webhook"]
@@ -54,7 +54,7 @@ def test_a_platform_without_the_terminal_is_refused(world, monkeypatch):
 
 @pytest.mark.parametrize(("platform", "allowed"), [("cron", False), ("telegram", True), ("tui", True)])
 def test_hooks_carry_the_platform_to_cron_jobs_and_subagents(world, plugin, monkeypatch, platform, allowed):
-    monkeypatch.setattr(host, "serves_many_conversations", lambda: True)
+    world.hermes["SERVES_MANY"] = lambda: True
     assert "did not say which platform" in refusal(world, session="parent")
     plugin.hooks["pre_llm_call"](session_id="parent", task_id="t0", platform=platform)
     for parent, child in (("parent", "child"), ("child", "grandchild")):
@@ -70,21 +70,22 @@ def test_remembered_platforms_are_bounded(plugin):
     assert len(access._platform_by_id) == access._MAX_REMEMBERED
 
 
-def test_a_terminal_that_is_disabled_everywhere_is_missing_in_the_cli_too(world, monkeypatch):
-    monkeypatch.setattr(host, "toolset_disabled", lambda toolset: True)
+@pytest.mark.parametrize("disabled", [["terminal"], "terminal", '["web", "terminal"]', "['terminal']"])
+def test_a_terminal_that_is_disabled_everywhere_is_missing_in_the_cli_too(world, disabled):
+    world.config["agent"] = {"disabled_toolsets": disabled}
     assert "adding cli to" in refusal(world)
 
 
 def test_a_backend_elsewhere_is_refused(world, monkeypatch):
-    monkeypatch.setattr(host, "terminal_backend", lambda task_id: "docker")
+    world.hermes["TASK_OVERRIDES"] = lambda task_id: {"env_type": "docker"}
     assert "allow_host" in refusal(world)
     world.settings["allow_host"] = True
     assert refusal(world) is None
 
 
-@pytest.mark.parametrize("check", ["session_platform", "terminal_backend", "command_objection"])
-def test_a_check_that_cannot_be_loaded_refuses(world, monkeypatch, check):
-    monkeypatch.setattr(host, check, lambda *_: __import__("moved_away"))
+@pytest.mark.parametrize("check", ["SESSION_VARIABLE", "TASK_OVERRIDES", "TOOLS_IN"])
+def test_a_check_that_cannot_be_loaded_refuses(world, check):
+    del world.hermes[check]
     assert "SANDBOX_DENIED" in refusal(world)
 
 

@@ -129,7 +129,7 @@ def test_refusals_come_before_any_connection(box, monkeypatch):
     ]
     monkeypatch.setattr(host, "command_objection", lambda *_: __import__("moved_away"))
     assert box.run("true")["code"] == "REMOTE_DENIED"
-    monkeypatch.setattr(host, "session_platform", lambda: "webhook")
+    box.world.hermes["SESSION_VARIABLE"] = lambda *_: "webhook"
     assert json.loads(dsh_sandbox._remote("remote_hosts_list", {}))["code"] == "REMOTE_DENIED"
     box.world.settings["platforms"] = 5
     assert box.run("true")["code"] == "REMOTE_BAD_CONFIG"

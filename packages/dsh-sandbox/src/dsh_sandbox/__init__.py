@@ -13,8 +13,8 @@ _SKILL = "sandboxed-execution"
 
 def register(ctx: Any) -> None:
     """Wire the plugin into Hermes. The core is imported on first use."""
-    from . import access
     from .confine.schema import SCHEMA
+    from .host import access
     from .remote.schema import SCHEMAS
 
     access.watch(ctx)

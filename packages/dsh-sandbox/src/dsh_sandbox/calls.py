@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from . import access, host, output, settings
+from . import host, output, settings
 from .errors import SandboxError
+from .host import access
 
 # Hermes' limit for the smallest context window that it accepts.
 _SMALLEST_RESULT_LIMIT = 39_321
