@@ -23,6 +23,13 @@ from .transcript import Run
 T = TypeVar("T")
 _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))|\r")
 
+# A Hermes that is packaged without its translations shows a message's key in place of its text.
+_MESSAGE_KEYS = {
+    "Allow once": "cli.tui.approval_title",
+    "Branched": "branch.branch_session",
+    "New session": "cli.session.new_session",
+}
+
 
 class Surface:
     def __init__(self, runner: HermesRunner, process: subprocess.Popen[bytes]) -> None:
@@ -86,7 +93,9 @@ class Terminal(Surface):
         self.wait_until(lambda: line[-12:] in self.log(start))
         time.sleep(0.2)  # The CLI takes an Enter that follows text at once for part of a paste.
         self.type("\r")
-        self.wait_until(lambda: until in self.log(start))
+        self.wait_until(
+            lambda: any(text in self.log(start) for text in (until, _MESSAGE_KEYS.get(until, until)))
+        )
         return self.runner.run_since(first_request, self.log(start))
 
     def type(self, keys: str) -> None:
