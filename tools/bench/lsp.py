@@ -1,19 +1,22 @@
-"""Each contender is asked for references in a copy of Hermes' own source, by file and name. Ours is the whole
-tool as Hermes calls it: the access rules, the check for changed files, the text cross-check, redaction and
-the first page of JSON. Bare ty is the same ty with the same settings, sent one request at a known position.
-Serena 2.1.0 runs as an MCP server, once with pyright and once with ty; "at its best" takes the quicker of
-the two for each symbol, with its caches warm.
+"""Each contender is asked for references in a copy of Hermes' own source, by file and name. Ours is the
+whole tool as Hermes calls it: the access rules, the check for changed files, the text cross-check,
+redaction and the first page of JSON. Bare ty is the same ty with the same settings, sent one request at a
+known position. Serena 2.1.0 runs as an MCP server, once with pyright and once with ty; "at its best"
+takes the quicker of the two for each symbol, with its caches warm.
 
-The first answer is timed from before the server starts. Later answers are summed over six symbols, among
-them a method called `get`: once as each is asked for the first time, and once as they are asked again, when
-every contender's caches help (ours remembers a name's text matches in unchanged files). Ours
+The first answer is timed in two ways. Beside bare ty, the clock starts before the language server does,
+in a process that has loaded Hermes, as an agent's has. Beside Serena, it starts before the whole process
+does, so ours includes starting Python and loading Hermes. Later answers are summed over six symbols,
+among them a method called `get`: once as each is asked for the first time, and once as they are asked
+again, when every contender's caches help (ours remembers a name's text matches in unchanged files). Ours
 and bare ty take turns, and each figure is a median. Serena, being slow, is started once.
 
 References are compared, position by position, with those that Python's `ast` finds, over all pages. That
 covers the four functions and classes; for the two methods `ast` can only show that nothing else was
-confirmed. Memory is what the tool adds to the peak of a process that has Hermes loaded, without the
-language server. The large tree is ten copies of the source that share one `utils.py`, so it has ten times the
-references to `atomic_json_write`.
+confirmed. A match that the server could not confirm is listed, but does not count as found. Memory is
+what the tool adds to the peak of a process that has Hermes loaded, without the language server. The large
+tree is ten copies of the source that share one `utils.py`, so it has ten times the references to
+`atomic_json_write`.
 """
 
 import compileall
@@ -64,6 +67,7 @@ def measure(setup: Setup) -> list[Figure | Table]:
 class Timings:
     def __init__(self) -> None:
         self.first: list[float] = []
+        self.from_launch: list[float] = []
         self.new: dict[Symbol, list[float]] = {symbol: [] for symbol in SYMBOLS}
         self.again: dict[Symbol, list[float]] = {symbol: [] for symbol in SYMBOLS}
         self.first_bytes = 0
@@ -101,8 +105,10 @@ def _ours_and_bare_ty(root: Path) -> tuple[Timings, Timings]:
     positions = {symbol: symbol.position(root) for symbol in SYMBOLS}
     for _ in range(STARTS):
         with ExitStack() as stack:
+            start = time.perf_counter()
             tool = stack.enter_context(closing(Ours(root)))
             ours.first.append(_timed(partial(tool.references, FIRST)))
+            ours.from_launch.append(time.perf_counter() - start)
             start = time.perf_counter()
             ty = stack.enter_context(closing(BareTy(root, positions)))
             ty.references(FIRST)
@@ -120,7 +126,7 @@ def _serena(programs: Path, backend: str, root: Path, folder: Path) -> Timings:
     timings, start = Timings(), time.perf_counter()
     with closing(Serena(programs, backend, root, folder / f"serena-{backend}")) as serena:
         serena.references(FIRST)
-        timings.first.append(time.perf_counter() - start)
+        timings.from_launch.append(time.perf_counter() - start)
         for turn in range(2):
             for symbol in SYMBOLS:
                 (timings.again if turn else timings.new)[symbol].append(
@@ -132,9 +138,7 @@ def _serena(programs: Path, backend: str, root: Path, folder: Path) -> Timings:
 
 def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Figure]:
     first, bare_first = statistics.median(ours.first), statistics.median(bare.first)
-    first_peers = {"bare ty": bare_first} | {
-        f"Serena + {name}": each.first[0] for name, each in serenas.items()
-    }
+    launches = {f"Serena + {name}": each.from_launch[0] for name, each in serenas.items()}
     new, again = _total(ours.new), _total(ours.again)
     best = sum(
         min(min(each.again[symbol] + each.new[symbol]) for each in serenas.values()) for symbol in SYMBOLS
@@ -144,7 +148,15 @@ def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Fi
     }
     sizes = {f"Serena + {name}": each.first_bytes for name, each in serenas.items()}
     return [
-        Figure("First answer", "s", first, first_peers, "at most 1.5 × bare ty", first <= 1.5 * bare_first),
+        Figure(
+            "First answer",
+            "s",
+            first,
+            {"bare ty": bare_first},
+            "at most 1.5 × bare ty",
+            first <= 1.5 * bare_first,
+        ),
+        Figure("First answer, with the process's start", "s", statistics.median(ours.from_launch), launches),
         Figure(
             "Later answers, new symbols",
             "s",
@@ -175,16 +187,25 @@ def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Fi
 
 
 def _accuracy(root: Path) -> list[Figure]:
-    expected = missed = wrong = 0
+    expected = found = listed = wrong = 0
     with closing(Ours(root)) as tool:
         for symbol, truth in lsp_truth.uses(root, SYMBOLS).items():
             confirmed, unconfirmed = _all_pages(tool, symbol)
             wrong += len(confirmed - truth)
             if "." not in symbol.name:
                 expected += len(truth)
-                missed += len(truth - confirmed - unconfirmed)
+                found += len(truth & confirmed)
+                listed += len((truth - confirmed) & unconfirmed)
     return [
-        Figure("References found", "references", expected - missed, {"ast": expected}, "all", missed == 0),
+        Figure("References found", "references", found, {"ast": expected}, "all", found == expected),
+        Figure("Listed only as unconfirmed", "references", listed),
+        Figure(
+            "Not listed at all",
+            "references",
+            expected - found - listed,
+            target="none",
+            met=found + listed == expected,
+        ),
         Figure("Wrongly confirmed", "references", wrong, target="none", met=wrong == 0),
     ]
 

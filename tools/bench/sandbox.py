@@ -1,14 +1,18 @@
 """The `sandbox` tool beside a plain read-only bubblewrap, Codex 0.177.3 (`codex sandbox`) and Anthropic's
 sandbox-runtime 0.0.78 (`srt`), both from npm.
 
-Ours is a call of the tool's handler in a process that has loaded Hermes, with every default protection,
-Hermes' checks and 40 dot-entries in HOME. The peers are their commands, so their time includes starting
-Node; Codex's native binary is also timed alone. Times are medians of runs that take turns. The large
-workspace has 100,000 files in 10,100 folders. The first call there lists every folder, and later ones only
-those that changed; the first is a single measurement.
+Every contender runs `sh -c true` in an empty, writable workspace. "Our tool" is a call of the tool's handler
+in a process that has loaded Hermes, which is what an agent pays; it has every default protection, Hermes'
+checks and 40 dot-entries in HOME. "Our command" is `dsh-sandbox run`, so it includes starting Python, as the
+peers' commands include starting Node. Codex's native binary is also timed without Node. The read-only figure
+sets our tool beside a read-only bubblewrap with no other protection; both run `true` with no shell. Times
+are medians, and each round runs the contenders in a new random order. The large workspace has 100,000 files
+in 10,100 folders. The first call there lists every folder, and later ones only those that changed; the first
+is a single measurement.
 
 In the table each sandbox has a writable workspace and otherwise its defaults. Every secret and listener is
-a fake in a temporary HOME, and each attempt is first shown to succeed with no sandbox.
+a fake in a temporary HOME, and each attempt is first shown to succeed with no sandbox. The rows that
+are marked "documented" were not run: they say what each project's own documents say.
 """
 
 import os
@@ -33,6 +37,11 @@ TITLE = "Sandbox"
 _JOBS = Path(__file__).resolve().parents[2] / "packages/dsh-sandbox/tests/jobs.py"
 _PLAIN = "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all true"
 _CONNECT = 'python -c "import socket; socket.socket(socket.{}).connect({})"'
+_TRACE = "strace -o /dev/null true"
+_DOCUMENTED = {
+    "Runs on macOS": (False, True, True),
+    "Keeps a background job running between calls": (False, True, True),
+}
 
 
 def measure(setup: Setup) -> list[Figure | Table]:
@@ -55,34 +64,43 @@ def _speed(home: Path, modules: Path) -> list[Figure]:
         (home / f".file{number}").touch()
     (empty := home / "empty").mkdir()
     large, run = fill(home / "large", 100_000), runners(home, modules)
-    codex = ["sandbox", "-P", ":read-only", "--", "true"]
-    native = "Codex's binary without Node"
+    shell, native = ["--", "sh", "-c", "true"], "Codex's native binary"
     ms = medians(
         {
-            "plain bwrap": lambda: _succeed(execute([*_PLAIN.split()], empty)),
-            OURS: lambda: _succeed((tool(cmd=["true"], workspace=str(empty))["exit_code"], "")),
-            native: lambda: _succeed(execute([codex_binary(modules), *codex], empty)),
-            CODEX: lambda: _succeed(execute([modules / ".bin/codex", *codex], empty)),
+            "our tool": lambda: _succeed(run[OURS]("true", empty)),
+            "our command": lambda: _succeed(execute([OURS, "run", "--mode", "rw-workspace", *shell], empty)),
+            native: lambda: _succeed(
+                execute([codex_binary(modules), "sandbox", "-P", ":workspace", *shell], empty)
+            ),
+            CODEX: lambda: _succeed(run[CODEX]("true", empty)),
             SRT: lambda: _succeed(run[SRT]("true", empty)),
+            "plain bwrap": lambda: _succeed(execute([*_PLAIN.split()], empty)),
+            "read-only": lambda: _succeed((tool(cmd=["true"], workspace=str(empty))["exit_code"], "")),
         },
         rounds=40,
     )
-    ours = ms.pop(OURS)
-    _succeed(run[OURS]("true", empty))  # The first writable call loads Hermes' guard.
+    ours, peers = ms["our tool"], {name: ms[name] for name in (native, CODEX, SRT)}
     start = time.perf_counter()
     _succeed(run[OURS]("true", large))
     first = (time.perf_counter() - start) * 1000
     writable = medians(
         {OURS: lambda: run[OURS]("true", large), SRT: lambda: run[SRT]("true", empty)}, rounds=10
     )
-    to_plain, to_codex, to_srt = ours / ms["plain bwrap"], ms[CODEX] / ours, ms[SRT] / ours
+    to_plain, to_codex, to_srt = ms["read-only"] / ms["plain bwrap"], ms[CODEX] / ours, ms[SRT] / ours
     peer, target = {f"{SRT}, empty workspace": writable[SRT]}, f"faster than {SRT}"
     return [
-        Figure("Run `true`", "ms", ours, ms, chart=True),
-        Figure("Cost over plain bwrap", "×", to_plain, target="at most 3", met=to_plain <= 3),
-        Figure(f"Faster than {CODEX}", "×", to_codex, target="at least 3", met=to_codex >= 3),
-        Figure(f"Faster than {native}", "×", ms[native] / ours),
-        Figure(f"Faster than {SRT}", "×", to_srt, target="at least 15", met=to_srt >= 15),
+        Figure("Run `true` with our tool", "ms", ours, peers, chart=True),
+        Figure("Run `true` with our command", "ms", ms["our command"], peers),
+        Figure(
+            "Run `true` with our tool, read-only",
+            "ms",
+            ms["read-only"],
+            {"plain bwrap": ms["plain bwrap"]},
+            "at most 3 × plain bwrap",
+            to_plain <= 3,
+        ),
+        Figure(f"Our tool is faster than {CODEX}", "×", to_codex, target="at least 3", met=to_codex >= 3),
+        Figure(f"Our tool is faster than {SRT}", "×", to_srt, target="at least 15", met=to_srt >= 15),
         Figure(
             "Run `true`, 100,000 writable files",
             "ms",
@@ -135,6 +153,14 @@ def _comparison(home: Path, modules: Path) -> Table:
         if _cell(True) not in cells:
             raise RuntimeError(f"`{job.command}` failed in every sandbox. Is what it needs installed?")
         rows.append([f"Runs {job.name}", *cells])
+    _succeed(execute(_TRACE.split(), home))
+    rows.append(
+        [
+            "Runs a debugger (ptrace)",
+            *(_cell(runner(_TRACE, Path(tempfile.mkdtemp(dir=home)))[0] == 0) for runner in run.values()),
+        ]
+    )
+    rows += [[f"{name} (documented)", *map(_cell, answers)] for name, answers in _DOCUMENTED.items()]
     return Table("Protections and ordinary jobs", ["", *run], rows)
 
 

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -58,10 +59,11 @@ def tool(**args: object) -> dict[str, Any]:
 
 
 def medians(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Milliseconds. The contenders take turns, after one round that is not counted."""
+    """Milliseconds. Each round has a new order, and the first round is not counted."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
+    order = random.Random(0)
     for _ in range(rounds + 1):
-        for name, contender in contenders.items():
+        for name, contender in order.sample(list(contenders.items()), len(contenders)):
             start = time.perf_counter()
             contender()
             times[name].append((time.perf_counter() - start) * 1000)
