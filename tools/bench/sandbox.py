@@ -40,7 +40,7 @@ _CONNECT = 'python -c "import socket; socket.socket(socket.{}).connect({})"'
 _TRACE = "strace -o /dev/null true"
 _DOCUMENTED = {
     "Runs on macOS": (False, True, True),
-    "Keeps a background job running between calls": (False, True, True),
+    "Keeps a background job while the agent goes on": (False, True, True),
 }
 
 
