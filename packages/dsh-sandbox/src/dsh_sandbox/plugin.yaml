@@ -1,0 +1,73 @@
+name: dsh-sandbox
+version: 0.1.0
+description: Run Hermes Agent's commands confined by bubblewrap, or on named SSH hosts
+license: MIT
+provides_tools:
+  - sandbox
+  - remote_hosts_list
+  - remote_terminal
+  - remote_read_file
+  - remote_write_file
+provides_hooks:
+  - pre_llm_call
+  - pre_tool_call
+  - subagent_start
+provides_middleware: []
+python_dependencies:
+  - pydantic>=2.7,<4
+  - ruamel.yaml>=0.17,<1
+config_schema:
+  platforms:
+    type: list
+    description: More platforms on which the tools may be used
+  allow_host:
+    type: bool
+    default: false
+    description: Work on this machine even when Hermes' terminal runs elsewhere
+  enforce:
+    type: bool
+    default: false
+    description: Block the tools that would run commands unconfined
+  allow_network:
+    type: bool
+    default: true
+    description: Let a call ask for the network
+  allowed_domains:
+    type: list
+    description: If set, the only domains that a command can reach
+  writable_roots:
+    type: list
+    description: If set, the only folders in which a workspace may be writable
+  hide:
+    type: list
+    description: More paths that commands cannot read
+  expose:
+    type: list
+    description: Hidden paths that commands may read after all
+  env_passthrough:
+    type: list
+    description: More variables that commands inherit
+  max_memory_mb:
+    type: int
+    default: 16384
+    description: Memory limit in MB, or 0 for none
+  max_processes:
+    type: int
+    default: 4096
+    description: Process limit, or 0 for none
+  max_file_mb:
+    type: int
+    default: 16384
+    description: Largest file in MB that a command may write, or 0 for no limit
+  max_tmpfs_mb:
+    type: int
+    default: 4096
+    description: Size in MB of each private temporary folder, or 0 for no limit
+  max_output_chars:
+    type: int
+    default: 100000
+    description: The most output that one result holds
+  preview_ttl_hours:
+    type: int
+    default: 72
+    description: Hours for which a preview is kept
