@@ -104,11 +104,14 @@ def test_a_toolchain_configuration_with_a_token_is_hidden(world):
     assert not readable(world, world.write("~/.cargo/config.toml", f'[registry]\ntoken = "{SECRET}"'))
 
 
-def test_system_secrets_are_sealed_for_root(world, monkeypatch):
-    fake = world.write("~/etc/shadow", SECRET)
-    for module in ("places", "view"):
-        monkeypatch.setattr(f"dsh_sandbox.confine.{module}.SYSTEM_SECRETS", (str(fake),))
-    assert ("Permission denied" in world.run(f"cat {fake}")["stderr"]) == (os.getuid() == 0)
+def test_root_reads_no_more_of_the_systems_configuration_than_others_may(world, monkeypatch):
+    names = ("passwords", "app/token", "closed/inner", "ssh/host_key", "app/public")
+    *secrets, public = (world.write(f"~/etc/{name}", SECRET) for name in names)
+    for name, mode in {"passwords": 0o640, "app/token": 0o600, "closed": 0o700, "app/public": 0o644}.items():
+        (world.home / "etc" / name).chmod(mode)
+    monkeypatch.setattr("dsh_sandbox.confine.places.SYSTEM_CONFIG", str(world.home / "etc"))
+    assert [bool(readable(world, path)) for path in secrets] == [os.getuid() != 0] * 4
+    assert readable(world, public)
 
 
 def test_the_operator_hides_and_exposes(world):

@@ -3,8 +3,10 @@
 import os
 import re
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from ..settings import Settings, ssh_control_folder
 from . import places
@@ -14,6 +16,7 @@ from .view import Kind, View
 
 # Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
 _MAX_ENTRIES_BOUND = 200
+_REMEMBER_SECONDS = 10
 _TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
 
 
@@ -35,6 +38,11 @@ def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
     # 3. without their credentials, and without Hermes' own folders,
     for path in (*_credentials(machine), *machine.hermes_homes, ssh_control_folder()):
         view.hide(path)
+    for path in _system_secrets() if os.getuid() == 0 else ():
+        if os.path.isfile(path):
+            view.put(Kind.SEAL, path)
+        else:
+            view.hide(path)
     # 4. of which only the skills and the Kanban task's workspace come back.
     for home in machine.hermes_homes[:1]:
         view.show(os.path.join(home, "skills"))
@@ -151,8 +159,6 @@ def _installation(programs: str) -> list[str]:
 
 def _credentials(machine: Machine) -> Iterator[str]:
     yield places.MANAGED_HERMES
-    if os.getuid() == 0:
-        yield from places.SYSTEM_SECRETS
     for home in machine.homes:
         yield from (f"{home}/{name}" for name in places.CREDENTIALS)
         yield from (path for name in places.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
@@ -163,6 +169,32 @@ def _credentials(machine: Machine) -> Iterator[str]:
                 yield path
     if cargo := machine.environ.get("CARGO_HOME"):
         yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")
+
+
+def _system_secrets() -> tuple[str, ...]:
+    """What root may read in the system's configuration, and other users may not."""
+    folder = os.path.realpath(places.SYSTEM_CONFIG)
+    return _closed_to_others(folder, (os.stat(folder).st_ctime_ns, time.monotonic() // _REMEMBER_SECONDS))
+
+
+@lru_cache(maxsize=1)
+def _closed_to_others(root: str, _freshness: object) -> tuple[str, ...]:
+    found = [os.path.join(root, name) for name in places.SYSTEM_KEY_FOLDERS]
+    groups, pending = {os.getgid(), *os.getgroups()}, [root]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_symlink() or entry.path in found:
+                    continue
+                with suppress(FileNotFoundError):
+                    status, is_folder = entry.stat(), entry.is_dir()
+                    needed = stat.S_IROTH | (stat.S_IXOTH if is_folder else 0)
+                    if status.st_mode & needed == needed:
+                        pending += [entry.path] * is_folder
+                    # Each costs a mount, which an empty file or another user's does not need.
+                    elif (is_folder or status.st_size) and (status.st_uid == 0 or status.st_gid in groups):
+                        found.append(entry.path)
+    return tuple(found)
 
 
 def _holds_token(path: str) -> bool:

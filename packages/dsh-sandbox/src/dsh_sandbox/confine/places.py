@@ -42,8 +42,10 @@ CREDENTIAL_VARIABLES = (
     *("AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
 )
 
-# Hidden from root, who owns them and so can read them even without capabilities.
-SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/ssh", "/etc/ssl/private")
+# Root owns the secrets in here, and so can read them even without capabilities. It gets to see only what
+# other users may read, and none of these subfolders, in which a new key can appear at any time.
+SYSTEM_CONFIG = "/etc"
+SYSTEM_KEY_FOLDERS = ("ssh", "ssl/private")
 MANAGED_HERMES = "/etc/hermes"
 
 # The paths from here on are relative to HOME.

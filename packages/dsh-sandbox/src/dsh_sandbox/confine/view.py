@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .places import SYSTEM_SECRETS, resolve, within
+from .places import resolve, within
 
 
 class Kind(Enum):
@@ -105,11 +105,11 @@ def _needed(rule: Mount, around: Kind) -> Mount | None:
     match rule.kind:
         case Kind.SHOW:
             return None if in_sight else Mount(Kind.READ, rule.path)
-        case Kind.HIDE if in_sight:
+        case Kind.HIDE | Kind.SEAL if in_sight:
             if os.path.isdir(rule.path):
                 return Mount(Kind.EMPTY, rule.path)
-            return Mount(Kind.SEAL if rule.path in SYSTEM_SECRETS else Kind.BLANK, rule.path)
-        case Kind.HIDE:
+            return Mount(Kind.BLANK if rule.kind is Kind.HIDE else Kind.SEAL, rule.path)
+        case Kind.HIDE | Kind.SEAL:
             return None
         case Kind.LINK if in_sight:
             return None
