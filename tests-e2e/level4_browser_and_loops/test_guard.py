@@ -8,9 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import HermesRunner, call
+from harness.installed import matches
 from harness.surfaces import gateway, terminal, tui
 
-ECHO = call("terminal", command="echo same")
+# The same result to us, but not to Hermes, whose own guard therefore stays out of it.
+ECHO = call("terminal", command="date +'took 0.%Ns'")
+TODO = "todo_list" if matches(">=0.22") else "todo"
 
 
 def nudged_at(results):
@@ -19,9 +22,15 @@ def nudged_at(results):
 
 def test_identical_calls_all_run_and_are_nudged_ever_more_firmly(hermes_runner, verifier):
     step = call("terminal", command="echo ran >> log; API_TOKEN=fake0secret false")
-    plan = call("todo", todos=[{"id": "1", "content": "retry", "status": "pending"}])
-    run = hermes_runner.chat("Retry.", [step, step, plan, *[step] * 6])
-    results = run.results_of("terminal")
+    same = call("terminal", command="echo same")
+    plan = call(TODO, todos=[{"id": "1", "content": "retry", "status": "pending"}])
+    run = hermes_runner.chat("Retry.", [step, step, plan, *[step] * 6, *[plan] * 4, *[same] * 9])
+    results, quiet = run.results_of("terminal")[:8], run.results_of("terminal")[8:]
+    assert nudged_at(run.results_of(TODO)) == []
+    assert nudged_at(quiet) == [3, 5, 8]
+    assert all(f"called {n} times" in quiet[n - 1].json["loop_guard"] for n in (3, 5, 8))
+    # Hermes warns of the failures itself, so only the others get our advice.
+    assert ["different approach" in each[2].json["loop_guard"] for each in (results, quiet)] == [False, True]
     assert verifier.read("log") == "ran\n" * 8
     assert nudged_at(results) == [3, 5, 8]
     assert results[2].json["exit_code"] == 1
@@ -29,18 +38,20 @@ def test_identical_calls_all_run_and_are_nudged_ever_more_firmly(hermes_runner, 
     assert "API_TOKEN=***" in results[2].json["loop_guard"]
     assert "stop and tell the user what blocks you" in results[7].json["loop_guard"]
     # Hermes still counts each of them as a failure, and no earlier message has changed.
-    assert all(f"count={number}" in results[number - 1].text for number in (3, 5, 8))
+    forgiven = 2 if matches(">=0.22") else 0  # There, writing the plan counts as progress.
+    assert all(f"count={number - forgiven};" in results[number - 1].text for number in (5, 8))
     assert run.requests[-1].messages[: len(run.requests[3].messages)] == run.requests[3].messages
 
     replayed = hermes_runner.command("hermes", "dsh-loopguard", "replay", "--json")
     [timeline] = json.loads(replayed.output)["runs"]
-    assert (timeline["id"], timeline["calls_after_reminder"]) == (run.session_id, 5)
+    assert (timeline["id"], timeline["calls_after_reminder"]) == (run.session_id, 18)
     assert [(each["call"], each["rule"]) for each in timeline["reminders"]] == [
-        (number, "identical") for number in (4, 6, 9)
+        (number, "identical") for number in (4, 6, 9, 16, 18, 21)
     ]
 
 
 def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifier):
+    hermes_runner.configure(approvals={"mode": "off"})  # Hermes 0.22 asks before it runs a script.
     hermes_runner.write("a.txt", "one\n")
     hermes_runner.write("b.txt", "old\n")
     do = call("patch", path="a.txt", old_string="one", new_string="two")
@@ -110,8 +121,15 @@ def test_hermes_hard_stop_fires_on_the_same_call(steps):
 
     ours, theirs = results_with(["dsh-loopguard"]), results_with([])
     assert len(ours) == len(theirs) < len(steps)
-    assert nudged_at(ours)
+    assert bool(nudged_at(ours)) != matches(">=0.22")  # Hermes 0.22 compares the results of every tool.
     assert not nudged_at([result for result in ours if result.tool == "search_files"])
+
+
+@pytest.mark.hermes(">=0.22")
+def test_a_gateway_stops_a_spinning_model_at_its_fifth_call(hermes_runner):
+    with gateway(hermes_runner) as chats:
+        run = chats.send("ann", "Spin.", [call("terminal", command="echo ran >> log")] * 9)
+    assert (len(run.requests), nudged_at(run.results)) == (5, [])
 
 
 def test_our_copy_of_hermes_verdict_agrees_with_hermes():
@@ -119,7 +137,7 @@ def test_our_copy_of_hermes_verdict_agrees_with_hermes():
     program = """
 import itertools, json
 from agent.display import _detect_tool_failure
-from dsh_loopguard.guard.results import hermes_sees_failure, parse_object
+from dsh_loopguard.host.results import hermes_sees_failure, parse_object
 members = [("error", None), ("error", "x"), ("message", "m"), ("success", True), ("success", False),
            ("exit_code", 0), ("exit_code", 2), ("bytes_written", 1), ("pad", "x" * 600), ("status", "FAILED")]
 texts = [json.dumps(dict(chosen)) for chosen in itertools.permutations(members, 3)]
@@ -197,7 +215,7 @@ def test_a_real_mcp_tool_gets_facts_inside_its_untrusted_wrapper(hermes_runner):
     hermes_runner.configure(mcp_servers={"tickets": tickets}, mcp_discovery_timeout=100)
 
     def look_up(request):
-        [name] = [name for name in request.tools if name.endswith("look_up")]
+        [name] = [name for name in request.offered if name.endswith("look_up")]
         return call(name, ticket="T-1")
 
     results = hermes_runner.chat("Look it up.", [look_up] * 3).results

@@ -8,12 +8,14 @@ import pytest
 import dsh_loopguard
 from dsh_loopguard import conversation
 from dsh_loopguard.guard import hooks
+from dsh_loopguard.host.guardrails import Guardrails
 
 
 class Hermes:
     """Stands where Hermes does: it keeps what the plugin registers, and calls it in Hermes' order."""
 
-    def __init__(self):
+    def __init__(self, transforms_first):
+        self.transforms_first = transforms_first
         self.hooks, self.commands, self.ids = {}, {}, itertools.count()
         dsh_loopguard.register(self)
 
@@ -33,16 +35,20 @@ class Hermes:
     def call(self, tool_name="t", *, offered=True, **changes):
         call = {"tool_name": tool_name, "args": {"a": 1}, "result": "{}", "session_id": "s", "task_id": "s"}
         call |= {"turn_id": "1", "tool_call_id": f"c{next(self.ids)}"} | changes
-        self.fire("post_tool_call", **call)
-        return self.fire("transform_tool_result", **call) if offered else None
+        if not (offered and self.transforms_first):
+            self.fire("post_tool_call", **call)
+        result = self.fire("transform_tool_result", **call) if offered else None
+        if offered and self.transforms_first:
+            self.fire("post_tool_call", **call | {"result": result or call["result"]})
+        return result
 
     def nudged_at(self, times, tool_name="t", **changes):
         return [number for number in range(1, times + 1) if self.call(tool_name, **changes)]
 
 
-@pytest.fixture
-def hermes(home):
-    return Hermes()
+@pytest.fixture(params=[False, True], ids=["observes first", "transforms first"])
+def hermes(home, request):
+    return Hermes(request.param)
 
 
 def test_the_reminder_is_a_key_of_the_result(hermes):
@@ -61,6 +67,44 @@ def test_counts_are_not_shared(hermes, other):
     assert [bool(result) for result in results] == [False] * 4 + [True] * 2
 
 
+@pytest.mark.parametrize(
+    ("theirs", "calls", "nudged_at"),
+    [
+        ({"counts_streaks": True}, "aaaaa", []),
+        ({"counts_streaks": True}, "ababab", []),
+        ({"counts_streaks": True}, "abcde" * 2, [10]),
+        ({"counts_revisits": True}, "abcde" * 2, []),
+        ({}, "aaaaa", [3, 5]),
+    ],
+)
+def test_no_reminder_restarts_the_count_to_a_hard_stop(hermes, monkeypatch, theirs, calls, nudged_at):
+    monkeypatch.setattr(hooks, "guardrails_for", lambda *_: Guardrails(hard_stop=True, **theirs))
+    results = [hermes.call(args={"name": name}, result=name * 200) for name in calls]
+    assert [number for number, result in enumerate(results, 1) if result] == nudged_at
+
+
+def test_a_loop_that_hermes_takes_for_news_is_nudged(hermes, monkeypatch):
+    monkeypatch.setattr(hooks, "guardrails_for", lambda *_: Guardrails(hard_stop=True, counts_streaks=True))
+    assert [bool(hermes.call(result=f"took 0.{n}s")) for n in range(3)] == [False, False, True]
+    runs = [json.dumps({"duration_seconds": n, "kernel": {"execution_count": n}}) for n in range(3)]
+    assert not any(hermes.call("execute_code", result=result) for result in runs)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "result", "advised"),
+    [
+        ({"warns_at_failure": 2}, '{"error": "no"}', [False, False, False]),
+        ({"warns_at_failure": 2}, "fine", [True, True, True]),
+        ({"counts_revisits": True, "warns_at_repeat": 2}, "fine", [False, True, False]),
+    ],
+)
+def test_the_advice_is_left_out_where_hermes_has_just_given_it(hermes, monkeypatch, theirs, result, advised):
+    monkeypatch.setattr(hooks, "guardrails_for", lambda *_: Guardrails(**theirs))
+    reminders = list(filter(None, [hermes.call(result=result) for _ in range(8)]))
+    assert ["different approach" in each for each in reminders] == advised
+    assert "stop and tell the user" in reminders[-1]
+
+
 def test_threads_keep_their_own_counts(hermes):
     with ThreadPoolExecutor(16) as pool:
         counts = list(pool.map(lambda number: hermes.nudged_at(9, session_id=f"s{number}"), range(64)))
@@ -71,7 +115,9 @@ def test_a_provider_may_reuse_its_call_ids(hermes):
     assert hermes.nudged_at(5, tool_call_id="call_0") == [3, 5]
 
 
-@pytest.mark.parametrize(("between", "nudged_at"), [("delegate_task", [3]), ("todo", [1, 3])])
+@pytest.mark.parametrize(
+    ("between", "nudged_at"), [("delegate_task", [3]), ("todo", [1, 3]), ("todo_list", [1, 3])]
+)
 def test_a_call_whose_result_is_not_offered_still_resets(hermes, configure, between, nudged_at):
     configure(disabled_rules=["revisit"])
     hermes.nudged_at(2)

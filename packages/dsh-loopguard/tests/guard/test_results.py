@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_loopguard.guard.placement import with_reminder
-from dsh_loopguard.guard.results import Kind, hermes_sees_failure, parse_object, read_result
+from dsh_loopguard.guard.results import Kind, read_result
+from dsh_loopguard.host.results import hermes_sees_failure, parse_object
 
 FILLER = "some words of output\n" * 3000
 LOG = "2025-01-0{0} 10:00:0{0} waiting for the lock\n" * 2000

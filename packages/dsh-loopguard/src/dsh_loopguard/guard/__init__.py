@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 def register(ctx: Any) -> None:
     guard = _made_on_first_use()
-    for name in ("post_tool_call", "transform_tool_result", "on_session_end"):
-        ctx.register_hook(name, _never_raising(guard, name))
+    ctx.register_hook("pre_llm_call", _never_raising(lambda: guard().pre_llm_call))
+    ctx.register_hook("post_tool_call", _never_raising(lambda: guard().post_tool_call))
+    ctx.register_hook("transform_tool_result", _never_raising(lambda: guard().transform_tool_result))
+    ctx.register_hook("on_session_end", _never_raising(lambda: guard().on_session_end))
 
     def loopguard(_raw_args: str) -> str:
         if current := conversation.current_id():
@@ -41,12 +43,12 @@ def _made_on_first_use() -> Callable[[], "Guard"]:
     return guard
 
 
-def _never_raising(guard: Callable[[], "Guard"], name: str) -> Callable[..., object]:
+def _never_raising(method: Callable[[], Callable[..., object]]) -> Callable[..., object]:
     def hook(**arguments: object) -> object:
         try:
-            return getattr(guard(), name)(**arguments)
+            return method()(**arguments)
         except Exception:
-            logging.getLogger(__name__).exception("The loop guard skipped a call in %s", name)
+            logging.getLogger(__name__).exception("The loop guard skipped a call")
             return None
 
     return hook

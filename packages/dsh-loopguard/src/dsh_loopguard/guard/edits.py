@@ -7,7 +7,7 @@ from enum import Enum
 from functools import lru_cache
 from os.path import normpath
 
-from .results import parse_object
+from ..host.results import parse_object
 
 
 class Effect(Enum):

@@ -6,14 +6,20 @@ import threading
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
+from itertools import takewhile
 from typing import Any
 
 from .. import host
 from ..errors import LoopguardError
+from ..host.guardrails import fingerprint, guardrails_for
+from ..host.results import hermes_sees_failure, parse_object
 from ..settings import GuardSettings, read_settings
 from .placement import with_reminder
 from .preview import preview
 from .reminders import evidence_of, reminder
+from .results import Kind
+from .rules import WINDOW
 from .turn import Finding, Turn
 
 logger = logging.getLogger(__name__)
@@ -21,18 +27,46 @@ logger = logging.getLogger(__name__)
 _TOTAL_WEIGHT = 90_000
 """Calls and edits remembered over all turns. The turns that were idle longest make room."""
 _WEIGHT_OF_A_TURN = 3
-_UNCLAIMED_KEPT = 16
+_HALF_SEEN_KEPT = 256
 _TALLIES_KEPT = 2_000
 _NOTES_KEPT = 8
 
 _TurnKey = tuple[str, str, str]
 
 
+class _Hook(Enum):
+    OBSERVE = "post_tool_call"
+    TRANSFORM = "transform_tool_result"
+
+
+@dataclass(frozen=True, slots=True)
+class _Due:
+    """A reminder to send, with what tells how Hermes' own guard sees that call."""
+
+    finding: Finding
+    fingerprint: int
+    earlier: tuple[int, ...]
+    failures: int
+
+
 @dataclass(slots=True)
 class _Watched:
     turn: Turn
-    unclaimed: dict[int, Finding | None] = field(default_factory=dict)
-    """By call id: what was found after a call, until Hermes offers its result for a change."""
+    half_seen: dict[int, tuple[_Hook, _Due | None]] = field(default_factory=dict)
+    """The calls that one hook has counted and the other has yet to see. Either may come first."""
+    fingerprints: list[int] = field(default_factory=list)
+
+    def observe(self, call: Mapping[str, Any]) -> _Due | None:
+        turn, tool, result = self.turn, str(call.get("tool_name")), call.get("result")
+        seen = turn.seen
+        finding = turn.observe(tool, _arguments(call), result, call.get("api_request_id") or "")
+        latest = fingerprint(turn.calls[-1].exact if turn.seen > seen else 0, tool, result)
+        earlier, self.fingerprints = self.fingerprints, [*self.fingerprints[1 - WINDOW :], latest]
+        if finding is None:
+            return None
+        run = reversed(turn.calls[-turn.identical :])
+        failures = len(list(takewhile(lambda each: each.kind in (Kind.FAILURE, Kind.NO_MATCH), run)))
+        return _Due(finding, latest, tuple(earlier), failures)
 
     @property
     def weight(self) -> int:
@@ -53,43 +87,50 @@ class Guard:
         self._lock = threading.Lock()
         self._turns: OrderedDict[_TurnKey, _Watched] = OrderedDict()
         self._weight = 0
+        self._platforms: OrderedDict[str, str] = OrderedDict()
         self._tallies: OrderedDict[str, _Tally] = OrderedDict()
         self._settings = GuardSettings()
         self._problems: tuple[str, ...] = ()
 
+    def pre_llm_call(self, **turn: Any) -> None:
+        """Only this hook names the platform, which decides whether Hermes' hard stop is on."""
+        with self._lock:
+            self._platforms[turn.get("turn_id") or ""] = turn.get("platform") or ""
+            if len(self._platforms) > _TALLIES_KEPT:
+                self._platforms.popitem(last=False)
+
     def post_tool_call(self, **call: Any) -> None:
         """Fires for every call, also for those whose results cannot be changed."""
         if _comes_from_the_model(call):
-            with self._lock:
-                watched, finding = self._observe(call)
-                watched.unclaimed[hash(call.get("tool_call_id"))] = finding
-                if len(watched.unclaimed) > _UNCLAIMED_KEPT:
-                    del watched.unclaimed[next(iter(watched.unclaimed))]
+            self._count_once(call, _Hook.OBSERVE)
 
     def transform_tool_result(self, **call: Any) -> str | None:
         if not _comes_from_the_model(call):
             return None
-        with self._lock:
-            watched, call_id = self._turns.get(_turn_key(call)), hash(call.get("tool_call_id"))
-            if watched and call_id in watched.unclaimed:
-                finding = watched.unclaimed.pop(call_id)
-            else:
-                watched, finding = self._observe(call)
+        watched, due = self._count_once(call, _Hook.TRANSFORM)
         tool, result = str(call.get("tool_name")), call.get("result")
-        if finding is None or not isinstance(result, str) or host.hard_stop_compares_results_of(tool):
+        if due is None or not isinstance(result, str):
+            return None
+        theirs = guardrails_for(tool, self._platforms.get(call.get("turn_id") or "", ""))
+        if theirs.is_counting_to_a_stop(due.fingerprint, due.earlier):
             return None
         with self._lock:
+            watched.fingerprints[-1] = 0  # To Hermes, the changed result is a new one.
             tally = self._tally(call)
             tally.reminders += 1
-            tally.notes = [*tally.notes, (tally.calls, tool, finding)][-_NOTES_KEPT:]
-        arguments = preview(_arguments(call), host.redact)
-        return with_reminder(
-            tool, result, reminder(finding, tool, arguments, watched.turn.settings.arg_preview)
+            tally.notes = [*tally.notes, (tally.calls, tool, due.finding)][-_NOTES_KEPT:]
+        failures = due.failures if hermes_sees_failure(tool, result, parse_object(result)) else 0
+        warned = due.finding.rule == "identical" and theirs.has_just_warned(
+            due.fingerprint, due.earlier, failures
         )
+        arguments = preview(_arguments(call), host.redact)
+        text = reminder(due.finding, tool, arguments, watched.turn.settings.arg_preview, warned=warned)
+        return with_reminder(tool, result, text)
 
     def on_session_end(self, **turn: Any) -> None:
         """Despite its name, Hermes fires this at the end of every turn."""
         with self._lock:
+            self._platforms.pop(turn.get("turn_id") or "", None)
             if watched := self._turns.pop(_turn_key(turn), None):
                 self._weight -= watched.weight
 
@@ -105,7 +146,21 @@ class Guard:
         ]
         return "\n".join([*lines, *self._problems])
 
-    def _observe(self, call: Mapping[str, Any]) -> tuple[_Watched, Finding | None]:
+    def _count_once(self, call: Mapping[str, Any], hook: _Hook) -> tuple[_Watched, _Due | None]:
+        # Some providers use the same call id in each response.
+        identity = hash((call.get("tool_call_id"), call.get("api_request_id")))
+        with self._lock:
+            if watched := self._turns.get(_turn_key(call)):
+                counted_by, due = watched.half_seen.pop(identity, (hook, None))
+                if counted_by is not hook:
+                    return watched, due
+            watched, due = self._observe(call)
+            watched.half_seen[identity] = hook, due
+            if len(watched.half_seen) > _HALF_SEEN_KEPT:
+                del watched.half_seen[next(iter(watched.half_seen))]
+            return watched, due
+
+    def _observe(self, call: Mapping[str, Any]) -> tuple[_Watched, _Due | None]:
         key = _turn_key(call)
         watched = self._turns.get(key)
         if watched is None:
@@ -114,13 +169,11 @@ class Guard:
         self._turns.move_to_end(key)
         self._tally(call).calls += 1
         before = watched.weight
-        finding = watched.turn.observe(
-            str(call.get("tool_name")), _arguments(call), call.get("result"), call.get("api_request_id") or ""
-        )
+        due = watched.observe(call)
         self._weight += watched.weight - before
         while self._weight > _TOTAL_WEIGHT:
             self._weight -= self._turns.popitem(last=False)[1].weight
-        return watched, finding
+        return watched, due
 
     def _tally(self, call: Mapping[str, Any]) -> _Tally:
         if host.in_background_review():

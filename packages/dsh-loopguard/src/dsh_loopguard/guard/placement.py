@@ -5,15 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .results import hermes_sees_failure, parse_object
+from ..host.results import JUDGED_CHARS, KEPT_WHEN_CUT, NEVER_CUT, hermes_sees_failure, parse_object
 
 KEY = "loop_guard"
 MARK = f"[{KEY}]"
 
-_NEVER_CUT = 8_000
-"""The lowest limit that Hermes puts on a result."""
-_KEPT_WHEN_CUT = 1_500
-_JUDGED_CHARS = 500
 _SEPARATOR = re.compile(r"\s*[:,]?\s*")
 
 
@@ -28,11 +24,11 @@ def with_reminder(tool: str, result: str, reminder: str) -> str:
 
 def _in_text(result: str, reminder: str) -> Iterator[str]:
     note = f"{MARK} {reminder}"
-    if len(result) <= _NEVER_CUT:
+    if len(result) <= NEVER_CUT:
         yield f"{result}\n\n{note}"
     yield f"{note}\n\n{result}"
-    line_end = result.find("\n", _JUDGED_CHARS, _KEPT_WHEN_CUT - len(note) - 4)
-    cut = max(line_end, _JUDGED_CHARS)
+    line_end = result.find("\n", JUDGED_CHARS, KEPT_WHEN_CUT - len(note) - 4)
+    cut = max(line_end, JUDGED_CHARS)
     yield f"{result[:cut]}\n\n{note}\n\n{result[cut:]}"
 
 
@@ -40,10 +36,10 @@ def _in_object(result: str, fields: dict[str, Any], reminder: str) -> Iterator[s
     """The key is spliced in, so that every other byte stays as the tool wrote it."""
     member = f'"{KEY}": {json.dumps(reminder, ensure_ascii=False)}'
     start, end = result.index("{") + 1, result.rindex("}")
-    if len(result) <= _NEVER_CUT or not fields:
+    if len(result) <= NEVER_CUT or not fields:
         yield f"{result[:end]}{', ' if fields else ''}{member}{result[end:]}"
     yield f"{result[:start]}{member}, {result[start:]}"
-    for position in _member_ends(result, start, _KEPT_WHEN_CUT - len(member) - 2):
+    for position in _member_ends(result, start, KEPT_WHEN_CUT - len(member) - 2):
         yield f"{result[:position]}, {member}{result[position:]}"
     # Only a word deep in one long value marks this as a failure, and our key pushes it out of sight.
     yield f'{result[:start]}"{KEY}_verdict": "failed", {member}, {result[start:]}'

@@ -1,9 +1,10 @@
 """Reduce a tool's result to a digest and a kind. No I/O."""
 
-import json
 import re
 from enum import Enum
 from typing import Any
+
+from ..host.results import is_kernel_counter, is_stub, parse_object, without_hints, without_warnings
 
 
 class Kind(Enum):
@@ -41,8 +42,6 @@ _LABELLED_NUMBERS = {
     label: re.compile(rf"""{label}(?:_[a-z]+|stamp| id)?[\\"':= ]{{1,6}}\d[\d.]*""")
     for label in ("pid", "process", "elapsed", "duration", "took", "time")
 } | {" at 0x": re.compile(" at 0x[0-9a-f]{6,}")}
-_HERMES_WARNING = re.compile(r"\s*\[Tool loop (?:warning|hard stop): .*")
-_HERMES_NOTE = re.compile(r', "_(?:warning|hint)": "(?:[^"\\]|\\.)*"')
 _LONG_FAILURE = re.compile(
     r'"(?:error": ?"|exit_code": ?-?[1-9]|success": ?false|status": ?"(?:error|failed))'
 )
@@ -64,46 +63,21 @@ _NO_MATCH = re.compile(
 _STATUS_KEYS = frozenset({"success", "ok", "status", "query", "pattern", "exit_code", "exit_code_meaning"})
 
 
-def parse_object(text: str) -> dict[str, Any] | None:
-    """The text as a JSON object, if it is one."""
-    if not text.lstrip().startswith("{"):
-        return None
-    try:
-        parsed: dict[str, Any] = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return parsed
-
-
-def hermes_sees_failure(tool: str, text: str, fields: dict[str, Any] | None) -> bool:
-    """Hermes' verdict on a result. A test holds this to Hermes' own function."""
-    fields = fields or {}
-    if tool == "terminal":
-        return fields.get("exit_code") not in (None, 0)
-    landed = "bytes_written" in fields if tool == "write_file" else fields.get("success") is True
-    if tool in ("write_file", "patch") and landed and not fields.get("error"):
-        return False
-    if (fields.get("error") or fields.get("message")) and (
-        fields.get("success") is False or "error" in fields
-    ):
-        return True
-    start = text[:500].lower()
-    return '"error"' in start or '"failed"' in start or text.startswith("Error")
-
-
 def read_result(result: object) -> tuple[int, Kind]:
     """A digest that ignores clocks, process ids and Hermes' warnings, and what sort of result it is."""
-    text = result if isinstance(result, str) else repr(result)
-    if "[Tool loop " in text[-1000:]:
-        text = text[:-1000] + _HERMES_WARNING.sub("", text[-1000:])
+    text = without_warnings(result if isinstance(result, str) else repr(result))
     if len(text) > _COMPARED_IN_FULL:
         return _read_long_result(text)
     fields = parse_object(text)
+    if is_stub(text, fields or {}):
+        return 0, Kind.UNCHANGED
     if fields is None:
         return _digest(text), _kind_of_text(text, failed=text[:5].lower() == "error")
-    if fields.get("dedup") is True or "already_read" in fields or "already_searched" in fields:
-        return 0, Kind.UNCHANGED
-    fields = {key: value for key, value in fields.items() if not _VOLATILE_KEY.fullmatch(key)}
+    fields = {
+        key: value
+        for key, value in fields.items()
+        if not (_VOLATILE_KEY.fullmatch(key) or is_kernel_counter(key, value))
+    }
     parts = {key: str(value) for key, value in fields.items() if value}
     digest = hash((frozenset(fields), frozenset((key, _digest(part)) for key, part in parts.items())))
     return digest, _kind_of_object(fields, parts)
@@ -152,7 +126,7 @@ def _digest(text: str) -> int:
 def _read_long_result(text: str) -> tuple[int, Kind]:
     """Parsers and patterns are too slow for a long text, so only its ends are read."""
     reach = _COMPARED_IN_FULL // 4
-    text = text[:-reach] + _HERMES_NOTE.sub("", text[-reach:])
+    text = text[:-reach] + without_hints(text[-reach:])
     # The ends are measured in words, so that a duration with one more digit does not move the cut.
     head = _length_of(text[:reach].split(" ")[:_EDGE_WORDS])
     tail = len(text) - _length_of(text[-reach:].split(" ")[-_EDGE_WORDS:])

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LoopguardError
+from ..host.results import as_hooks_saw_it, called_tool
 from .placement import KEY, MARK
 
 
@@ -36,13 +37,7 @@ class Run:
 
 _SHELL_TOOLS = ("bash", "execute_bash")
 _RUN_FORM = 'Each line must be like {"id": "a", "steps": [{"tool": "t", "args": {}, "result": "text"}]}.'
-# What is added to a result after the guard has seen it, and what the guard added at the time.
-_WRAPPER = re.compile(r"\A<untrusted_tool_result [^\n]*\n[^\n]*\n\n(.*)\n</untrusted_tool_result>", re.DOTALL)
-_ADDITIONS = re.compile(
-    rf"\n\n\[Subdirectory context discovered: [\s\S]*|\A{re.escape(MARK)} .*\n\n|\n\n{re.escape(MARK)} .*"
-    rf'|^Full output saved to: .*|, "{KEY}": "(?:[^"\\]|\\.)*"',
-    re.MULTILINE,
-)
+_REMINDERS = re.compile(rf'\A{re.escape(MARK)} .*\n\n|\n\n{re.escape(MARK)} .*|, "{KEY}": "(?:[^"\\]|\\.)*"')
 
 
 def runs_in_file(path: Path) -> Iterator[Run]:
@@ -139,7 +134,6 @@ def _stored_steps(store: sqlite3.Connection, conversation: str) -> Iterator[Step
             identity = (call_id, str(function))
             if identity not in replayed or len(call_id) < 16:
                 replayed.add(identity)
-                result = _ADDITIONS.sub("", _WRAPPER.sub(r"\1", str(content or "")))
-                yield Step(
-                    str(function.get("name")), _arguments(function.get("arguments")), result, turn, batch
-                )
+                result = _REMINDERS.sub("", as_hooks_saw_it(str(content or "")))
+                tool, args = called_tool(str(function.get("name")), _arguments(function.get("arguments")))
+                yield Step(tool, _arguments(args), result, turn, batch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from fnmatch import fnmatchcase
 
+from ..host.results import FORMER_NAMES
 from ..settings import GuardSettings
 from .calls import Call, describe
 from .edits import Edit, Effect
@@ -48,7 +49,8 @@ class Turn:
 
     def observe(self, tool: str, args: Mapping[str, object], result: object, batch: str) -> Finding | None:
         """Take in a finished call. `batch` names the model response that asked for it, if known."""
-        if any(fnmatchcase(tool, pattern) for pattern in self.settings.exclude):
+        names = {tool, FORMER_NAMES.get(tool, tool)}
+        if any(fnmatchcase(name, pattern) for name in names for pattern in self.settings.exclude):
             return None
         self.seen += 1
         call = describe(tool, args, result, hash(batch) if batch else self.seen, self.calls)

@@ -53,16 +53,6 @@ def redact(text: str) -> str:
     return str(redact_sensitive_text(text, force=True))
 
 
-def hard_stop_compares_results_of(tool: str) -> bool:
-    """Whether a change to this tool's result would put off Hermes' hard stop."""
-    try:
-        from agent.tool_guardrails import ToolCallGuardrailConfig
-    except ImportError:
-        return False
-    guardrails = ToolCallGuardrailConfig.from_mapping(load_config().get("tool_loop_guardrails"))
-    return bool(guardrails.hard_stop_enabled and tool in guardrails.idempotent_tools)
-
-
 def in_background_review() -> bool:
     # Asked on every call, so it must not search for a module. Hermes loads this one at each turn.
     provenance = sys.modules.get("tools.skill_provenance")

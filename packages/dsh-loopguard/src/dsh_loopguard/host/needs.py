@@ -30,3 +30,21 @@ SEARCH_SCHEMAS = Need(
     lambda schemas: any(each["function"]["name"] == "tool_call" for each in schemas(1)),
     fallback=_DIRECT,
 )
+
+# The guard
+GUARD_SETTINGS = Need(
+    "sparing Hermes' hard stop",
+    ("agent.tool_guardrails:ToolCallGuardrailConfig",),
+    lambda settings: (
+        (read := settings.from_mapping({"hard_stop_enabled": True})).hard_stop_enabled
+        and read.warnings_enabled
+        and "read_file" in read.idempotent_tools
+        and read.exact_failure_warn_after * read.no_progress_warn_after
+    ),
+)
+MAY_REPEAT = Need(
+    "telling which identical calls Hermes counts",
+    ("agent.tool_guardrails:is_stall_guard_repeatable",),
+    lambda may_repeat: not may_repeat("terminal"),
+    since=Need("counting identical calls", ("agent.tool_guardrails:IdenticalCallObservation",)),
+)
