@@ -1,12 +1,17 @@
 """The lsp tool in a real Hermes: each action, and what the model receives."""
 
+import ast
 import importlib.metadata
+import importlib.util
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
 
-from harness import call
+import pytest
+
+from harness import call, installed
 from harness.surfaces import gateway, terminal
 
 STORE = """class Base:
@@ -64,7 +69,8 @@ def test_every_action(hermes_runner, verifier):
     got = dict(zip(steps, (result.json for result in run.results), strict=True))
     root = str(hermes_runner.workspace)
 
-    assert len(json.dumps(run.requests[0].tools["lsp"]).encode()) <= 1800
+    assert ("lsp" in run.requests[0].deferred) == ("the lsp tool to" in run.requests[0].system)
+    assert len(json.dumps(run.requests[0].tools.get("lsp")).encode()) <= 1800
     load = {"l": 4, "c": 9, "el": 4, "ec": 13, "s": "def load(self, path: str) -> int:"}
     assert got["definitions"] == {"root": root, "total": 1, "files": [{"f": "store.py", "at": [load]}]}
     assert spots(got["references"]) == [("main.py", 1, 26), ("main.py", 3, 34), ("store.py", 5, 16)]
@@ -106,20 +112,45 @@ def test_it_follows_the_agents_cd_and_its_edits(hermes_runner):
     assert restored.json == before.json
 
 
+def copy_hermes_source(folder):
+    source = Path(importlib.util.find_spec("hermes_constants").origin).parent
+    # Installed from a checkout, Hermes lists no files, and has its folder to itself.
+    owners = importlib.metadata.packages_distributions().get("hermes_cli", ())
+    listed = [file for name in owners for file in importlib.metadata.files(name) if file.parts[0] != ".."]
+    if Path("utils.py") not in map(Path, listed):
+        listed = [path.relative_to(source) for path in source.glob("[!.]*/**/*.py")] + ["utils.py"]
+        listed = [each for each in listed if "site-packages" not in str(each)] + ["hermes_constants.py"]
+    for file in (each for each in listed if str(each).endswith(".py")):
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / file, folder / file)
+
+
+def lines_that_name(name, folder):
+    """By Python's own parser: where the name is imported or used."""
+    return {
+        (str(path.relative_to(folder)), node.lineno)
+        for path in folder.rglob("*.py")
+        if name in (text := path.read_text())
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Name | ast.alias) and name == getattr(node, "id", getattr(node, "name", ""))
+    }
+
+
 def test_all_references_in_hermes_own_source(hermes_runner):
-    for file in importlib.metadata.files("hermes-agent"):
-        if file.suffix == ".py" and file.parts[0] != "..":
-            (hermes_runner.workspace / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file.locate(), hermes_runner.workspace / file)
+    copy_hermes_source(hermes_runner.workspace)
     script = [
-        lsp("references", symbol="atomic_json_write"),
-        lsp("references", file="utils.py", symbol="atomic_json_write"),
+        lsp("references", symbol="atomic_json_write", limit=300),
+        lsp("references", file="utils.py", symbol="atomic_json_write", limit=300),
         lsp("references", file="hermes_constants.py", symbol="get_hermes_home", limit=1000),
     ]
     hermes_runner.settings("dsh-lsp", timeout=200)
     first, second, long = hermes_runner.chat("find", script, toolsets=["lsp"], timeout=400).results
     assert first.text == second.text
-    assert (first.json["total"], len(spots(first.json)), "incomplete" in first.json) == (67, 67, False)
+    assert (first.json["total"], "incomplete" in first.json) == (len(spots(first.json)), False)
+    expected = lines_that_name("atomic_json_write", hermes_runner.workspace)
+    assert len(expected) > 50
+    assert expected <= {spot[:2] for spot in spots(first.json)}
+    assert first.json["total"] == 67 or not installed.matches("==0.19.0")
     # Hermes would have replaced a longer result by its start.
     assert len(spots(json.loads(long.text))) == long.json["next_offset"] < long.json["total"]
 
@@ -226,9 +257,8 @@ def test_an_interrupt_cancels_the_query(hermes_runner):
     hermes_runner.settings("dsh-lsp", timeout=600)
     write_project(hermes_runner)
     log = hermes_runner.write("../log.jsonl", "")
-    hermes_runner.play("wait", [lsp("hover", file="store.py", line=1, col=7)])
     with terminal(hermes_runner, "-t", "lsp") as cli:
-        cli.type("wait\r")
+        cli.send("wait", [lsp("hover", file="store.py", line=1, col=7)], until="wait")
         cli.wait_until(lambda: "textDocument/hover" in log.read_text())
         cli.type("\x03")
         assert cli.wait_until(lambda: "$/cancelRequest" in log.read_text())
@@ -243,4 +273,113 @@ def test_the_command_line_inside_hermes(hermes_runner):
     )
     assert hermes_runner.command("hermes", "dsh-lsp", "references", "--symbol", "nothing").exit_code == 2
     report = json.loads(hermes_runner.command("dsh-lsp", "doctor", "--json").output)
-    assert (report["ok"], report["checks"][0]["detail"]) == (True, "the plugin is enabled")
+    assert (report["ok"], report["checks"][0]["detail"]) == (True, f"enabled in Hermes {installed.version()}")
+
+
+@pytest.mark.hermes(">=0.22")
+def test_where_the_tool_is_deferred_the_model_is_told_and_can_search_for_it(hermes_runner):
+    write_project(hermes_runner)
+    hermes_runner.write("loader.py", "from store import Store\nStore().load('a')\n")
+
+    def follow_the_prompt(request):
+        tool, arguments = re.search(r"lsp tool.*like this: (\w+) (\{.*\})\.", request.system).groups()
+        return call(tool, **json.loads(arguments))
+
+    searches = [call("tool_search", queries=[words]) for words in ("find references", "rename symbol")]
+    run = hermes_runner.chat("find", [*searches, follow_the_prompt])
+    [section] = re.findall(r"To find a code symbol.*", run.requests[0].system)
+    assert len(section.encode()) <= 400
+    assert {"references", "rename", "symbol"} <= set(re.findall(r"\w+", run.requests[0].deferred["lsp"]))
+    assert [result.json["results"][0]["matches"][0] for result in run.results[:2]] == ["lsp", "lsp"]
+    assert spots(run.results[2].json) == [("loader.py", 2, 9), ("main.py", 3, 23)]
+    assert len(re.findall(r"lsp-code-navigation: \w", run.requests[0].system)) == 1
+
+
+def test_a_rename_can_be_rolled_back_and_hermes_asks_where_write_file_would(hermes_runner, verifier):
+    write_project(hermes_runner)
+    hermes_runner.write("rules.py", "def rule(): ...\n")
+    hermes_runner.configure(security={"protected_instruction_extra_patterns": ["rules.py"]})
+    asks = installed.matches(">=0.22")
+    with terminal(hermes_runner, "-t", "lsp", "--checkpoints") as cli:
+        cli.send("rename it", [lsp("rename", symbol="helper", new_name="measure", apply=True)])
+        verifier.file_holds("main.py", "measure(")
+        cli.send("/rollback 1", until="/rollback 1")
+        assert cli.wait_until(lambda: (verifier.read("store.py"), verifier.read("main.py")) == (STORE, MAIN))
+        if asks:
+            cli.send(
+                "and the rule", [lsp("rename", symbol="rule", new_name="law", apply=True)], until="Allow once"
+            )
+            assert verifier.read("rules.py") == "def rule(): ...\n"
+            cli.type("\r")
+            assert cli.wait_until(lambda: verifier.read("rules.py") == "def law(): ...\n")
+
+
+def test_after_a_rename_hermes_wants_verification_and_no_instruction_changes_unasked(hermes_runner, verifier):
+    write_project(hermes_runner)
+    hermes_runner.write("Makefile", "test:\n\ttrue\n")
+    hermes_runner.write(".hermes/hook.py", "def rule(): ...\n")
+    hermes_runner.configure(agent={"verify_on_stop": True})
+    script = [
+        lsp("rename", file=".hermes/hook.py", symbol="rule", new_name="law", apply=True),
+        lsp("rename", symbol="helper", new_name="measure", apply=True),
+    ]
+    run = hermes_runner.chat("rename", script, toolsets=["lsp", "terminal"])
+    if installed.matches(">=0.22"):
+        assert (run.results[0].json["code"], "approval" in run.results[0].text) == ("LSP_DENIED", True)
+        assert verifier.read(".hermes/hook.py") == "def rule(): ...\n"
+    assert "main.py" in run.requests[-1].texts("user")[-1]
+
+
+def test_a_slip_in_the_configuration_or_a_disabled_toolset_refuses_the_call(hermes_runner):
+    write_project(hermes_runner)
+    ask = lsp("references", symbol="helper")
+
+    def after(**sections):
+        return lambda request: hermes_runner.configure(**sections) or ask
+
+    script = [
+        after(plugins={"entries": {"dsh-lsp": {"project_binaries": False}}}),
+        after(plugins={"entries": {"dsh-lsp": None}}, agent={"disabled_toolsets": '["file"]'}),
+    ]
+    slip, disabled = hermes_runner.chat("try", script, toolsets=["lsp"]).results
+    assert (slip.json["code"], "project_binaries has no effect" in slip.text) == ("LSP_DENIED", True)
+    assert (disabled.json["code"], "file toolset" in disabled.text) == ("LSP_DENIED", True)
+
+
+WITHOUT_EACH_NEED = """
+import json, sys, time
+from unittest.mock import patch
+from dsh_lsp import doctor, tool
+from dsh_lsp.host import rules
+from tools.environments.base import set_activity_callback
+
+rename = {"action": "rename", "symbol": "helper", "new_name": "measure", "apply": True}
+outcomes = {}
+for place in sys.argv[1:]:
+    with patch(place, None):
+        check = next(doctor.checks())
+        result = json.loads(tool.handle(rename, "", ""))
+        outcomes[place] = [result.get("code"), check.ok, place in check.detail]
+set_activity_callback(lambda text: outcomes.update(beat=text))
+interrupted = rules.agent_caller("", "").interrupted
+with patch("time.monotonic", return_value=time.monotonic() + 60):
+    interrupted()
+print(json.dumps(outcomes))
+"""
+
+
+def test_a_missing_rule_refuses_the_call_and_fails_doctor_and_a_wait_sends_heartbeats(
+    hermes_runner, verifier
+):
+    write_project(hermes_runner)
+    places = [
+        "tools.terminal_tool.resolve_task_overrides",
+        "agent.redact.redact_sensitive_text",
+        "agent.file_safety.get_read_block_error",
+        "agent.file_safety.get_write_denied_error",
+    ]
+    run = hermes_runner.command("python", "-P", "-c", WITHOUT_EACH_NEED, *places)
+    outcomes = json.loads(run.output or pytest.fail(run.stderr))
+    assert "language server" in outcomes.pop("beat")
+    assert outcomes == {place: ["LSP_DENIED", False, True] for place in places}
+    assert verifier.read("store.py") == STORE

@@ -9,6 +9,7 @@ import pytest
 
 import dsh_lsp
 from dsh_lsp import cli, doctor, navigator
+from dsh_lsp.host import need
 from dsh_lsp.schema import ACTIONS
 from dsh_lsp.settings import read_settings
 
@@ -22,6 +23,7 @@ def run(project, monkeypatch, capsys):
     monkeypatch.setenv("HERMES_HOME", project.caller.hermes_home)
     for module in ("hermes_cli", "hermes_constants", "agent.redact", "hermes_cli.config"):
         monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(need, "_absent", set())
 
     def run(command):
         return cli.main(command.split()), *capsys.readouterr()
@@ -52,7 +54,7 @@ CASES = [
     ("symbols --file pyproject.toml --json", 1, '"code":"LSP_UNAVAILABLE"', ""),
     ("references --symbol B --include-declaration --json", 0, '"total":1', ""),
     ("definitions --file app.py --line 3 --col 17", 3, "", "incomplete: ty could not resolve"),
-    ("doctor", 0, "ok   python: ty found a reference in another file", ""),
+    ("doctor", 0, "ok    python: ty found a reference in another file", ""),
 ]
 
 
@@ -79,7 +81,7 @@ def test_doctor_names_the_cure(run, project, monkeypatch):
         return {check["name"]: check["fix"] for check in report["checks"] if not check["ok"]}
 
     project.providers({"ty": {"command": ["no-such-program"]}})
-    assert failures()["python"].endswith("-m pip install ty")
+    assert failures()["python"].endswith("pip install --upgrade ty")
     project.providers("{")
     monkeypatch.setattr(doctor, "SKILL", project.root / "missing")
     monkeypatch.setitem(sys.modules, "pathspec", None)
@@ -111,3 +113,32 @@ def test_without_hermes_rules_the_tool_refuses_and_the_command_works(run):
 def test_only_a_wrong_safety_setting_refuses(raw, timeout, refuses):
     settings = read_settings({"plugins": {"entries": {"dsh-lsp": {"settings": raw}}}})
     assert (settings.timeout, bool(settings.refusal)) == (timeout, refuses)
+
+
+def test_the_command_works_in_the_active_profile(run, project, monkeypatch):
+    root = project.base / "home/.hermes"
+    (root / "profiles/work").mkdir(parents=True)
+    (root / "active_profile").write_text("work\n")
+    monkeypatch.delenv("HERMES_HOME")
+    assert f"{root}/profiles/work/plugins" in run("symbols --file pyproject.toml")[2]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "plugins:\n  entries:\n    dsh-lsp:\n      project_binaries: false\n",
+        "plugins:\n  entries:\n    dsh_lsp:\n      settings: {project_binaries: false}\n",
+        "plugins:\n  entries:\n    dsh-lsp: {settings: {project_binaries: false}}\n  entries: {}\n",
+    ],
+)
+def test_a_misplaced_safety_setting_refuses_and_fails_doctor(run, project, config):
+    project.write({"../hermes/config.yaml": config})
+    status, out, _ = run("symbols --file app.py --json")
+    assert (status, json.loads(out)["code"], "project_binaries" in out) == (1, "LSP_DENIED", True)
+    assert not next(check for check in doctor.checks() if check.name == "settings").ok
+
+
+def test_a_wrong_command_line_is_json_where_that_was_asked_for(run, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run("symbols --json")
+    assert "--file" in json.loads(capsys.readouterr().out)["error"]

@@ -290,3 +290,11 @@ def test_clangd_uses_the_projects_compilation_database(tmp_path):
         project.remove("build/compile_commands.json")
         assert project.ask("references", symbol="save")["unconfirmed_total"] == 1
         assert not (project.root / "build/compile_commands.json").exists()
+
+
+def test_an_environment_that_hermes_launcher_put_on_the_path_is_not_the_projects(project, monkeypatch):
+    install(project.base / "managed", "def spin(): ...\n")
+    monkeypatch.syspath_prepend(project.base / "managed" / SITE)
+    project.call_with(env={**project.caller.env, "PATH": f"{project.base}/managed/bin"})
+    [problem] = project.write({"app.py": "import widget\n"}).ask("diagnostics", file="app.py")["diagnostics"]
+    assert "widget" in problem["msg"]

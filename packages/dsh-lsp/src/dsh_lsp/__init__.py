@@ -10,14 +10,25 @@ SKILL = Path(__file__).parent / "skills" / "lsp-code-navigation" / "SKILL.md"
 
 def register(ctx: Any) -> None:
     """Wire the plugin into Hermes. The core is imported on first use."""
-    from . import access
+    from .host import access, deferral
     from .schema import SCHEMA
 
     access.watch(ctx)
     ctx.register_tool(name="lsp", toolset="lsp", schema=SCHEMA, handler=_handle, emoji="🧭")
+    deferral.introduce(ctx, "dsh-lsp", _introduction)
     ctx.register_cli_command("dsh-lsp", "Navigate code with language servers", _add_arguments, _run_command)
     if SKILL.is_file():
         ctx.register_skill(SKILL.parent.name, SKILL, "Navigate and rename code with the lsp tool")
+
+
+def _introduction() -> str:
+    from .host.deferral import how_to_call
+
+    example = how_to_call("lsp", {"action": "references", "symbol": "Store.load"})
+    return (
+        "To find a code symbol's definitions, references or callers, or to rename it, prefer the lsp tool "
+        f"to a text search. Call it like this: {example}. tool_describe lists its actions and arguments."
+    )
 
 
 def _handle(

@@ -3,6 +3,7 @@
 import argparse
 
 from . import __version__
+from ._common.console import add_json_flag
 
 _HELP = {
     "definitions": "where a symbol is defined",
@@ -17,7 +18,7 @@ _HELP = {
     "diagnostics": "the errors and warnings in a file",
     "search": "the symbols whose names hold a text",
     "servers": "the known servers, and how to install them",
-    "doctor": "try a real query, and print the cure for what is missing",
+    "doctor": "try a real query, and print the command that fixes what is missing",
 }
 
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, summary in _HELP.items():
         action = actions.add_parser(name, help=summary, description=summary)
-        action.add_argument("--json", action="store_true", help="print one JSON object, for programs")
+        add_json_flag(action)
         if name not in ("servers", "doctor"):
             _add_query_arguments(action, name)
 

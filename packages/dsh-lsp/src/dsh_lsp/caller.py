@@ -1,7 +1,8 @@
 """What the core needs to know of whoever asks: Hermes' tool or the command line."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from .settings import Settings
@@ -9,6 +10,10 @@ from .settings import Settings
 
 def _no_objection(path: str) -> str | None:
     return None
+
+
+def _unobserved(paths: Collection[str], removed: Collection[str]) -> AbstractContextManager[object]:
+    return nullcontext()
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +27,5 @@ class Caller:
     read_refusal: Callable[[str], str | None] = _no_objection
     """Given a path with no links in it."""
     write_refusal: Callable[[str], str | None] = _no_objection
+    writing: Callable[[Collection[str], Collection[str]], AbstractContextManager[object]] = _unobserved
+    """Entered around each write, with all the paths that change and those that go. It may refuse."""

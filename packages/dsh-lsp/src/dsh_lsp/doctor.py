@@ -1,64 +1,44 @@
-"""Try the real thing, and name the cure for whatever is missing."""
+"""Try the real thing, and name the command that fixes whatever is missing."""
 
-import importlib.util
-import json
 import os
-import shlex
-import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
-from . import SKILL, host
+from . import SKILL
+from ._common.doctor import Check, settings_check
 from .answers import Inventory, Places
 from .caller import Caller
 from .catalog.providers import load_catalog
 from .errors import LspError
+from .host import access, hermes, rules
+from .host.need import UnmetNeed
 from .navigator import navigate
 from .query import Query
-from .settings import WHERE
+from .settings import PLUGIN
 from .wire.pool import Pool
 
-_PIP = f"{shlex.quote(sys.executable)} -m pip install"
+_INSTALL = "Run tools/install in a checkout of dsh-tools"
+_LIBRARIES = {
+    "ignore files": ("pathspec", "honoured", "ignored files are searched too"),
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    ok: bool
-    detail: str
-    fix: str = ""
-
-
-def report(caller: Caller, *, as_json: bool) -> int:
-    checks = list(_checks(caller))
-    ok = all(check.ok for check in checks)
-    if as_json:
-        listed = [{key: value for key, value in asdict(check).items() if value != ""} for check in checks]
-        print(json.dumps({"ok": ok, "checks": listed}, ensure_ascii=False))
-    else:
-        for check in checks:
-            print(f"{'ok  ' if check.ok else 'FAIL'} {check.name}: {check.detail}")
-            if check.fix:
-                print(f"     fix: {check.fix}")
-    return 0 if ok else 1
-
-
-def _checks(caller: Caller) -> Iterator[Check]:
-    yield _hermes(caller)
-    problems = " ".join(problem.message for problem in caller.settings.problems)
-    yield _check("settings", problems, "valid", f"Correct {WHERE} in Hermes' config.yaml.")
-    missing = (
-        ""
-        if importlib.util.find_spec("pathspec")
-        else "pathspec is missing, so ignored files are searched too"
-    )
-    yield _check("ignore files", missing, "honoured", f"{_PIP} pathspec")
-    missing = "" if SKILL.is_file() else "lsp-code-navigation is not in this copy of the plugin"
-    yield _check(
-        "skill", missing, "lsp-code-navigation", f"In a checkout of dsh-tools: {_PIP} ./packages/dsh-lsp"
-    )
+def checks() -> Iterator[Check]:
+    try:
+        yield from hermes.checks(PLUGIN)
+        yield from access.checks()
+        caller = rules.person_caller()
+    except UnmetNeed:
+        return  # The first check has named it, and without the profile nothing more can be tried.
+    yield settings_check(caller.settings.problems)
+    for name, (library, fine, loss) in _LIBRARIES.items():
+        problem = "" if find_spec(library) else f"{library} is missing, so {loss}"
+        yield _check(name, problem, fine, f"{_INSTALL}, which adds {library}.")
+    problem = "" if SKILL.is_file() else "lsp-code-navigation is not in this copy of the plugin"
+    yield _check("skill", problem, "lsp-code-navigation", f"{_INSTALL}.")
     try:
         catalog = load_catalog(caller.hermes_home)
     except LspError as error:
@@ -79,31 +59,8 @@ def _check(name: str, problem: str, otherwise: str, fix: str) -> Check:
     return Check(name, False, problem, fix) if problem else Check(name, True, otherwise)
 
 
-def _hermes(caller: Caller) -> Check:
-    if not importlib.util.find_spec("hermes_cli"):
-        return Check("hermes", True, "not installed here, so only the command line works")
-    try:
-        host.read_refusal(host.hermes_home(), caller.cwd)
-        host.write_refusal(caller.cwd, "default")
-        host.current_directory("default")
-        host.child_environment()
-        host.interrupted()
-        host.redact("text")
-        plugins = host.config().get("plugins") or {}
-    except ImportError as error:
-        return Check(
-            "hermes",
-            False,
-            f"its file rules cannot be loaded: {error}",
-            "Update dsh-lsp to suit this Hermes.",
-        )
-    if "dsh-lsp" in (plugins.get("enabled") or ()):
-        return Check("hermes", True, "the plugin is enabled")
-    return Check("hermes", True, "the plugin is not enabled", "hermes plugins enable dsh-lsp")
-
-
 def _real_query(caller: Caller) -> Check:
-    pool = Pool()
+    pool, fix = Pool(), f"{_INSTALL}, or: pip install --upgrade ty"
     with tempfile.TemporaryDirectory(prefix="dsh-lsp-doctor-") as folder:
         files = {"pyproject.toml": "", "lib.py": "def probe(): ...\n", "app.py": "import lib\nlib.probe()\n"}
         for name, text in files.items():
@@ -113,9 +70,9 @@ def _real_query(caller: Caller) -> Check:
             body = navigate(query, replace(caller, cwd=os.path.realpath(folder)), pool).body
             server = pool.running()[0][0]
         except LspError as error:
-            return Check("python", False, str(error), f"{_PIP} ty")
+            return Check("python", False, str(error), fix)
         finally:
             pool.close()
     found = [os.path.basename(place.spot.path) for place in body.found] if isinstance(body, Places) else []
     problem = "" if found == ["app.py"] else f"{server} missed a reference in another file"
-    return _check("python", problem, f"{server} found a reference in another file", f"{_PIP} --upgrade ty")
+    return _check("python", problem, f"{server} found a reference in another file", fix)

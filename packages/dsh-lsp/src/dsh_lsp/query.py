@@ -1,46 +1,19 @@
 """The arguments of one call, checked. No I/O."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
-from . import config
+from ._common.validation import Expect, Flag, as_word, check_fields, whole_number
 from .errors import LspError
 from .schema import ACTIONS
 
 _LARGEST = 10_000_000
-_LONGEST_TEXT = 4096
 _WHOLE_FILE_ACTIONS = ("symbols", "diagnostics")
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
-    action: str
-    file: str = ""
-    line: int | None = None
-    col: int | None = None
-    symbol: str = ""
-    include_declaration: bool = False
-    new_name: str = ""
-    apply: bool = False
-    limit: int | None = None
-    offset: int = 0
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.isprintable() or len(value) > _LONGEST_TEXT:
-        raise ValueError("one line of text")
-    return value.strip()
-
-
-def _path(value: object) -> str:
-    if not isinstance(value, str) or "\0" in value or len(value) > _LONGEST_TEXT:
-        raise ValueError("a path")
-    return value
-
-
-def _action(value: object) -> str:
-    word = str(value).strip().lower()
+def _known_action(word: str) -> str:
     # Models often use LSP's own singular names.
     for spelling in (word, word + "s"):
         if spelling in ACTIONS:
@@ -48,34 +21,45 @@ def _action(value: object) -> str:
     raise ValueError(f"one of {', '.join(ACTIONS)}")
 
 
-_PARSERS: dict[str, config.Parser] = {
-    "action": _action,
-    "file": _path,
-    "line": config.integer(1, _LARGEST),
-    "col": config.integer(1, _LARGEST),
-    "symbol": _text,
-    "include_declaration": config.boolean,
-    "new_name": _text,
-    "apply": config.boolean,
-    "limit": config.integer(1, _LARGEST),
-    "offset": config.integer(0, _LARGEST),
-}
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("one line of text")
+    return text.strip()
+
+
+def _path(value: object) -> str:
+    # Not pydantic's `str`, which refuses the name of a file that is not UTF-8.
+    if not isinstance(value, str) or "\0" in value or len(value) > 4096:
+        raise ValueError("a path")
+    return value
+
+
+_Line = Annotated[str, Expect("one line of text", after=_one_line, max_length=4096)]
+_Count = Annotated[int, whole_number(1, _LARGEST)]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    action: Annotated[str, Expect("text", before=as_word, after=_known_action)]
+    file: Annotated[str, Expect("a path", after=_path, type="any")] = ""
+    line: _Count | None = None
+    col: _Count | None = None
+    symbol: _Line = ""
+    include_declaration: Flag = False
+    new_name: _Line = ""
+    apply: Flag = False
+    limit: _Count | None = None
+    offset: Annotated[int, whole_number(0, _LARGEST)] = 0
 
 
 def parse_query(arguments: Mapping[str, object]) -> Query:
-    values: dict[str, Any] = {}
-    for name, value in arguments.items():
-        if name not in _PARSERS:
-            raise _bad(f"`{name}` is not an argument. The arguments are: {', '.join(_PARSERS)}.")
-        # Some models fill every unused argument with null or an empty text.
-        if value is not None and value != "":
-            whole = int(value) if isinstance(value, float) and value.is_integer() else value
-            try:
-                values[name] = _PARSERS[name](whole)
-            except ValueError as expected:
-                raise _bad(f"`{name}` must be {expected}, not {value!r:.60}.") from None
-    if "action" not in values:
+    # Some models fill every unused argument with null or an empty text.
+    given = {name: None if value == "" else value for name, value in arguments.items()}
+    if given.get("action") is None:
         raise _bad(f"`action` is missing. Give one of {', '.join(ACTIONS)}.")
+    values, problems = check_fields(Query, given, noun="argument")
+    if problems:
+        raise _bad(re.sub(r"^\S+", r"`\g<0>`", problems[0].message))
     query = Query(**values)
     if problem := _missing(query):
         raise _bad(problem)

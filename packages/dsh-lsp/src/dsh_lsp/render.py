@@ -1,9 +1,9 @@
 """An answer as one compact JSON object, paged to a size that Hermes passes whole. No I/O."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 
+from ._common import errors
 from .answers import Answer, Diagnostic, Diagnostics, Hover, Inventory, Outline, Place, Places, ServerStatus
 from .project.search import Spot
 from .project.uris import shown
@@ -21,14 +21,14 @@ Result = dict[str, object]
 
 
 def to_json(result: Result) -> str:
-    text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+    text = errors.to_json(result)
     if "error" not in result:
         # Hermes takes a result with "error" or "failed" near its start for a failure, so a symbol of
         # that name is written with an escape. It reads the same.
         text = re.sub(
             r'(?i)(?<=[^\\]")[ef](?=(?:rror|ailed)")', lambda letter: f"\\u{ord(letter[0]):04x}", text
         )
-    return text.encode(errors="replace").decode()
+    return text
 
 
 def fitted(answer: Answer, query: Query, redact: Redact) -> str:

@@ -18,8 +18,8 @@ ACTIONS = (
 SCHEMA = {
     "name": "lsp",
     "description": (
-        "Find code definitions, references and callers; rename safely. Uses language servers on the files as "
-        "they are now; prefer it to text search for symbols. Address by symbol alone, file+symbol, "
+        "Find references, definitions, callers; rename a code symbol. Uses language servers on the files as "
+        "they are now; prefer it to text search. Address by symbol alone, file+symbol, "
         "file+line+symbol or file+line+col. symbols and diagnostics take file; search takes part of a name. "
         "Keys: f file, l/c start, el/ec end, n name, k kind, s source line, sev e/w/i/h. `unconfirmed` lists "
         "text matches that may be uses: read them before you delete. `incomplete` says why an answer may be "

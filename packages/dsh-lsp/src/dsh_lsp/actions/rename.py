@@ -39,7 +39,8 @@ class Plan:
         for path in touched:
             if refusal := caller.write_refusal(path):
                 raise LspError("LSP_DENIED", f"{refusal} No file was changed.")
-        commit(self.rewrites, self.moves)
+        with caller.writing(touched, [source for source, _ in self.moves]):
+            commit(self.rewrites, self.moves)
         return replace(self.preview, renaming=replace(self.preview.renaming or Renaming(), applied=True))
 
 

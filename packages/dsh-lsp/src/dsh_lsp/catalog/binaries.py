@@ -13,7 +13,7 @@ from ..caller import Caller
 from ..project.stamps import Stamp, stamp
 from ..project.uris import is_inside
 from ..project.workspace import Workspace
-from .python_setup import venvs
+from .python_setup import our_prefixes, venvs
 from .servers import Server
 
 _PROBE_SECONDS = 10
@@ -41,6 +41,7 @@ def find_programs(server: Server, workspace: Workspace, caller: Caller) -> list[
 
 def search_folders(workspace: Workspace, caller: Caller) -> list[str]:
     ours = [f"{caller.hermes_home}/lsp/bin", sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
+    ours += [f"{prefix}/bin" for prefix in our_prefixes()]
     inherited = list(filter(os.path.isabs, caller.env.get("PATH", os.defpath).split(os.pathsep)))
     if home := caller.env.get("HOME"):
         inherited += [f"{home}/{folder}" for folder in _USER_FOLDERS]

@@ -5,11 +5,11 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
-from .. import config
+from .._common.validation import Expect, Flag, Texts, as_list, check_fields, whole_number
 from ..errors import LspError
 from ..project.text import Unreadable, read_text
 from ..project.tree import suffix
@@ -110,74 +110,71 @@ def _line_of(text: str, keys: tuple[str, ...]) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def _mapping(value: object) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
-        raise ValueError("an object")
-    return value
+def _split(command: object) -> object:
+    return shlex.split(command) if isinstance(command, str) else command
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("a text")
-    return value.strip()
+def _dotted(extensions: object) -> object:
+    listed = as_list(extensions)
+    if not isinstance(listed, list):
+        return listed
+    return ["." + each.strip().lstrip("*.").lower() if isinstance(each, str) else each for each in listed]
 
 
-def _command(value: object) -> tuple[str, ...]:
-    try:
-        words = config.strings(shlex.split(value) if isinstance(value, str) else value)
-    except ValueError:
-        words = ()
-    if not words or "\0" in "".join(words):
-        raise ValueError('a list such as ["zls", "--stdio"]')
-    return words
+def _digits(value: object) -> object:
+    return str(value) if type(value) is int else value
 
 
-def _extensions(value: object) -> tuple[str, ...]:
-    found = tuple("." + each.strip().lstrip("*.").lower() for each in config.strings(value))
-    if not found or not all(re.fullmatch(r"\.[\w+-]+", each) for each in found):
-        raise ValueError('a list such as [".zig"], with one dot in each')
-    return found
+_Object = Annotated[dict[str, Any], Expect("an object")]
+_Word = Annotated[str, Expect("a text", pattern=r"^[^\x00]+$")]
+_Extension = Annotated[str, Expect("an extension", pattern=r"^\.[\w+-]+$")]
+_Name = Annotated[str, Expect("a name", pattern=r"^[^=\x00]+$")]
+_Value = Annotated[str, Expect("a text", before=_digits, pattern=r"^[^\x00]*$")]
 
 
-def _variables(value: object) -> dict[str, str]:
-    for name, content in _mapping(value).items():
-        if not re.fullmatch(r"[^=\0]+", name) or type(content) not in (str, int) or "\0" in str(content):
-            raise ValueError("an object of names and texts")
-    return {name: str(content) for name, content in _mapping(value).items()}
+@dataclass(frozen=True, slots=True)
+class _File:
+    servers: _Object = field(default_factory=dict)
+    version: Annotated[int, whole_number(1, _VERSION)] = _VERSION
 
 
-_FIELDS: dict[str, config.Parser] = {
-    "command": _command,
-    "extensions": _extensions,
-    "language_id": _text,
-    "root_markers": config.strings,
-    "initialization_options": _mapping,
-    "settings": _mapping,
-    "env": _variables,
-    "disabled": config.boolean,
-}
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    command: Annotated[
+        tuple[_Word, ...], Expect('a list such as ["zls", "--stdio"]', before=_split, min_length=1)
+    ] = ()
+    extensions: Annotated[
+        tuple[_Extension, ...],
+        Expect('a list such as [".zig"], with one dot in each', before=_dotted, min_length=1),
+    ] = ()
+    language_id: Annotated[str, Expect("a text", strip_whitespace=True, min_length=1)] = ""
+    root_markers: Texts = ()
+    initialization_options: _Object = field(default_factory=dict)
+    settings: _Object = field(default_factory=dict)
+    env: Annotated[dict[_Name, _Value], Expect("an object of names and texts")] = field(default_factory=dict)
+    disabled: Flag = False
 
 
-def _read(raw: object, parsers: Mapping[str, config.Parser], *keys: str) -> dict[str, Any]:
-    values, problems = config.read_section(raw, parsers, ".".join(keys) or "providers")
+def _read(kind: type, raw: object, *keys: str) -> dict[str, Any]:
+    """The fields that were given."""
+    values, problems = check_fields(kind, raw, ".".join(keys) or "providers")
     if problems:
         written = [key for key in raw if key not in values] if isinstance(raw, Mapping) else []
         raise _Mistake(problems[0].message, *keys, *written[:1])
     return values
 
 
-def _entries(document: object) -> Mapping[str, Any]:
-    version = document.get("version") if isinstance(document, Mapping) else None
-    if isinstance(version, int) and version > _VERSION:
-        raise _Mistake(f"Version {version} needs a newer dsh-lsp; this one reads {_VERSION}.", "version")
-    parsers = {"servers": _mapping, "version": config.integer(1, _VERSION), "$schema": _text}
-    servers: Mapping[str, Any] = _read(document, parsers).get("servers", {})
-    return servers
+def _entries(document: object) -> dict[str, object]:
+    if isinstance(document, dict):
+        document.pop("$schema", None)
+        if isinstance(version := document.get("version"), int) and version > _VERSION:
+            raise _Mistake(f"Version {version} needs a newer dsh-lsp; this one reads {_VERSION}.", "version")
+    return _File(**_read(_File, document)).servers
 
 
 def _server(name: str, raw: object) -> tuple[Server, bool]:
     """The server, and whether it is disabled."""
-    fields = _read(raw, _FIELDS, "servers", name)
+    fields = _read(_Entry, raw, "servers", name)
     base = next((server for server in SERVERS if server.name == name), None)
     if not base:
         if missing := [key for key in ("command", "extensions") if key not in fields]:

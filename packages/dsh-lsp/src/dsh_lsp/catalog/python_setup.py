@@ -129,8 +129,14 @@ def _environment(project: Project) -> _Environment:
     return _empty_environment(f"{project.scratch}/venv")
 
 
+def our_prefixes() -> list[str]:
+    """Hermes' environments. Its own installer runs a bare Python, and puts the environment on `sys.path`."""
+    added = [os.path.normpath(f"{each}/../../..") for each in sys.path if each.endswith("/site-packages")]
+    return [sys.prefix, *(prefix for prefix in added if stamp(f"{prefix}/pyvenv.cfg"))]
+
+
 def _is_ours(prefix: str) -> bool:
-    return os.path.realpath(prefix) == os.path.realpath(sys.prefix)
+    return os.path.realpath(prefix) in map(os.path.realpath, our_prefixes())
 
 
 @lru_cache(maxsize=32)

@@ -5,6 +5,7 @@ The calls go through these rows, and `doctor` tries each of them.
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from .need import Need
 
@@ -79,7 +80,7 @@ ASK_FOR_INSTRUCTIONS = Need(
 IS_SSH_CONFIG = Need(
     "telling which files configure SSH",
     ("agent.file_safety:is_write_approval_required",),
-    lambda required: required(os.path.expanduser("~/.ssh/config")),
+    lambda required: required("/project/a.py") is False,
     since=_newer_rules(),
 )
 ASK_FOR_SSH_CONFIG = Need(
@@ -110,4 +111,102 @@ MARK_UNVERIFIED = Need(
     ("tools.file_tools:_mark_verification_stale",),
     lambda mark: mark("default", [], session_id=None) is None,
     fallback="tests that ran before our writes still count as verification",
+)
+
+# For access.py.
+SESSION_VARIABLE = Need(
+    "telling which platform a call comes from",
+    ("gateway.session_context:get_session_env",),
+    lambda read: read("DSH_NEVER_SET", "default") == "default",
+)
+SERVES_MANY = Need(
+    "telling a gateway from one person's CLI",
+    ("gateway.session_context:session_context_engaged",),
+    lambda engaged: isinstance(engaged(), bool),
+)
+PLATFORM_TOOLSETS = Need(
+    "reading a platform's toolsets",
+    ("hermes_cli.tools_config:_get_platform_tools",),
+    lambda read: (
+        {"file", "terminal"} & set(read({"platform_toolsets": {"slack": ["file"]}}, "slack")) == {"file"}
+    ),
+)
+TOOLSET = Need("reading disabled toolsets", ("toolsets:get_toolset",), lambda get: get("terminal")["tools"])
+TOOLS_IN = Need(
+    "listing a toolset's tools",
+    ("toolsets:resolve_toolset",),
+    lambda resolve: "terminal" in resolve("terminal", include_registry=False),
+)
+TERMINAL_SETTINGS = Need(
+    "telling where the terminal runs",
+    ("tools.terminal_tool:_get_env_config",),
+    lambda read: read()["env_type"],
+)
+TASK_OVERRIDES = Need(
+    "telling where one task's terminal runs",
+    ("tools.terminal_tool:resolve_task_overrides",),
+    lambda read: isinstance(read("dsh-doctor"), Mapping),
+)
+ISOLATION_MARK = Need(
+    "telling that we run outside Hermes' process",
+    ("hermes_cli.plugin_isolation:HOST_PROCESS_ENV",),
+    since=Need("plugins in another process", ("hermes_cli.plugin_host:PluginHost",)),
+)
+ISOLATION_MODE = Need(
+    "reading plugins.isolation",
+    ("hermes_cli.plugin_isolation:isolation_mode",),
+    lambda mode: mode({"plugins": {"isolation": "host"}}) == "host",
+    since=Need("plugins in another process", ("hermes_cli.plugin_host:PluginHost",)),
+)
+INTERRUPTED = Need(
+    "noticing the user's stop", ("tools.interrupt:is_interrupted",), lambda ask: ask() is False
+)
+
+
+def _beats(touch: Any) -> bool:
+    state = {"start": 0.0, "last_touch": -60.0}
+    touch(state, "doctor")
+    return state["last_touch"] > 0
+
+
+ACTIVITY = Need(
+    "keeping a long call from being ended as idle",
+    ("tools.environments.base:touch_activity_if_due",),
+    _beats,
+)
+
+# For rules.py.
+RESOLVE_PATH = Need(
+    "following the agent's cd",
+    ("tools.file_tools_paths:_resolve_path_for_task", "tools.file_tools:_resolve_path_for_task"),
+    lambda resolve: os.path.isabs(resolve(".", "default")),
+)
+_FILE_TOOLS_FOLDER = "paths start where read_file's do, which under `chat -q` may not follow a cd"
+TERMINAL_KEY = Need(
+    "telling which terminal is the agent's",
+    ("tools.approval:get_current_session_key",),
+    lambda key: isinstance(key(default=""), str),
+    fallback=_FILE_TOOLS_FOLDER,
+)
+TERMINAL_FOLDER = Need(
+    "reading the terminal's folder",
+    ("tools.terminal_tool:get_session_cwd",),
+    lambda folder: folder("dsh-doctor") is None,
+    fallback=_FILE_TOOLS_FOLDER,
+)
+CHILD_ENVIRONMENT = Need(
+    "keeping Hermes' keys from the programs that we start",
+    ("tools.environments.local:hermes_subprocess_env",),
+    lambda make: "OPENROUTER_API_KEY" not in dict(make()),
+)
+READ_DENIED = Need(
+    "refusing to read credentials",
+    ("agent.file_safety:get_read_block_error",),
+    lambda denied: denied(str(HOME() / "auth.json")) and not denied("/project/a.py"),
+)
+_SAMPLE_TOKEN = "ghp_" + "a1B2" * 9
+REDACT = Need(
+    "masking secrets in results",
+    ("agent.redact:redact_sensitive_text",),
+    lambda redact: _SAMPLE_TOKEN not in redact(_SAMPLE_TOKEN, force=True, file_read=True),
 )
