@@ -151,7 +151,7 @@ def test_hermes_reads_our_tool_call_in_each_wire_format():
     program = """
 from types import SimpleNamespace as Object
 from agent.transports import get_transport
-from dsh_loopguard.loops.replies import add_tool_call, read_reply
+from dsh_loopguard.host.messages import add_tool_call, read_reply
 from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed",

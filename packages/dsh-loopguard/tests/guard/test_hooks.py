@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import dsh_loopguard
-from dsh_loopguard import conversation
 from dsh_loopguard.guard import hooks
+from dsh_loopguard.host import conversation
 from dsh_loopguard.host.guardrails import Guardrails
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace as Object
 import pytest
 
 from dsh_loopguard import host, loops
-from dsh_loopguard.loops import auto
+from dsh_loopguard.loops.auto import turn as auto
 
 LOOP = "Fix it until `make test` passes, at most 2 attempts."
 GRAPH = "Use subagents for this."

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_loopguard.loops.graph import parse_graph
-from dsh_loopguard.loops.placeholders import fill
+from dsh_loopguard.loops.graph.placeholders import fill
 
 DIAMOND = """
 workflow: diamond

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from dsh_loopguard.loops import keeprate
-from dsh_loopguard.loops.journal import Journal
-from dsh_loopguard.loops.shell import Outcome, failure_of, run_program
+from dsh_loopguard.loops.checks import Outcome, failure_of, run_program
+from dsh_loopguard.loops.loop.journal import Journal
 
 DEFINITION = "goal: Mend the café.\ncriteria: [It opens]\nchecks:\n  - cat ready\n  - true\n"
 COMMAND = [sys.executable, "-c", "import sys; from dsh_loopguard.cli import main; sys.exit(main())"]

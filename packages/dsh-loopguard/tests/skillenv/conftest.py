@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from dsh_loopguard import host
-from dsh_loopguard.skillenv import lineage
+from dsh_loopguard.host import database as lineage
 from dsh_loopguard.skillenv.cli import open_commands
-from dsh_loopguard.skillenv.words import execute, split
+from dsh_loopguard.skillenv.parser import execute, split
 
 from .samples import PROMPT
 

@@ -1,4 +1,4 @@
-from dsh_loopguard.skillenv.catalog import listed_names
+from dsh_loopguard.host.catalog import listed_names
 from dsh_loopguard.skillenv.middleware import filter_request
 
 PROMPT = """You are Hermes.

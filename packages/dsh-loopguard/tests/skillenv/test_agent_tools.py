@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dsh_loopguard.skillenv import lineage, tool
+from dsh_loopguard.host import database as lineage
+from dsh_loopguard.skillenv import tool
 
 from .samples import EVERYTHING, offered
 

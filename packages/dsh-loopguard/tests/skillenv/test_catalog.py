@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_loopguard.skillenv import catalog
+from dsh_loopguard.host import catalog
 
 from .samples import PROMPT
 

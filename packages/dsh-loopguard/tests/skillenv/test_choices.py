@@ -1,6 +1,6 @@
 import os
 
-from dsh_loopguard.skillenv import lineage
+from dsh_loopguard.host import database as lineage
 from dsh_loopguard.skillenv.middleware import filter_request, open_choices
 
 from .samples import EVERYTHING, offered, prompt_for, request

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .. import conversation
+from ..host import conversation
 
 if TYPE_CHECKING:
     from .hooks import Guard

@@ -34,7 +34,7 @@ def load_config() -> Mapping[str, object]:
 
 
 def _read_config(path: Path) -> Mapping[str, object]:
-    from ..yamlfile import read_yaml
+    from ..loops.yamlfile import read_yaml
 
     if not path.exists():
         return {}

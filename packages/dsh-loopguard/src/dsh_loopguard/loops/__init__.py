@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .. import host
 
 if TYPE_CHECKING:
-    from .auto import GatedTurn
+    from .auto.turn import GatedTurn
 
 NODE_BRIEF = "[dsh-loopguard] You are the node"
 """How the brief of a graph's worker begins."""
@@ -35,7 +35,7 @@ class _Hooks:
         settings = read_settings(host.load_config(), os.environ).loops
         if not settings.auto:
             return None
-        from .auto import begin_turn
+        from .auto.turn import begin_turn
 
         gated = begin_turn(self._ctx, settings, turn)
         if gated is None:

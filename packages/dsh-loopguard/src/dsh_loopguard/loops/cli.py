@@ -64,7 +64,7 @@ def _group(subparsers: Any, name: str, summary: str) -> Any:
 
 def _command(subparsers: Any, name: str, function: str, summary: str) -> argparse.ArgumentParser:
     def run(args: argparse.Namespace) -> int:
-        from . import commands  # Hermes builds this parser for every plugin's command.
+        from ..cli import loops as commands
 
         return int(getattr(commands, function)(args))
 
@@ -78,7 +78,7 @@ def _json_option(parser: Any) -> None:
 
 
 def doctor_checks() -> list[dict[str, object]]:
-    from .shell import local_shell
+    from .checks import local_shell
 
     checks: list[dict[str, object]] = [{"name": "checks", "ok": True, "detail": "/bin/sh runs them"}]
     if local_shell("exit 3").exit_code != 3:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import conversation
 from ..config import Problem, boolean, plugin_section, read_section
-from ..host import hermes_home, load_config
+from ..host import conversation, hermes_home, load_config
 
 STARTING_VARIABLE = "DSH_SKILL_ENV"
 
@@ -77,6 +76,6 @@ def _around_tool(
 
 def _on_subagent(parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
     if _in_use():
-        from .lineage import note_subagent
+        from ..host.database import note_subagent
 
         note_subagent(child_session_id, parent_session_id)

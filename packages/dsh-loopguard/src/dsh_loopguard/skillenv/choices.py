@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..errors import LoopguardError
+from ..host.database import Lineage
 from .environments import Choice, Chooser, Environment, Record, find_environment
-from .lineage import Lineage
 from .store import Store
 
 DAY = 86_400

@@ -5,9 +5,11 @@ import json
 import sys
 from typing import Any
 
-from .. import conversation, host
+from .. import host
 from ..errors import LoopguardError
-from . import read_settings, words
+from ..host import conversation
+from . import parser as words
+from . import read_settings
 from .commands import Commands
 from .environments import find_environment
 from .middleware import installed_skills, open_choices

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import LoopguardError
-from . import catalog
+from ..host import catalog
 from .choices import Choices, Standing
 from .environments import (
     Chooser,

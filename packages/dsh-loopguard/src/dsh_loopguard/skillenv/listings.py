@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from .catalog import GUIDE_CATEGORY, GUIDE_DESCRIPTION, GUIDE_NAME
+from ..host.catalog import GUIDE_CATEGORY, GUIDE_DESCRIPTION, GUIDE_NAME
 from .environments import Skill
 
 # Hermes opens a plugin's skill with the names of that plugin's other skills.

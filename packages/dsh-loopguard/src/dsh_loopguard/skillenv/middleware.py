@@ -12,10 +12,11 @@ from typing import Any
 
 from .. import host
 from ..errors import LoopguardError
-from . import catalog, listings, starting_name, state_folder
+from ..host import catalog
+from ..host.database import Lineage
+from . import listings, starting_name, state_folder
 from .choices import Choices, Standing
 from .environments import Environment, Skill
-from .lineage import Lineage
 from .store import Store
 
 log = logging.getLogger(__name__)

@@ -87,7 +87,7 @@ def _env(commands: "Commands", args: dict[str, Any]) -> "Outcome":
 
 
 def _skill(commands: "Commands", args: dict[str, Any]) -> "Outcome":
-    from .words import parse_policy
+    from .parser import parse_policy
 
     names = args.get("environments") or []
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):

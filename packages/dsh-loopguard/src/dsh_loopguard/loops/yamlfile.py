@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .errors import LoopguardError
+from ..errors import LoopguardError
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 64

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 
-from ..errors import LoopguardError
-from ..storage import locked
+from ...errors import LoopguardError
+from ...storage import locked
+from ..checks import Shell, failure_of, failures_of
+from ..state import load, save
 from .briefs import Layout
-from .graph import Graph, Node
+from .definition import Graph, Node
 from .schema import schema_problems
-from .shell import Shell, failure_of, failures_of
-from .state import load, save
 
 _MAX_OUTPUT_BYTES = 64 * 2**20
 _RESET = "`dsh-loopguard graph reset` starts the graph afresh."

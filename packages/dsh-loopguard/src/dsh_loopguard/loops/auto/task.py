@@ -8,8 +8,8 @@ from secrets import token_hex
 from typing import Any
 from zlib import crc32
 
-from .. import host
-from . import state
+from ... import host
+from .. import state
 
 _OUR_PAUSE = "dsh-loopguard: "
 _TASK_ID = re.compile(r"\[dsh-loopguard ([0-9a-f]{12})\]")

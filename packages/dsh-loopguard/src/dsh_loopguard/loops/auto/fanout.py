@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .. import host
+from ... import host
+from .. import definitions as fields
+from ..checks import Shell
+from ..graph import progress
+from ..graph.briefs import Layout, delegate_task
+from ..graph.definition import Graph, parse_graph
+from ..loop.definition import listed
 from ..yamlfile import parse_yaml
-from . import fields, progress
-from .briefs import Layout, delegate_task
-from .graph import Graph, parse_graph
-from .loop import listed
-from .shell import Shell
 
 _MOST_NODES = 20
 _TRIES_FOR_A_NODE = 3

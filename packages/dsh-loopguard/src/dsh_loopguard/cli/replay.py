@@ -32,8 +32,8 @@ def _count(text: str) -> int:
 
 
 def _replay(args: argparse.Namespace) -> int:
-    from .replay import render, replay
-    from .runs import runs_in_file, runs_in_store
+    from ..guard.replay import render, replay
+    from ..guard.runs import runs_in_file, runs_in_store
 
     settings = read_settings(host.load_config(), os.environ).guard
     if args.file:
@@ -55,7 +55,7 @@ def _replay(args: argparse.Namespace) -> int:
 
 def doctor_checks() -> list[dict[str, object]]:
     """Feed the real hook a loop, with the user's settings."""
-    from .hooks import Guard
+    from ..guard.hooks import Guard
 
     thresholds = read_settings(host.load_config(), os.environ).guard.thresholds
     guard, due = Guard(), thresholds[0] if thresholds else 3

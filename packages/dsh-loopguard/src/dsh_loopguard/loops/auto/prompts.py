@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .loop import listed
+from ..loop.definition import listed
 
 MARK = "[dsh-loopguard]"
 _CHECK = re.compile(r"^[ \t>*-]*CHECK\**:\**[ \t]*(?:`(.+)`|(\S.*?))[ \t\r]*$", re.MULTILINE)

@@ -6,13 +6,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import __version__, doctor
-from .errors import LoopguardError
-from .guard import cli as guard
-from .loops import cli as loops
-from .skillenv import cli as skillenv
+from .. import __version__
+from ..errors import LoopguardError
+from ..loops import cli as loop_arguments
+from ..skillenv import cli as skillenv
+from . import doctor
+from . import replay as guard
 
-_FEATURES = (guard, loops, skillenv)
+_FEATURES = (guard, loop_arguments, skillenv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

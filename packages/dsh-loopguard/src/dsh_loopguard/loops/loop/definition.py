@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from textwrap import indent
 
-from ..config import integer
-from . import fields
-from .keeprate import AT_CAP, DONE, NO_CHANGE, NO_PROGRESS
+from ...config import integer
+from .. import definitions as fields
+from ..keeprate import AT_CAP, DONE, NO_CHANGE, NO_PROGRESS
 
 PENDING = "pending"
 _FIELDS = {

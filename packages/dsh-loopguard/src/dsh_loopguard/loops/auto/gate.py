@@ -8,14 +8,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import host
-from ..errors import LoopguardError
-from . import keeprate, orders
+from ... import host
+from ...errors import LoopguardError
+from ...host.messages import Reply
+from .. import keeprate
+from ..checks import Shell, failures_of
+from ..loop.definition import listed
+from . import prompts as orders
 from .fanout import Fanout, parse_plan
-from .goals import Goal, Task, forget_task, save_task
-from .loop import listed
-from .replies import Reply
-from .shell import Shell, failures_of
+from .task import Goal, Task, forget_task, save_task
 
 _PLANS_ASKED_FOR = 2
 _EDITING_TOOLS = ("write_file", "patch")

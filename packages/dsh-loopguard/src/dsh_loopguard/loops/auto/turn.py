@@ -11,15 +11,15 @@ from functools import partial
 from secrets import token_hex
 from typing import Any
 
-from .. import host
-from ..errors import LoopguardError
-from ..settings import LoopSettings
-from . import orders
+from ... import host
+from ...errors import LoopguardError
+from ...host.messages import add_tool_call, offered_tools, read_reply
+from ...settings import LoopSettings
+from ..checks import CHECK_SECONDS, Outcome
+from . import prompts as orders
 from .gate import Detour, Gate
-from .goals import Goal, Task, forget_task, load_task, save_task
-from .replies import add_tool_call, offered_tools, read_reply
 from .shapes import Reading, Shape, read_prompt
-from .shell import CHECK_SECONDS, Outcome
+from .task import Goal, Task, forget_task, load_task, save_task
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
-from . import fields
+from .. import definitions as fields
 from .schema import parse_schema
 
 MAX_NODES = 50_000

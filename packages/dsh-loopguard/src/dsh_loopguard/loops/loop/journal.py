@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ..errors import LoopguardError
-from ..storage import locked, write_atomically
+from ...errors import LoopguardError
+from ...storage import locked, write_atomically
+from .. import keeprate
+from ..checks import Shell, failures_of
+from ..definitions import find_definition
+from ..state import load, now, save
 from ..yamlfile import read_yaml
-from . import keeprate
-from .fields import find_definition
-from .loop import PENDING, Loop, State, begin, checkpoint, end, parse_loop
-from .shell import Shell, failures_of
-from .state import load, now, save
+from .definition import PENDING, Loop, State, begin, checkpoint, end, parse_loop
 
 
 @dataclass(frozen=True, slots=True)

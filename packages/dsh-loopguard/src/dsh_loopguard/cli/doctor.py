@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from . import _SKILLS, _skill_path, host
-from .errors import LoopguardError
-from .settings import PLUGIN, read_settings
+from .. import _SKILLS, _skill_path, host
+from ..errors import LoopguardError
+from ..settings import PLUGIN, read_settings
 
 Check = Mapping[str, object]
 """`name`, `ok` and `detail`, and a `fix` when it is not ok."""

@@ -4,9 +4,9 @@ import hashlib
 import shlex
 from pathlib import Path
 
-from .. import host
+from ... import host
 from .briefs import Layout, brief
-from .graph import Node
+from .definition import Node
 from .progress import ledger_of, make_folders
 
 

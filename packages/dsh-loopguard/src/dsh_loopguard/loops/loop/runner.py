@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .. import host
-from ..errors import LoopguardError
+from ... import host
+from ...errors import LoopguardError
+from ..auto.prompts import MARK
+from ..checks import Shell, failures_of, run_program, tail
+from ..keeprate import NO_PROGRESS
+from ..state import now
+from .definition import PENDING, Loop, State, begin, brief, end, listed
 from .journal import Journal
-from .keeprate import NO_PROGRESS
-from .loop import PENDING, Loop, State, begin, brief, end, listed
-from .orders import MARK
-from .shell import Shell, failures_of, run_program, tail
-from .state import now
 
 _ATTEMPT_SECONDS = 3_600
 _HANDOFF_CHARS = 4_000

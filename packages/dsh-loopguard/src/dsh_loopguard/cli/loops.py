@@ -10,16 +10,18 @@ from pathlib import Path
 
 from .. import host
 from ..errors import LoopguardError
+from ..loops import keeprate
+from ..loops.auto.shapes import read_prompt
+from ..loops.checks import local_shell
+from ..loops.definitions import find_definition
+from ..loops.graph import briefs, kanban, progress
+from ..loops.graph.briefs import Layout
+from ..loops.graph.definition import parse_graph
+from ..loops.loop import runner
+from ..loops.loop.definition import PENDING, State, brief, summary
+from ..loops.loop.journal import Journal
+from ..loops.yamlfile import read_yaml
 from ..settings import read_settings
-from ..yamlfile import read_yaml
-from . import briefs, kanban, keeprate, progress, runner
-from .briefs import Layout
-from .fields import find_definition
-from .graph import parse_graph
-from .journal import Journal
-from .loop import PENDING, State, brief, summary
-from .shapes import read_prompt
-from .shell import local_shell
 
 
 def loop_tick(args: Namespace) -> int:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import NODE_BRIEF
-from .graph import Graph, Node
-from .loop import listed
+from .. import NODE_BRIEF
+from ..loop.definition import listed
+from .definition import Graph, Node
 from .placeholders import fill
 
 CONTRACT = "tumnis.graph/v1"

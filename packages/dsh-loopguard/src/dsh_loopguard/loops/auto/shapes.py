@@ -1,0 +1,171 @@
+"""Read from a prompt's wording the simplest shape that can finish and verify it. No I/O."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from ...settings import MOST_ATTEMPTS
+from .instructions import Prose, instructions_in
+
+
+class Shape(Enum):
+    DIRECT = "DIRECT"
+    LOOP = "LOOP"
+    GRAPH = "GRAPH"
+    LOOP_GRAPH = "LOOP+GRAPH"
+
+    @classmethod
+    def of(cls, *, loops: bool, graph: bool) -> "Shape":
+        return (cls.LOOP_GRAPH if graph else cls.LOOP) if loops else cls.GRAPH if graph else cls.DIRECT
+
+    @property
+    def loops(self) -> bool:
+        return self in (Shape.LOOP, Shape.LOOP_GRAPH)
+
+    @property
+    def graph(self) -> bool:
+        return self in (Shape.GRAPH, Shape.LOOP_GRAPH)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    shape: Shape
+    ambiguous: bool = False
+    """DIRECT by the rules, but worth one question to a model."""
+    cap: int | None = None
+    checks: tuple[str, ...] = ()
+    may_loop: bool = True
+    may_fan_out: bool = True
+    pause_each_attempt: bool = False
+
+
+_WORDS = (
+    "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen"
+    "|seventeen|eighteen|nineteen|twenty"
+)
+_NUMBERS = _WORDS.split("|")
+_COUNT = rf"(\d{{1,6}}|{_WORDS})"
+_TRIES = r"(?:attempts?|tr(?:y|ies)|iterations?|rounds?|passes|retries)"
+_AGENTS = r"(?:sub-?agents?|agents|workers|researchers)"
+_REVIEWER = r"(?:reviewer|verifier|critic|fact-?checker|(?:sub-?)?agent)"
+_ITEM = r"[^,]{1,60}"
+_PASSES = r"(?:pass(?:es|ing)?|succeeds?|green|clean(?:ly)?|compiles?|builds|validates?|exits?|returns? 0)"
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(rf"\b(?:{pattern})(?!\w)" for pattern in patterns))
+
+
+_CAP = _any(
+    rf"(?:after|at most|up to|max(?:imum)?(?: of)?|no more than|within|you have|cap(?:ped)?(?: it)? at|limit"
+    rf"(?: it| yourself)? to) {_COUNT} (?:\w+ )?{_TRIES}",
+    rf"(?:try|retry|repeat|loop|iterate)\b[^,]{{0,40}}?(?:at most|up to|no more than) {_COUNT} times",
+    rf"{_COUNT} {_TRIES} (?:max(?:imum)?|at most)",
+    rf"(?:max[ _-]{_TRIES}|cap)(?: of|:| =|=)? ?{_COUNT}",
+)
+_TIMES = _any(rf"(?:at most|up to|no more than) {_COUNT} times")
+_ASKS_FOR_LOOP = _any(r"(?:use|run|as|in) a (?:bounded|verification) loop", r"^loop(?= until|:| on)")
+_UNTIL_MEASURABLE = _any(
+    rf"(?:until|till)\b.{{0,80}}\b{_PASSES}",
+    r"(?:until|till)\b.{0,50}\b(?:no|zero|0) (?:\w+ ){0,2}(?:errors|failures|warnings|gaps|issues|findings)",
+    r"(?:until|till)\b.{0,50}\b(?:coverage|score|accuracy|latency|size)\b.{0,30}\d\w*",
+    r"(?:until|till) the (?:\w+ )?(?:reviewer|verifier|critic|judge) (?:approves|accepts|signs|is satisfied)",
+)
+_WORK = _any(
+    r"(?:fix|improv|iterat|repeat|retr|tr|keep|refactor|debug|work|revis|rework|rewrit|tweak|tun"
+    r"|optimi[sz]|edit"
+    r"|patch|updat|implement|migrat|port|add|loop|rerun|re-run|run|redo|continu|adjust|chang|resolv|reduc"
+    r"|upgrad|clean|go|do)(?:e|y|ing)?",
+    r"(?:don't|do not) (?:stop|give up)",
+)
+_WAITING = _any(
+    r"(?:wait|hold|sleep|poll|watch|block|postpone|skip|remind|disable)\w*",
+    r"^(?:don't|do not|never)(?! stop| give up)",
+)
+_RETRYING = _any(
+    r"^(?:keep (?:\w+ing|at)|iterate|retry|repeat|try|fix|improve|revise|refine|polish|get|make)"
+)
+# "Fix the client to retry at most 3 times" is about the client. A cap on the agent is a clause of its own.
+_CAP_CLAUSE = re.compile(rf"(?:^|[,(:–—] ?|but )(?:(?:and|stop|give up|in|use|take) )*(?:{_CAP.pattern})")
+_MAYBE_LOOP = _any(
+    r"until|till|iterate|iteratively|keep (?:\w+ing|at it)|as many times",
+    rf"(?:make|get|ensure|so)\b.{{0,50}}\b{_PASSES}",
+)
+_NO_LOOP = _any(
+    r"(?:don't|do not|never|no need to) (?:loop|iterate|retry|keep trying)",
+    r"(?:no|without) (?:loop(?:s|ing)?|iterat\w+|retr(?:y|ies|ying))(?=$|,| and| or| please)",
+    r"(?:in|just|only) (?:one|a single) (?:shot|go|pass|attempt|try)|answer directly"
+    r"|try (?:it )?(?:only )?once",
+)
+_ASKS_FOR_GRAPH = _any(
+    r"(?:use|using|with|spawn|launch|to|across|have|via) (?:\w+ ){0,2}sub-?agents",
+    rf"(?:use|using|spawn|launch|across|have|to) (?:\w+ )?(?:parallel|separate|independent) {_AGENTS}",
+    r"(?:use|as|run) a (?:task|dependency|agent) graph|^use a graph(?=$|:|,| for this| to (?:research|do))"
+    r"|^fan (?:\w+ )?out",
+    rf"(?:have|get|use|let|ask|with|by) an? (?:independent|separate|fresh|fresh-context|second) {_REVIEWER}",
+)
+_STUDY = (
+    r"(?:research|investigate|audit|evaluate|analy[sz]e|survey|benchmark|assess|look into|study|review"
+    r"|compare)"
+)
+_BRANCHES = _any(
+    rf"{_STUDY} {_ITEM}(?:,{_ITEM})+\b(?:and|or) \S+",
+    rf"{_STUDY} (?:the |these |all |our )*(?:top )?(?:each|[3-9]|{'|'.join(_NUMBERS[2:10])})",
+    rf"{_STUDY}\b.{{0,100}}\b(?:in parallel|independently|separately)",
+)
+_VERIFIED = _any(r"verify|cross-?check|fact-?check|double-?check|validate|corroborate")
+_MAYBE_GRAPH = _any(r"(?:research|investigate|audit)\b.{0,200}(?:,| and).{0,100}", r"in parallel")
+_NO_GRAPH = _any(
+    rf"(?:no|without|(?:don't|do not|never) (?:use|spawn))(?: any| a)? (?:{_AGENTS}|graphs?|delegation)",
+    r"(?:don't|do not|never) (?:delegate|fan out)|do (?:it|this) (?:all )?yourself|answer directly",
+)
+_CHECKPOINT = _any(
+    rf"(?:ask me|with me|show me|my \w+|pause|stop|checkpoint|check in)\b.{{0,30}}\b(?:(?:after"
+    rf"|before) (?:each|every)"
+    rf"|between) (?:\w+ )?{_TRIES}",
+    rf"(?:after|before) (?:each|every) {_TRIES},? (?:ask|check|pause|stop|wait)",
+)
+
+
+def read_prompt(prompt: str) -> Reading:
+    prose = instructions_in(prompt)
+    may_loop, may_fan_out = not prose.mentions(_NO_LOOP), not prose.mentions(_NO_GRAPH)
+    loops = may_loop and (
+        prose.orders(_ASKS_FOR_LOOP)
+        or any(map(_works_until_measurable, prose.instructions))
+        or (prose.orders(_CAP_CLAUSE) and prose.orders(_RETRYING))
+    )
+    graph = may_fan_out and (
+        prose.orders(_ASKS_FOR_GRAPH) or (prose.orders(_BRANCHES) and prose.orders(_VERIFIED))
+    )
+    loops = loops or (may_loop and graph and prose.orders(_UNTIL_MEASURABLE))
+    hints_at_loop = any(_MAYBE_LOOP.search(each) and not _WAITING.match(each) for each in prose.instructions)
+    unsure = (may_loop and (hints_at_loop or prose.orders(_CAP_CLAUSE))) or (
+        may_fan_out and prose.orders(_MAYBE_GRAPH)
+    )
+    return Reading(
+        Shape.of(loops=loops, graph=graph),
+        ambiguous=unsure and not (loops or graph),
+        cap=_cap(prose, _CAP) or _cap(prose, _TIMES),
+        checks=prose.checks,
+        may_loop=may_loop,
+        may_fan_out=may_fan_out,
+        pause_each_attempt=prose.mentions(_CHECKPOINT),
+    )
+
+
+def _works_until_measurable(sentence: str) -> bool:
+    until = _UNTIL_MEASURABLE.search(sentence)
+    if not until:
+        return False
+    action = sentence[: until.start()] or sentence[until.end() :]
+    return bool(_WORK.search(action)) and not _WAITING.search(action)
+
+
+def _cap(prose: Prose, pattern: re.Pattern[str]) -> int | None:
+    for sentence in prose.instructions:
+        if match := pattern.search(sentence):
+            word = next(filter(None, match.groups()))
+            count = int(word) if word.isdecimal() else _NUMBERS.index(word) + 1
+            return max(1, min(count, MOST_ATTEMPTS))
+    return None
