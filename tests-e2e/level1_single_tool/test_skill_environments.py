@@ -2,12 +2,16 @@
 
 import re
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Barrier, Event
 
 import pytest
 
+import dsh_loopguard
 from harness import call, say
+from harness.installed import matches
 from harness.surfaces import gateway, terminal, tui
 
 SKILLS = {
@@ -16,13 +20,15 @@ SKILLS = {
     "sonnet": "poetry/sonnet",
     "inner": "ops/deploy/inner",
 }
-EVERYTHING = set(SKILLS)
+OURS = {f"dsh-loopguard:{name}" for name in dsh_loopguard.SKILLS}
+EVERYTHING = set(SKILLS) | (OURS if matches(">=0.22") else set())
 OPS, VERSE = {"deploy", "hev-guide"}, {"sonnet", "hev-guide"}
 
 
 @pytest.fixture
 def hermes(hermes_runner):
     """Four skills, and the environments `ops` and `verse`, made from a shell."""
+    hermes_runner.configure(plugins={"enabled": ["dsh-loopguard"]})
     for name, path in SKILLS.items():
         folder = hermes_runner.hermes_home / "skills" / path
         front = f"name: {name}\ndescription: All about the art of {name}\nrelated_skills: [rollback]"
@@ -38,7 +44,7 @@ def hermes(hermes_runner):
 
 def offered(run, index=-1):
     block = re.search(r"<available_skills>(.*)</available_skills>", run.requests[index].system, re.DOTALL)
-    return set(re.findall(r"^    - ([\w-]+)", block[1], re.MULTILINE))
+    return set(re.findall(r"^    - ([\w:-]+): \S", block[1], re.MULTILINE))
 
 
 def test_one_shot_runs_see_only_the_environment_under_every_alias(hermes, verifier):
@@ -87,6 +93,8 @@ def test_one_shot_runs_see_only_the_environment_under_every_alias(hermes, verifi
 
 
 def test_other_conversations_requests_are_those_of_a_hermes_without_the_plugin(hermes):
+    # Hermes' probe of the machine's Python times out under load, which changes a line of its prompt.
+    hermes.configure(agent={"environment_probe": False}, skills={"disabled": sorted(OURS)})
     script = [call("skills_list")]
     hermes.command("env", "DSH_SKILL_ENV=ops", "hermes", "chat", "-Q", "-q", "Choose ops.")
     with_plugin = hermes.chat("Hello.", script, toolsets=["skills"])
@@ -119,7 +127,10 @@ def test_two_interleaved_chats_in_one_gateway_each_get_their_own_catalog(hermes)
             assert (f"- {mine}:" in system, f"- {other}:" in system) == (True, False)
             assert [skill["name"] for skill in seen[chat][-1].result.json["skills"]] == [mine, "hev-guide"]
 
-        assert re.search(r"saving 3 skills and about \d+ tokens", chats.send("a", "/hev env status").output)
+        assert re.search(
+            rf"saving {len(EVERYTHING) - 1} skills and about \d+ tokens",
+            chats.send("a", "/hev env status").output,
+        )
         view = call("skill_view", name="poetry/sonnet", file_path="references/more.md")
         chats.post("a", "/sonnet about rain")
         hermes.play("about rain", [view])
@@ -169,12 +180,10 @@ def test_the_choice_survives_compression(hermes, in_place):
         chats.send("a", "/hev env use ops")
         for turn in range(6):
             chats.send("a", f"Turn {turn}. " + "words " * 2000)
-        before = chats.send("a", "/status").output
         chats.send("a", "/compress", side=lambda request: say("A summary."))
         run = chats.send("a", "After compression.", [call("skills_list")])
-        after = chats.send("a", "/status").output
-    sessions = [re.search(r"Session ID:\W*(\w+)", status)[1] for status in (before, after)]
-    assert (sessions[0] == sessions[1]) == in_place
+    with closing(sqlite3.connect(hermes.hermes_home / "state.db")) as store:
+        assert len(store.execute("SELECT id FROM sessions").fetchall()) == (1 if in_place else 2)
     assert b"A summary." in run.requests[0].raw
     # After /compress in a gateway, Hermes' system prompt has no catalog, with or without the plugin.
     assert "sonnet" not in run.requests[0].system
@@ -210,6 +219,7 @@ def test_subagents_inherit_and_the_agents_tools_cannot_get_out(hermes):
     script = [call("hev_env", action="use", name="verse"), call("hev_skill", action="list")]
     run = hermes.chat("Choose for yourself.", script)
     assert (offered(run, 0), offered(run)) == (EVERYTHING, VERSE)
+    assert ("hev_env manages skill environments" in run.requests[0].system) == matches(">=0.22")
     assert run.results[1].json["skills"][0]["name"] == "sonnet"
 
 

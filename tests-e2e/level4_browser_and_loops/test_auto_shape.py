@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from dsh_loopguard import SKILLS
 from harness import call, say
+from harness.installed import matches
 from harness.surfaces import gateway, terminal, tui
 
 PLAN = """```yaml
@@ -16,6 +18,12 @@ nodes:
   b: {task: Study beta., checks: ["grep -q beta {output}"]}
   verify: {kind: verifier, depends_on: [a, b], task: Check both studies.}
 ```"""
+# Hermes describes the machine's Python in its prompt from commands that get 3 s each, so the line changes
+# under load. Hermes 0.22 also lists every plugin's skills there.
+REPEATABLE = {
+    "agent": {"environment_probe": False},
+    "skills": {"disabled": [f"dsh-loopguard:{name}" for name in SKILLS]},
+}
 RESEARCH = "Research A, B and C. Verify the important claims and recommend one."
 
 
@@ -26,7 +34,8 @@ def hermes(hermes_runner):
 
 
 def attempt(number):
-    return [call("write_file", path="n", content=f"{number}\n"), say(f"All fixed, take {number}.")]
+    write = call("write_file", path="n", content=f"{number}\n")
+    return [call("read_file", path="n"), write, say(f"All fixed, take {number}.")]
 
 
 def handoff(text):
@@ -75,7 +84,7 @@ def test_a_check_fails_twice_and_then_passes(hermes):
 
 def test_a_direct_request_is_the_same_as_without_the_plugin(hermes):
     prompt = 'Summarize this in one sentence: "Fix it until the tests pass."'
-    hermes.configure(plugins={"enabled": ["dsh-loopguard"]})
+    hermes.configure(plugins={"enabled": ["dsh-loopguard"]}, **REPEATABLE)
     ours = hermes.chat(prompt, [call("terminal", command="echo hi")])
     hermes.configure(plugins={"enabled": []})
     theirs = hermes.chat(prompt, [call("terminal", command="echo hi")])
@@ -85,6 +94,7 @@ def test_a_direct_request_is_the_same_as_without_the_plugin(hermes):
 
 
 def test_a_graph_runs_as_subagents_and_a_bad_handoff_is_redone(hermes):
+    hermes.configure(delegation={"oneshot_max_children": 0})
     workers = {
         "Study alpha.": handoff("alpha is fast"),
         "Study beta.": [*handoff("wrong"), *handoff("beta is safe")],
@@ -108,6 +118,15 @@ def test_a_graph_runs_as_subagents_and_a_bad_handoff_is_redone(hermes):
     assert RESEARCH.encode() not in verifier.raw
     assert "Take beta." in run.output
     assert (goals(hermes), outcomes(hermes)) == ([], [("auto:graph", "done", True)])
+
+
+@pytest.mark.hermes(">=0.22")
+def test_a_graph_that_needs_more_subagents_than_one_shot_runs_get_says_so(hermes):
+    workers = {"Study alpha.": handoff("alpha is fast"), "Study beta.": handoff("beta is safe")}
+    run = hermes.chat(RESEARCH, [say(PLAN), say("On."), say("Take beta.")], others=workers)
+    assert all(text in gate_messages(run)[-1] for text in ("yourself", "alpha is fast", "beta is safe"))
+    assert "Hermes' setting delegation.oneshot_max_children allows this run too few" in run.output
+    assert outcomes(hermes) == []
 
 
 def test_the_interactive_cli_shows_the_gaps_at_the_cap(hermes):
@@ -155,8 +174,11 @@ def test_loops_in_a_gateway(hermes, verifier):
         # A checkpoint pauses the loop, and the user resumes it.
         prompt = "Fix it until `grep 7 n` passes. Check with me after each attempt."
         assert "Paused: you asked for a checkpoint" in chats.send("pause", prompt, attempt(6)).output
+        hermes.write("n", "7")
         chats.send("pause", "/goal resume")
-        assert "on attempt 2 of 6" in chats.send("pause", "Go on.", attempt(7)).output
+        if not matches(">=0.22"):  # That starts a turn by itself.
+            chats.send("pause", "Go on.")
+        chats.wait_until(lambda: "The checks pass, on attempt 2 of 6" in "".join(chats.replies("pause")))
 
         # An ambiguous prompt gets one side call.
         for confidence, shaped in ((0.79, False), (0.8, True)):

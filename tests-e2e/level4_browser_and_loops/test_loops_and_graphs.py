@@ -45,6 +45,7 @@ def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
     hermes_runner.write(hermes_runner.hermes_home / "loops/count.yaml", definition)
     attempts = {
         f"attempt {n} of 3": [
+            call("read_file", path="n"),
             call("write_file", path="n", content=str(n)),
             say(f"I tried {n}.\nSTATUS: done"),
         ]
@@ -64,6 +65,7 @@ def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
 
 
 def test_a_diamond_runs_with_a_rejected_handoff_and_resumes(hermes_runner, verifier):
+    hermes_runner.configure(delegation={"oneshot_max_children": 0})
     hermes_runner.write(hermes_runner.hermes_home / "graphs/diamond.yaml", DIAMOND)
     manifest = json.loads(hermes_runner.command("hermes", "dsh-loopguard", "graph", "run", "diamond").output)
     advance = call("terminal", command=re.search("Then run `(.+)`", manifest["execution"])[1])
@@ -100,7 +102,9 @@ def test_a_definition_is_no_way_round_the_operators_deny_rules(hermes_runner, ve
 def test_a_submitted_graph_is_on_the_board_once_with_its_dependencies(hermes_runner):
     hermes_runner.write("my diamond.yaml", DIAMOND)
     submit = ("dsh-loopguard", "graph", "submit", "my diamond.yaml", "--json", "--assignee")
-    assert "There is no profile 'nobody'" in hermes_runner.command(*submit, "nobody").stderr
+    assert (
+        "There is no profile 'nobody'" in json.loads(hermes_runner.command(*submit, "nobody").output)["error"]
+    )
     cards, again = (json.loads(hermes_runner.command(*submit, "default").output)["tasks"] for _ in range(2))
     assert cards == again
     board = json.loads(hermes_runner.command("hermes", "kanban", "list", "--json").output)

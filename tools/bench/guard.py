@@ -189,7 +189,7 @@ def _memory() -> Figure:
     guard = Guard()
     tracemalloc.start()
     calls = list(itertools.islice(_calls(50, ""), 8))
-    with patch("dsh_loopguard.host.load_config", dict):  # Hermes' reader is very slow when traced.
+    with patch("dsh_loopguard.host.hermes.config", dict):  # Hermes' reader is very slow when traced.
         for conversation, each in itertools.product(range(10_000), calls):
             guard.transform_tool_result(**each | {"session_id": f"conversation {conversation}"})
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6

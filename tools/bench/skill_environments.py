@@ -11,8 +11,8 @@ from pathlib import Path
 
 from figures import Figure, Setup
 
-from dsh_loopguard.skillenv.cli import open_commands
 from dsh_loopguard.skillenv.middleware import filter_request
+from dsh_loopguard.skillenv.slash import open_commands
 
 TITLE = "Skill environments"
 SKILLS, CHOSEN, PASSES = 1000, 20, 300

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dsh_loopguard.cli import main
+from dsh_loopguard.host import need
 from dsh_loopguard.settings import ENVIRONMENT
 
 
@@ -13,6 +14,7 @@ def home(tmp_path, monkeypatch):
     """An empty Hermes home on a machine without Hermes, and an empty working folder."""
     for module in [name for name in sys.modules if name.split(".")[0] in HERMES_PACKAGES] + HERMES_PACKAGES:
         monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(need, "_absent", set())
     for variable in ENVIRONMENT:
         monkeypatch.delenv(variable, raising=False)
     home = tmp_path / "Hermès home"
@@ -23,7 +25,7 @@ def home(tmp_path, monkeypatch):
     return home
 
 
-HERMES_PACKAGES = ["agent", "hermes_cli", "hermes_constants", "tools"]
+HERMES_PACKAGES = ["agent", "hermes_cli", "hermes_constants", "tools", "gateway", "tui_gateway"]
 
 
 @pytest.fixture

@@ -1,11 +1,59 @@
-"""Write state files so that a crash or a second process never leaves half of one."""
+"""Versioned state files, written so that a crash or a second process never leaves half of one."""
 
 import fcntl
+import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
+
+from ._common.validation import check_value
+from .errors import LoopguardError
+
+VERSION = 1
+T = TypeVar("T")
+
+
+class NewerVersionError(Exception):
+    """A later release wrote this, so it must be neither used nor written over."""
+
+
+def parse_state(data: bytes, kind: type[T]) -> T:
+    """One JSON record, as the dataclass `kind`. Raises ValueError if it is damaged."""
+    record = json.loads(data)
+    if not isinstance(record, dict):
+        raise ValueError("it must be a JSON object")
+    if check_value(int, record.pop("version", VERSION), "version") > VERSION:
+        raise NewerVersionError
+    state: T = check_value(kind, record, "")
+    return state
+
+
+def read_state(path: Path, kind: type[T], fix: str, code: str = "LOOPGUARD_BAD_STATE") -> T | None:
+    """None if there is no such file. `fix` says what to do about a damaged one, which is left as it is."""
+    try:
+        return parse_state(path.read_bytes(), kind)
+    except FileNotFoundError:
+        return None
+    except NewerVersionError:
+        raise LoopguardError(
+            code, f"{path} was written by a newer dsh-loopguard. Upgrade this one."
+        ) from None
+    except OSError as error:
+        raise LoopguardError(code, f"Cannot read {path}: {error.strerror}. {fix}") from None
+    except (ValueError, RecursionError) as error:
+        raise LoopguardError(code, f"{path} is damaged ({str(error).strip('.')}). {fix}") from None
+
+
+def write_state(path: Path, fields: Mapping[str, object]) -> None:
+    write_atomically(path, json.dumps({"version": VERSION, **fields}, ensure_ascii=False, indent=1) + "\n")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def write_atomically(path: Path, text: str) -> None:

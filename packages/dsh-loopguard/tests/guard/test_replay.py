@@ -30,7 +30,7 @@ def test_a_file_of_runs(cli, data):
         "stuck: 6 calls, 1 after a reminder\n"
         "  call 3    identical       terminal has been called 3 times in a row with the same arguments.\n"
         '                            {"command": "TOKEN=*** mäke"}\n\n'
-        "The guard would have spoken in 1 of 2 runs. 1 of 7 calls came after a reminder.\n"
+        "The guard would have sent a reminder in 1 of 2 runs. 1 of 7 calls came after a reminder.\n"
     )
 
 

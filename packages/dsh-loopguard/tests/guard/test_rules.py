@@ -2,7 +2,7 @@ import pytest
 
 from dsh_loopguard.guard.rules import RULES
 from dsh_loopguard.guard.turn import Level
-from dsh_loopguard.settings import RULE_NAMES
+from dsh_loopguard.settings import read_settings
 
 from .steps import LONG, findings, patch, read, sh, tool, write
 
@@ -31,7 +31,7 @@ def mcp_edit(old, new):
     [
         ("aa", {}, []),
         ("aaa", {}, [3]),
-        ("aabaa", {"disabled_rules": RULE_NAMES}, []),
+        ("aabaa", {"disabled_rules": tuple(RULES)}, []),
         ("a" * 70, {}, [3, 5, 8, 16, 32, 64]),
         ("a" * 70, {"thresholds": (3, 5, 8)}, [3, 5, 8]),
         ("a" * 30, {"thresholds": (2, 20)}, [2, 20]),
@@ -172,4 +172,6 @@ def test_a_new_loop_after_good_work_starts_gently():
 
 
 def test_the_settings_name_every_rule():
-    assert tuple(RULES) == RULE_NAMES
+    assert read_settings(
+        {"plugins": {"entries": {"dsh-loopguard": {"settings": {"disabled_rules": list(RULES)}}}}}, {}
+    ).guard.disabled_rules == tuple(RULES)

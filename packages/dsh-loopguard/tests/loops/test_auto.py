@@ -6,7 +6,8 @@ from types import SimpleNamespace as Object
 
 import pytest
 
-from dsh_loopguard import host, loops
+from dsh_loopguard.host import delegation, terminal
+from dsh_loopguard.loops import NODE_BRIEF, hooks
 from dsh_loopguard.loops.auto import turn as auto
 
 LOOP = "Fix it until `make test` passes, at most 2 attempts."
@@ -17,7 +18,7 @@ PLAN = "```yaml\nnodes: {a: {task: t}, v: {task: t, kind: verifier, depends_on: 
 class Hermes:
     def __init__(self):
         self.hooks, self.tools, self.llm = {}, ["terminal", "delegate_task"], None
-        loops.register(self)
+        hooks.register(self)
 
     def register_hook(self, name, hook):
         self.hooks[name] = hook
@@ -47,9 +48,9 @@ class Hermes:
 @pytest.fixture
 def hermes(configure, monkeypatch):
     configure(loops={"auto": True})
-    monkeypatch.setattr(host, "terminal_is_local", lambda: True)
-    monkeypatch.setattr(host, "delegating_in_this_turn", lambda delegate: delegate())
-    monkeypatch.setattr(host, "run_in_terminal", lambda *_: {"exit_code": 1, "output": "red"})
+    monkeypatch.setattr(terminal, "is_local", lambda: True)
+    monkeypatch.setattr(delegation, "in_this_turn", lambda delegate: delegate())
+    monkeypatch.setattr(terminal, "run", lambda *_: (1, "red", ""))
     return Hermes()
 
 
@@ -98,7 +99,7 @@ def test_checks_can_be_declared_after_a_look_around(hermes):
 
 
 def test_a_fault_in_the_gate_is_told_and_is_no_success(hermes, monkeypatch):
-    monkeypatch.setattr(host, "run_in_terminal", None)
+    monkeypatch.setattr(terminal, "run", None)
     hermes.prompt(LOOP)
     assert hermes.answer() is None
     assert "Paused: the gate failed" in hermes.note()
@@ -143,3 +144,14 @@ def test_a_side_call_that_hangs_is_given_up(hermes, monkeypatch):
     hermes.llm = Object(complete_structured=lambda **_: over.wait())
     assert hermes.prompt("Keep polishing it.") is None
     over.set()
+
+
+def test_a_graph_that_hermes_gives_too_few_subagents_names_the_setting(hermes, monkeypatch):
+    refusal = json.dumps({"error": "Budget exhausted (0/2 used; delegation.oneshot_max_children)."})
+    monkeypatch.setattr(delegation, "in_this_turn", lambda _: refusal)
+    hermes.prompt(GRAPH)
+    assert "Do the rest of the plan yourself" in hermes.answer(PLAN % "")
+    assert hermes.answer() is None
+    assert "delegation.oneshot_max_children" in hermes.note()
+    by_hand = {"tool_name": "delegate_task", "args": {"context": f"{NODE_BRIEF} a"}, "next_call": None}
+    assert "Tell the user to raise that setting" in hermes.hooks["tool_execution"](**by_hand)

@@ -87,17 +87,17 @@ BOMB = "\n".join(["a0: &a0 [x, x]", *(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for 
         ("{a: {task: t, output: b/}}", "a file's name"),
         ("{a: {task: t, output: X}, b: {task: t, output: ./x}}", "shared by a and b"),
         ("{a: {task: t, output: x}, b: {task: t, output: x/y}}", "needs it as a folder"),
-        ("{../a: {task: t}}", "The id '../a'"),
+        ("{../a: {task: t}}", "with no dot at an end, not '../a'"),
         ("{a: {kind: reduce, task: t}}", "give it a `command`"),
         ("{a: {task: t, command: c}}", "only a reducer runs"),
         ("{a: {task: t, kind: verifier}}", "nothing to verify"),
         ("{a: {task: t, kind: boss}}", "worker, verifier or reduce"),
         ("{a: {task: t, output_schema: {type: obj}}}", "a valid JSON Schema"),
         ("{a: {task: t, output_schema: a.json}}", "written in place"),
-        ("{a: }", "nodes.a.task is missing"),
+        ("{a: }", "nodes.a.task is required"),
         ("[a, b]", "a mapping from id to node"),
         ("{[a]: b}", "a key must be text"),
-        ("{a: {<<: b}}", "`<<` takes a mapping"),
+        ("{a: {<<: b}}", "a mapping or list of mappings for merging"),
         ("&a {a: *a}", "names no finished anchor"),
         ("{a: {task: t}}\n---\nb: c", "several YAML documents"),
         ("[" * 100_000, "nested more than 64"),
@@ -242,3 +242,29 @@ def test_submit_needs_hermes(graph):
 def test_the_examples_are_valid(cli, path):
     words = ("loop", "status") if path.parent.name == "loops" else ("graph", "plan")
     assert cli(*words, path).status == 0
+
+
+def test_a_rejected_output_makes_way_for_the_next_worker_and_is_kept(graph):
+    graph.define("{a: {task: t, checks: [test -e mended]}}")
+    graph.advance()
+    step = graph.advance(a="first try")
+    kept = Path(step["rejected"]["a"][-1].removeprefix("The rejected file was moved to ").removesuffix("."))
+    assert (graph.path("a").exists(), kept.read_text()) == (False, "first try")
+    assert str(kept) in step["delegate_tasks"][0]["context"]
+    assert (graph.advance("--node", "a")["exit"], graph.path("a").exists()) == (1, True)
+    graph.advance()
+    Path("mended").touch()
+    assert (graph.advance()["status"], graph.path("a").read_text()) == ("done", "first try")
+
+
+@pytest.mark.parametrize("word", ["true", "007", "1.10", "1e3", "2025-01-01", "no", "=", "0x1F", "12:30"])
+def test_a_value_stays_as_it_was_typed(graph, word):
+    graph.define(f"\n  a:\n    task: {word}")
+    assert graph.advance()["delegate_tasks"][0]["goal"] == word
+
+
+def test_a_key_may_not_be_repeated_beside_a_merge(graph):
+    graph.define("{a: &a {task: t}, b: &b {<<: *a, task: u}, c: {<<: *b}}")
+    assert graph("plan").status == 0
+    graph.define("{a: &a {task: t}, b: {<<: *a, task: u, task: v}}")
+    assert "duplicate id or key 'task'" in graph("plan").err

@@ -103,7 +103,7 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "loop.goal is missing"),
+        ("", "loop.goal is required"),
         ("- a", "loop must be a mapping"),
         ("goal: x\nchekcs: [a]", "Did you mean checks?"),
         ("goal: x\nmax_attempts: 0", "whole number from 1"),
@@ -221,3 +221,18 @@ def test_keep_rate(cli, home):
     )
     (home / "state/keep-rate.jsonl").write_text('{"version": 2}')
     assert "newer dsh-loopguard" in cli("keep-rate").err
+
+
+def test_text_that_is_not_unicode_survives_in_the_state(cli, define, status):
+    cli("loop", "fail", "mend", "caf\udce9")
+    assert status()["gaps"] == ["caf\udce9"]
+
+
+def test_each_step_speaks_json_and_follows_the_active_profile(cli, home):
+    (home / "profiles/work").mkdir(parents=True)
+    (home / "active_profile").write_text("work")
+    Path("l.yaml").write_text("goal: x")
+    assert "Goal:\nx" in json.loads(cli("loop", "tick", "l.yaml", "--json").out)["brief"]
+    assert json.loads(cli("loop", "pass", "l.yaml", "--json").out)["status"] == "done"
+    assert json.loads(cli("loop", "pass", "none", "--json").out)["code"] == "LOOPGUARD_BAD_ARGS"
+    assert (home / "profiles/work/state/loops/l.json").exists()

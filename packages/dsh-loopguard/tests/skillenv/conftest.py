@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from dsh_loopguard import host
-from dsh_loopguard.host import database as lineage
-from dsh_loopguard.skillenv.cli import open_commands
+from dsh_loopguard.host import database, skills
 from dsh_loopguard.skillenv.parser import execute, split
+from dsh_loopguard.skillenv.slash import open_commands
 
 from .samples import PROMPT
 
@@ -20,11 +19,11 @@ def home(tmp_path, monkeypatch):
     home.mkdir()
     monkeypatch.setenv("HERMES_HOME", str(home))
     monkeypatch.delenv("DSH_SKILL_ENV", raising=False)
-    monkeypatch.setattr(lineage, "_origins", {})
+    monkeypatch.setattr(database, "_origins", {})
     paths = {"deploy": "ops/deploy-dir", "rollback": "ops/rollback", "sonnet": "poetry/sonnet"}
-    skills = [(name, Path("/skills", path), path) for name, path in paths.items()]
-    monkeypatch.setattr(host, "installed_skills", lambda: skills)
-    monkeypatch.setattr(host, "skill_catalog", lambda: PROMPT)
+    found = [skills.Skill(name, Path("/skills", path), path) for name, path in paths.items()]
+    monkeypatch.setattr(skills, "installed", lambda: found)
+    monkeypatch.setattr(skills, "full_catalog", lambda: PROMPT)
     return home
 
 
@@ -45,16 +44,18 @@ def ops(hev):
 def stored_session(home):
     """Adds a row to a session store with the columns that we read."""
 
-    def add(session_id, parent=None, source="cli", answered=False):
-        with closing(sqlite3.connect(home / "state.db")) as database, database:
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS sessions (id, parent_session_id, started_at, source)"
+    def add(session_id, parent=None, source="cli", answered=False, details=None):
+        with closing(sqlite3.connect(home / "state.db")) as store, store:
+            store.execute(
+                "CREATE TABLE IF NOT EXISTS sessions "
+                "(id, parent_session_id, started_at, source, model_config)"
             )
-            database.execute("CREATE TABLE IF NOT EXISTS messages (session_id, role)")
-            database.execute(
-                "INSERT INTO sessions VALUES (?, ?, ?, ?)", (session_id, parent, time.time(), source)
+            store.execute("CREATE TABLE IF NOT EXISTS messages (session_id, role)")
+            store.execute(
+                "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)",
+                (session_id, parent, time.time(), source, details),
             )
-            database.execute(
+            store.execute(
                 "INSERT INTO messages VALUES (?, ?)", (session_id, "assistant" if answered else "user")
             )
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dsh_loopguard.host import database as lineage
+from dsh_loopguard.host import database
 from dsh_loopguard.skillenv import tool
 
 from .samples import EVERYTHING, offered
@@ -50,7 +50,7 @@ def test_the_agent_manages_an_environment_of_its_own(agent):
 def test_it_cannot_leave_or_widen_the_users(agent, hev, ops, session, name, args):
     hev("env create wide")
     hev("skill add sonnet ops --policy off")
-    lineage.note_subagent("subagent", "chat")
+    database.note_subagent("subagent", "chat")
     assert "error" in agent(name, session, **args)
     assert offered(session) == {"deploy"}
 

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from dsh_loopguard import host
 from dsh_loopguard.cli import main
 from dsh_loopguard.errors import LoopguardError
-from dsh_loopguard.skillenv.cli import slash
+from dsh_loopguard.host import skills
+from dsh_loopguard.skillenv.middleware import filter_request
+from dsh_loopguard.skillenv.slash import slash
 
 from .samples import EVERYTHING, offered, prompt_for
 
@@ -47,7 +48,7 @@ def test_status_counts_what_is_saved(hev, ops):
 
 
 def test_an_uninstalled_skill_is_marked_and_can_be_removed(hev, ops, monkeypatch):
-    monkeypatch.setattr(host, "installed_skills", list)
+    monkeypatch.setattr(skills, "installed", list)
     assert hev("skill list ops").text == "deploy: auto (not installed)"
     hev("skill remove deploy ops")
     assert hev("skill list ops").text == "ops has no skills."
@@ -118,3 +119,12 @@ def test_looking_writes_nothing(hev, home):
         assert hev(line).text
     assert offered("chat") == EVERYTHING
     assert list(home.iterdir()) == []
+
+
+def test_one_of_our_skills_is_found_again_once_only_its_plugin_has_it(hev, ops, monkeypatch):
+    monkeypatch.setattr(skills, "installed", lambda: [skills.Skill("dsh-sandbox:deploy", None)])
+    assert hev("skill list ops").text == "deploy: auto"
+    rows = "  plugin:\n    - dsh-sandbox:deploy: x\n    - other:deploy: y\n"
+    catalog = f"<available_skills>\n{rows}</available_skills>"
+    narrowed = filter_request({"system": catalog}, "chat")["system"]
+    assert ("dsh-sandbox:deploy" in narrowed, "other:deploy" in narrowed) == (True, False)

@@ -13,7 +13,7 @@ from .samples import EVERYTHING, offered, prompt_for
 
 CREATE = """
 import sys
-from dsh_loopguard.skillenv.cli import open_commands
+from dsh_loopguard.skillenv.slash import open_commands
 for number in range(int(sys.argv[2])):
     open_commands(None).create(f"{sys.argv[1]}{number}")
     print(flush=True)
@@ -45,9 +45,12 @@ def test_a_killed_writer_leaves_the_store_whole_and_unlocked(hev):
         (b"", "is damaged"),
         (b'{"version": 1, "environments": [', "line 1"),
         (b"\xff\xfe\xfd", "is damaged"),
-        (b"[]", "expected dict"),
-        (b'{"version": 1}', "lacks 'environments'"),
-        (b'{"version": 1, "environments": [{"id": "a", "name": "b", "skills": {"c": "on"}}]}', "auto or off"),
+        (b"[]", "must be a JSON object"),
+        (b'{"version": 1}', "environments is required"),
+        (
+            b'{"version": 1, "environments": [{"id": "a", "name": "b", "skills": {"c": "on"}}]}',
+            "'auto' or 'off'",
+        ),
         (b'{"version": 2}', "newer"),
     ],
 )
@@ -86,7 +89,7 @@ def test_format_1_opens_also_from_a_windows_editor(home):
         '"choices": [{"at": 5.5, "environment": "env-0123abcd", "by": "user", "pending": false}]}'
     )
     assert offered("chat") == {"deploy"}
-    assert open_choices().standing("chat").invoked == {"rollback"}
+    assert open_choices().selection("chat").invoked == {"rollback"}
 
 
 def test_a_session_id_is_no_path(hev, ops, home):

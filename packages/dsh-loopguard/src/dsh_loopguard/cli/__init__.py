@@ -1,52 +1,47 @@
-"""The command line: `dsh-loopguard …`, or `hermes dsh-loopguard …`."""
+"""The command line: `dsh-loopguard …`, or `hermes dsh-loopguard …`.
+
+Each module declares its commands' arguments and prints their results. The features below do the work.
+"""
 
 import argparse
-import io
-import os
-import sys
 from collections.abc import Sequence
+from functools import partial
 
 from .. import __version__
+from .._common import console, profile
 from ..errors import LoopguardError
-from ..loops import cli as loop_arguments
-from ..skillenv import cli as skillenv
-from . import doctor
-from . import replay as guard
+from ..host.need import UnmetNeed
+from . import doctor, graphs, hev, loops, replay
 
-_FEATURES = (guard, loop_arguments, skillenv)
+__all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = console.Parser(
         prog="dsh-loopguard", description="Nudge Hermes Agent out of loops, and keep it on task."
     )
     add_arguments(parser)
-    return run(parser.parse_args(argv))
+    return run(parser.parse_args(argv), own_process=True)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", action="version", version=f"dsh-loopguard {__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for feature in _FEATURES:
-        feature.add_commands(subparsers)
-    doctor.add_command(subparsers, [feature.doctor_checks for feature in _FEATURES])
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, parser_class=console.Parser
+    )
+    for module in (replay, loops, graphs, hev, doctor):
+        module.add_commands(commands)
 
 
-def run(args: argparse.Namespace) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+def run(args: argparse.Namespace, *, own_process: bool = False) -> int:
+    args.json = args.json or "--json" in getattr(args, "words", ())
+    return console.run("dsh-loopguard", partial(_work, args, own_process), as_json=args.json)
+
+
+def _work(args: argparse.Namespace, own_process: bool) -> int:
+    if own_process:  # Otherwise Hermes has chosen the profile.
+        profile.activate()
     try:
-        status: int = args.run(args)
-        sys.stdout.flush()
-    except LoopguardError as error:
-        print(f"dsh-loopguard: {error}", file=sys.stderr)
-        return 2 if error.code in ("LOOPGUARD_BAD_ARGS", "LOOPGUARD_BAD_FILE") else 1
-    except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except OSError as error:
-        print(f"dsh-loopguard: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return status
+        return int(args.run(args))
+    except UnmetNeed as unmet:
+        raise LoopguardError("LOOPGUARD_UNAVAILABLE", f"{unmet}. Update dsh-loopguard.") from None

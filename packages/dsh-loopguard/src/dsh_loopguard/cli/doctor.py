@@ -1,96 +1,111 @@
-"""`dsh-loopguard doctor`: try each part, and say how to mend what is missing."""
+"""`doctor`: try each part, and say how to fix what is missing."""
 
-import argparse
-import json
-import os
-import shlex
-import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from typing import Any
 
-from .. import _SKILLS, _skill_path, host
+from .. import SKILLS
+from .._common.doctor import Check, report, settings_check
+from .._common.validation import Problem, field_types
 from ..errors import LoopguardError
-from ..settings import PLUGIN, read_settings
+from ..guard.hooks import Guard
+from ..host import guardrails, hermes
+from ..host.goals import has_goals
+from ..host.need import UnmetNeed
+from ..loops.checks import local_shell
+from ..settings import PLUGIN, Settings, Written, current_settings
+from ..skillenv.environments import find_environment
+from ..skillenv.middleware import open_choices
+from .arguments import add_command
 
-Check = Mapping[str, object]
-"""`name`, `ok` and `detail`, and a `fix` when it is not ok."""
+_REINSTALL = f"In a checkout of dsh-tools, run: tools/install {PLUGIN}"
+_UPDATE = f"Update {PLUGIN}, or use a Hermes that it was tested with."
+_LIBRARIES = ("jsonschema", "pydantic", "ruamel.yaml")
+_CALLS_TRIED = 8
 
 
-def add_command(subparsers: Any, features: Sequence[Callable[[], Iterable[Check]]]) -> None:
-    parser = subparsers.add_parser("doctor", help="test the installation, and print the cure for each fault")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=lambda args: _doctor(args, features))
+def add_commands(commands: Any) -> None:
+    summary = "test the installation, and say how to fix each fault"
+    add_command(commands, "doctor", lambda args: report(_checks(), as_json=args.json), summary)
 
 
-def _doctor(args: argparse.Namespace, features: Sequence[Callable[[], Iterable[Check]]]) -> int:
-    checks = [_libraries(), _skills()]
-    try:
-        checks += [_hermes(), _settings()]
-        for feature in features:
-            checks += feature()
-    except LoopguardError as error:
-        checks.append(_failed("settings", str(error), "Mend that, then run doctor again."))
-    ok = all(check["ok"] for check in checks)
-    if args.json:
-        print(json.dumps({"ok": ok, "checks": checks}, ensure_ascii=False))
+def _checks() -> Iterator[Check]:
+    if missing := [
+        name for name in _LIBRARIES if not (find_spec(name.partition(".")[0]) and find_spec(name))
+    ]:
+        yield Check("libraries", False, f"missing: {', '.join(missing)}", _REINSTALL)
+        if missing != ["jsonschema"]:  # The other checks need the other two.
+            return
     else:
-        for check in checks:
-            print(f"{'ok  ' if check['ok'] else 'FAIL'}  {check['name']}: {check['detail']}")
-            if "fix" in check:
-                print(f"      fix: {check['fix']}")
-    return 0 if ok else 1
+        yield Check("libraries", True, ", ".join(_LIBRARIES))
+    if missing := [name for name, path in SKILLS.items() if not path.is_file()]:
+        yield Check("skills", False, f"missing: {', '.join(missing)}", _REINSTALL)
+    else:
+        yield Check("skills", True, ", ".join(SKILLS))
+    yield from hermes.checks(PLUGIN)
+    try:
+        yield from _features()
+    except UnmetNeed as unmet:
+        yield Check("features", False, f"not all were tried, since {unmet}", _UPDATE)
 
 
-def _hermes() -> Check:
-    version = host.hermes_version()
-    if version is None:
-        return _failed(
-            "hermes",
-            f"Hermes is not installed for {sys.executable}",
-            "Run tools/install in a checkout of dsh-tools: it finds Hermes' environment.",
-        )
-    plugins = host.load_config().get("plugins")
-    lists = plugins if isinstance(plugins, Mapping) else {}
-    if PLUGIN not in (lists.get("enabled") or ()) or PLUGIN in (lists.get("disabled") or ()):
-        return _failed(
-            "hermes", f"{PLUGIN} is not enabled in Hermes {version}", f"hermes plugins enable {PLUGIN}"
-        )
-    return _passed("hermes", f"enabled in Hermes {version}")
+def _features() -> Iterator[Check]:
+    settings = current_settings()
+    slips = hermes.config_slips(PLUGIN, field_types(Written))
+    yield settings_check([*slips, *(Problem("", message) for message in settings.problems)])
+    yield _guard(settings)
+    if local_shell("exit 3").exit_code == 3:
+        yield Check("checks", True, "/bin/sh runs them")
+    else:
+        yield Check("checks", False, "/bin/sh loses exit codes", "Install a POSIX shell there.")
+    yield _automatic_shape(settings)
+    yield _skill_environments()
 
 
-def _settings() -> Check:
-    if problems := read_settings(host.load_config(), os.environ).problems:
-        fix = (
-            f"Correct the variable, or {host.hermes_home() / 'config.yaml'}. Until then the default is used."
-        )
-        return _failed("settings", " ".join(problems), fix)
-    return _passed("settings", "valid")
+def _guard(settings: Settings) -> Check:
+    """Try a loop with the user's settings, then count the calls that this Hermes' hooks report."""
+    due = (settings.guard.thresholds or (3,))[0]
+    call = {"tool_name": "terminal", "args": {"command": "true"}, "session_id": "doctor"}
+    guard = Guard()
+    # Results that differ keep Hermes' own guard out of it.
+    results = [guard.transform_tool_result(**call, result=f"took {number} s") for number in range(due)]
+    if not results[-1] or any(results[:-1]):
+        fix = "Take terminal out of the setting `exclude` and of DSH_GUARD_EXCLUDE."
+        return Check("guard", False, f"{due} identical terminal calls brought no reminder", fix)
+    if hermes.is_installed():
+        fired = guardrails.hooks_fired_by(_CALLS_TRIED)
+        counts = {_counted(fired), _counted(fired[::-1]), sum(transforms for transforms, _ in fired)}
+        if wrong := counts - {_CALLS_TRIED}:
+            detail = f"through this Hermes' hooks, {_CALLS_TRIED} calls count as {max(wrong)}"
+            return Check("guard", False, detail, _UPDATE)
+    return Check("guard", True, f"a reminder came with identical call number {due}")
 
 
-def _libraries() -> Check:
-    missing = []
-    for name in ("ruamel.yaml", "jsonschema"):
-        try:
-            import_module(name)
-        except ImportError:
-            missing.append(name)
-    if missing:
-        fix = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-        return _failed("libraries", f"loops and graphs need {' and '.join(missing)}", fix)
-    return _passed("libraries", "ruamel.yaml and jsonschema load")
+def _counted(fired: Sequence[tuple[bool, dict[str, Any]]]) -> int:
+    guard = Guard()
+    for transforms, call in fired:
+        (guard.transform_tool_result if transforms else guard.post_tool_call)(**call)
+    return guard.calls_in("doctor")
 
 
-def _skills() -> Check:
-    if missing := [name for name in _SKILLS if not _skill_path(name).is_file()]:
-        fix = "In a checkout of dsh-tools, run: tools/install dsh-loopguard"
-        return _failed("skills", f"not in this installation: {', '.join(missing)}", fix)
-    return _passed("skills", ", ".join(_SKILLS))
+def _automatic_shape(settings: Settings) -> Check:
+    if not settings.loops.auto:
+        return Check("automatic shape", True, "off; the setting loops.auto turns it on")
+    return Check("automatic shape", True, "on" if has_goals() else "on, for loops with checks only")
 
 
-def _passed(name: str, detail: str) -> Check:
-    return {"name": name, "ok": True, "detail": detail}
-
-
-def _failed(name: str, detail: str, fix: str) -> Check:
-    return {"name": name, "ok": False, "detail": detail, "fix": fix}
+def _skill_environments() -> Check:
+    choices = open_choices()
+    problems = list(choices.store.all_records()[1])
+    try:
+        environments = choices.store.environments()
+        detail = f"{len(environments)} defined"
+        if choices.starting_name:
+            detail += (
+                f"; new conversations start in {find_environment(environments, choices.starting_name).name}"
+            )
+    except LoopguardError as error:
+        problems.append(error)
+    if problems:
+        return Check("skill environments", False, "unusable", " ".join(map(str, problems)))
+    return Check("skill environments", True, detail)

@@ -1,204 +1,131 @@
-"""What `loop`, `graph`, `keep-rate` and `classify` do, and what they print."""
+"""`loop`, `keep-rate` and `classify`."""
 
-import json
-import os
 import shlex
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path
+from functools import partial
+from typing import Any
 
-from .. import host
-from ..errors import LoopguardError
+from .._common.console import print_json, remark, say
+from ..host import hermes, terminal
 from ..loops import keeprate
-from ..loops.auto.shapes import read_prompt
 from ..loops.checks import local_shell
-from ..loops.definitions import find_definition
-from ..loops.graph import briefs, kanban, progress
-from ..loops.graph.briefs import Layout
-from ..loops.graph.definition import parse_graph
 from ..loops.loop import runner
-from ..loops.loop.definition import PENDING, State, brief, summary
 from ..loops.loop.journal import Journal
-from ..loops.yamlfile import read_yaml
-from ..settings import read_settings
+from ..loops.loop.state import PENDING, Result, State, brief, summary
+from ..settings import current_settings
+from .arguments import Handler, add_command, add_definition_commands
 
 
-def loop_tick(args: Namespace) -> int:
-    journal = _journal(args)
+def add_commands(commands: Any) -> None:
+    actions = add_definition_commands(commands, "loop", "repeat work until its checks pass, with a hard stop")
+
+    def action(name: str, run: Handler, summary: str) -> ArgumentParser:
+        parser = add_command(actions, name, run, summary)
+        parser.add_argument("name", metavar="NAME", help="a name in $HERMES_HOME/loops/, or a path")
+        return parser
+
+    action("tick", _tick, "begin an attempt, and print its brief")
+    action("pass", partial(_finish, "pass"), "end the loop, if the checks pass")
+    action("fail", _fail, "record the attempt's gaps").add_argument("gaps", nargs="*", metavar="GAP")
+    action("nochange", partial(_finish, "nochange"), "like pass, when there was nothing to do")
+    action("status", _status, "print the loop's state")
+    action("reset", _reset, "start the loop afresh")
+    action("run", _run, "give each attempt to a fresh Hermes, until the loop ends")
+    rate = add_command(commands, "keep-rate", _keep_rate, "show each workflow's share of kept outputs")
+    rate.add_argument("--strict", action="store_true", help="exit 2 if any is under 50%%")
+    classify = add_command(commands, "classify", _classify, "print the shape that a prompt would get")
+    classify.add_argument("text", nargs="+", metavar="TEXT", help="the prompt, or - to read standard input")
+
+
+def _tick(args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
     state = journal.tick()
     if state.status != PENDING:
-        return _report(journal, state)
-    name = shlex.quote(args.name)
-    print(brief(journal.loop, state))
-    print(
-        f"\nEnd this attempt with `{_our_command()} loop pass {name}`, or `fail {name} GAP…` or `nochange "
-        f"{name}`."
+        return _report(args, journal, state)
+    name, command = shlex.quote(args.name), shlex.join(terminal.our_command())
+    ending = (
+        f"End this attempt with `{command} loop pass {name}`, or `fail {name} GAP…` or `nochange {name}`."
     )
+    text = f"{brief(journal.loop, state)}\n\n{ending}"
+    if args.json:
+        print_json(_as_json(journal, state) | {"brief": text})
+    else:
+        say(text)
     return 0
 
 
-def loop_finish(args: Namespace) -> int:
-    journal = _journal(args)
-    return _report(journal, journal.finish(args.result, local_shell))
+def _finish(result: Result, args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
+    return _report(args, journal, journal.finish(result, local_shell))
 
 
-def loop_fail(args: Namespace) -> int:
-    journal = _journal(args)
-    _report(journal, journal.fail([gap for gap in args.gaps if gap.strip()]))
+def _fail(args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
+    _report(args, journal, journal.fail([gap for gap in args.gaps if gap.strip()]))
     return 1
 
 
-def loop_status(args: Namespace) -> int:
-    journal = _journal(args)
-    state, loop = journal.read(), journal.loop
-    if args.json:
-        _print_json({"loop": loop.name, "max_attempts": loop.max_attempts, **asdict(state)})
-    else:
-        print(summary(loop, state))
+def _status(args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
+    _show(args, journal, journal.read())
     return 0
 
 
-def loop_reset(args: Namespace) -> int:
-    journal = _journal(args)
-    print(summary(journal.loop, journal.reset()))
+def _reset(args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
+    _show(args, journal, journal.reset())
     return 0
 
 
-def loop_run(args: Namespace) -> int:
-    journal = _journal(args)
-    state = runner.run(journal, runner.fresh_hermes, local_shell, lambda line: print(line, file=sys.stderr))
-    return _report(journal, state)
+def _run(args: Namespace) -> int:
+    journal = Journal.find(hermes.home(), args.name)
+    return _report(args, journal, runner.run(journal, runner.fresh_hermes, local_shell, remark))
 
 
-def _journal(args: Namespace) -> Journal:
-    return Journal.find(host.hermes_home(), args.name)
-
-
-def _report(journal: Journal, state: State) -> int:
-    print(summary(journal.loop, state))
-    if state.status.startswith("stopped"):
-        print("The loop has stopped. Report the gaps; `loop reset` would start it afresh.")
+def _report(args: Namespace, journal: Journal, state: State) -> int:
+    _show(args, journal, state)
+    if state.status.startswith("stopped") and not args.json:
+        say("The loop has stopped. Report the gaps; `loop reset` would start it afresh.")
     return 0 if state.status.startswith("done") else 1
 
 
-def graph_plan(args: Namespace) -> int:
-    layout, _ = _layout(args)
+def _show(args: Namespace, journal: Journal, state: State) -> None:
     if args.json:
-        _print_json(briefs.plan_as_json(layout))
+        print_json(_as_json(journal, state))
     else:
-        print("\n".join((briefs.plan_as_mermaid if args.mermaid else briefs.plan_as_text)(layout.graph)))
-    return 0
+        say(summary(journal.loop, state))
 
 
-def graph_run(args: Namespace) -> int:
-    layout, advance = _layout(args)
-    progress.make_folders(layout)
-    _print_json(briefs.manifest(layout, advance, host.delegation_limit()))
-    return 0
+def _as_json(journal: Journal, state: State) -> dict[str, object]:
+    return {"loop": journal.loop.name, "max_attempts": journal.loop.max_attempts, **asdict(state)}
 
 
-def graph_advance(args: Namespace) -> int:
-    layout, _ = _layout(args)
-    now = progress.advance(layout, local_shell, args.node)
-    batch = [] if args.node else now.ready[: host.delegation_limit()]
-    if now.done:
-        status, step = "done", "The graph is done."
-    elif args.node in now.finished:
-        status, step = "accepted", "The handoff is accepted."
-    elif args.node:
-        status, step = "rejected", "Write what is missing, mend what is rejected, and run this again."
-    else:
-        status = "rejected" if now.rejected else "ready"
-        step = (
-            "Call delegate_task with delegate_tasks as `tasks`, wait for the results, and run this again."
-            if batch
-            else "A reducer failed. Mend its command and run this again, or report the failure."
-        )
-    shown = layout.graph.nodes.values() if now.done else now.ready if args.node else batch
-    _print_json(
-        {
-            "workflow": layout.graph.name,
-            "status": status,
-            "next": step,
-            "finished": len(now.finished),
-            "total": len(layout.graph.nodes),
-            "restored": now.restored,
-            "rejected": now.rejected,
-            "nodes": [node.id for node in batch],
-            "delegate_tasks": [
-                briefs.delegate_task(layout, node, now.rejected.get(node.id, ())) for node in batch
-            ],
-            "outputs": {node.id: layout.output(node) for node in shown},
-        }
-    )
-    return 1 if status == "rejected" or (now.restored and not args.node) else 0
-
-
-def graph_submit(args: Namespace) -> int:
-    layout, advance = _layout(args)
-    cards = kanban.submit(layout, advance, args.assignee)
+def _keep_rate(args: Namespace) -> int:
+    rates, unreadable = keeprate.rates(hermes.home())
     if args.json:
-        _print_json({"workflow": layout.graph.name, "tasks": cards})
+        print_json({"workflows": [asdict(rate) for rate in rates], "unreadable_lines": unreadable})
     else:
-        print(
-            f"{layout.graph.name}: {len(cards)} card(s) on the board. Watch them with `hermes kanban list`."
-        )
-        for node, card in cards.items():
-            print(f"  {card}  {node}")
-    return 0
-
-
-def graph_reset(args: Namespace) -> int:
-    layout, _ = _layout(args)
-    archive = progress.reset(layout)
-    print(f"{layout.graph.name} starts afresh." + (f" Its old outputs are in {archive}." if archive else ""))
-    return 0
-
-
-def _layout(args: Namespace) -> tuple[Layout, str]:
-    """With the command that advances this graph from any profile."""
-    home = host.hermes_home().absolute()
-    path = find_definition(args.file, home / "graphs")
-    advance = f"HERMES_HOME={shlex.quote(str(home))} {_our_command()} graph advance {shlex.quote(str(path))}"
-    return Layout.under(home, parse_graph(read_yaml(path), path)), advance
-
-
-def _our_command() -> str:
-    """Hermes' environment is often not on the PATH of the agent's shell."""
-    try:
-        return shlex.quote(host.program("dsh-loopguard"))
-    except LoopguardError:  # A directory plugin has no command of its own.
-        return f"{shlex.quote(str(Path(sys.executable).with_name('hermes')))} dsh-loopguard"
-
-
-def keep_rate(args: Namespace) -> int:
-    rates, unreadable = keeprate.rates(host.hermes_home())
-    if args.json:
-        _print_json({"workflows": [asdict(rate) for rate in rates], "unreadable_lines": unreadable})
-    else:
-        print("\n".join(keeprate.render(rates)))
+        say("\n".join(keeprate.render(rates)))
         if unreadable:
-            print(f"Skipped {unreadable} unreadable line(s).", file=sys.stderr)
+            remark(f"Skipped {unreadable} unreadable line(s).")
     return 2 if args.strict and any(rate.flagged for rate in rates) else 0
 
 
-def classify(args: Namespace) -> int:
+def _classify(args: Namespace) -> int:
+    from ..loops.auto.shapes import read_prompt  # Its many patterns are slow to compile.
+
     reading = read_prompt(sys.stdin.read() if args.text == ["-"] else " ".join(args.text))
-    cap = reading.cap or read_settings(host.load_config(), os.environ).loops.max_attempts
+    shape = reading.shape
+    cap = (reading.cap or current_settings().loops.max_attempts) if shape.loops else None
+    checks = reading.checks if shape.loops else ()
     if args.json:
-        shape = {"shape": reading.shape.value, "cap": cap if reading.shape.loops else None}
-        _print_json(
-            shape | {"checks": reading.checks if reading.shape.loops else (), "ambiguous": reading.ambiguous}
-        )
+        print_json({"shape": shape.value, "cap": cap, "checks": checks, "ambiguous": reading.ambiguous})
         return 0
-    print(f"{reading.shape.value}, cap {cap}" if reading.shape.loops else reading.shape.value)
-    for check in reading.checks if reading.shape.loops else ():
-        print(f"check: {check}")
+    say(f"{shape.value}, cap {cap}" if cap else shape.value)
+    for check in checks:
+        say(f"check: {check}")
     if reading.ambiguous:
-        print("The wording is ambiguous: in a conversation, one model call would decide.", file=sys.stderr)
+        remark("The wording is ambiguous: in a conversation, one model call would decide.")
     return 0
-
-
-def _print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))

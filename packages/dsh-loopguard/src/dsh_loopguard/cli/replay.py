@@ -1,28 +1,25 @@
-"""`dsh-loopguard replay`, and the guard's part of `doctor`."""
+"""`replay`."""
 
 import argparse
-import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .. import host
+from .._common.console import print_json, progress, say
 from ..errors import LoopguardError
-from ..settings import read_settings
+from ..guard.replay import render, replay
+from ..guard.runs import runs_in_file, runs_in_store
+from ..settings import current_settings
+from .arguments import add_command
 
 
-def add_commands(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "replay",
-        help="show where the guard would have spoken in past runs",
-        description="Run the guard over Hermes' latest conversations, read-only, or over a file of runs.",
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands, "replay", _replay, "show where the guard would have sent a reminder in past runs"
     )
     parser.add_argument("file", nargs="?", type=Path, help="a JSONL file of runs, which may be gzipped")
     parser.add_argument("--session", default="", metavar="ID", help="only the runs whose id starts so")
     parser.add_argument("--last", type=_count, default=50, metavar="N", help="conversations to read (50)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=_replay)
 
 
 def _count(text: str) -> int:
@@ -32,42 +29,17 @@ def _count(text: str) -> int:
 
 
 def _replay(args: argparse.Namespace) -> int:
-    from ..guard.replay import render, replay
-    from ..guard.runs import runs_in_file, runs_in_store
-
-    settings = read_settings(host.load_config(), os.environ).guard
-    if args.file:
-        runs = runs_in_file(args.file)
-    else:
-        runs = runs_in_store(host.hermes_home() / "state.db", args.session, args.last)
-    timelines = [replay(run, settings) for run in runs if run.id.startswith(args.session)]
+    settings = current_settings().guard
+    runs = runs_in_file(args.file) if args.file else runs_in_store(args.session, args.last)
+    with progress("Replaying"):
+        timelines = [replay(run, settings) for run in runs if run.id.startswith(args.session)]
     if args.session and not timelines:
         raise LoopguardError(
             "LOOPGUARD_BAD_ARGS",
             f"No run with tool calls has an id like {args.session!r}. Leave out --session to see all.",
         )
     if args.json:
-        print(json.dumps({"runs": [asdict(timeline) for timeline in timelines]}, ensure_ascii=False))
+        print_json({"runs": [asdict(timeline) for timeline in timelines]})
     else:
-        print("\n".join(render(timelines)))
+        say("\n".join(render(timelines)))
     return 0
-
-
-def doctor_checks() -> list[dict[str, object]]:
-    """Feed the real hook a loop, with the user's settings."""
-    from ..guard.hooks import Guard
-
-    thresholds = read_settings(host.load_config(), os.environ).guard.thresholds
-    guard, due = Guard(), thresholds[0] if thresholds else 3
-    call = {"tool_name": "terminal", "args": {"command": "true"}, "result": "{}", "session_id": "doctor"}
-    results = [guard.transform_tool_result(**call) for _ in range(due)]
-    if results[-1] and not any(results[:-1]):
-        return [{"name": "guard", "ok": True, "detail": f"a reminder came with identical call number {due}"}]
-    return [
-        {
-            "name": "guard",
-            "ok": False,
-            "detail": f"{due} identical terminal calls brought no reminder",
-            "fix": "Take terminal out of the setting `exclude` and of DSH_GUARD_EXCLUDE.",
-        }
-    ]

@@ -1,4 +1,7 @@
-"""Remind the model when its tool calls stop making progress."""
+"""Remind the model when its tool calls stop making progress.
+
+Calls become digests, rules judge them, and a reminder goes into the fresh result. It never blocks a call.
+"""
 
 import logging
 import threading

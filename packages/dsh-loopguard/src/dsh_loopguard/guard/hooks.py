@@ -1,7 +1,6 @@
 """The guard as Hermes calls it: find the turn, observe the call, deliver the reminder."""
 
 import logging
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -10,11 +9,11 @@ from enum import Enum
 from itertools import takewhile
 from typing import Any
 
-from .. import host
-from ..errors import LoopguardError
+from ..host.conversation import in_background_review
 from ..host.guardrails import fingerprint, guardrails_for
 from ..host.results import hermes_sees_failure, parse_object
-from ..settings import GuardSettings, read_settings
+from ..host.terminal import redact
+from ..settings import GuardSettings, current_settings
 from .placement import with_reminder
 from .preview import preview
 from .reminders import evidence_of, reminder
@@ -123,7 +122,7 @@ class Guard:
         warned = due.finding.rule == "identical" and theirs.has_just_warned(
             due.fingerprint, due.earlier, failures
         )
-        arguments = preview(_arguments(call), host.redact)
+        arguments = preview(_arguments(call), redact)
         text = reminder(due.finding, tool, arguments, watched.turn.settings.arg_preview, warned=warned)
         return with_reminder(tool, result, text)
 
@@ -133,6 +132,9 @@ class Guard:
             self._platforms.pop(turn.get("turn_id") or "", None)
             if watched := self._turns.pop(_turn_key(turn), None):
                 self._weight -= watched.weight
+
+    def calls_in(self, conversation: str) -> int:
+        return self._tallies.get(conversation, _Tally()).calls
 
     def report(self, conversation: str) -> str:
         with self._lock:
@@ -176,7 +178,7 @@ class Guard:
         return watched, due
 
     def _tally(self, call: Mapping[str, Any]) -> _Tally:
-        if host.in_background_review():
+        if in_background_review():
             return _Tally()
         conversation = call.get("session_id") or ""
         tally = self._tallies.setdefault(conversation, _Tally())
@@ -186,13 +188,7 @@ class Guard:
         return tally
 
     def _current_settings(self) -> GuardSettings:
-        """Read for each turn, since one gateway can serve several profiles."""
-        try:
-            config = host.load_config()
-        except LoopguardError as error:
-            config = {}
-            logger.warning("%s", error)
-        settings = read_settings(config, os.environ)
+        settings = current_settings()
         if settings.problems != self._problems:
             self._problems = settings.problems
             for problem in settings.problems:

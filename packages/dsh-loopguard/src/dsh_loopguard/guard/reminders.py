@@ -1,20 +1,11 @@
 """Word a finding for the model. No I/O."""
 
-from dataclasses import dataclass
-
 from ..host.results import is_untrusted
+from .rules import RULES, Wording
 from .turn import Finding, Level
 
 MAX_CHARS = 600
 _TOOL_CHARS = 80
-
-
-@dataclass(frozen=True, slots=True)
-class Wording:
-    evidence: str
-    step: str
-    fact: str
-    """Stands in for `step` where Hermes tells the model to follow no instruction."""
 
 
 _WORDINGS = {
@@ -28,42 +19,7 @@ _WORDINGS = {
         "If the work is still under way, wait longer between checks.",
         "It takes fewer calls to wait longer between checks.",
     ),
-    "cycle": Wording(
-        "The same {span} calls, ending with {tool}, have {cycled} {count} times with the same results.",
-        "Break the cycle: name the assumption that they share, and test that instead.",
-        "Another round would give the same results again.",
-    ),
-    "revisit": Wording(
-        "This {tool} call has returned the same result {count} times, with no change made in between.",
-        "Work from that result, and repeat the call only after you have changed something.",
-        "The result will stay the same until something is changed.",
-    ),
-    "same_result": Wording(
-        "{count} recent calls with different arguments, ending with {tool}, gave the same result.",
-        "The arguments are not the cause: read that result closely and act on what it says.",
-        "Rewording the call has made no difference, so the cause lies elsewhere.",
-    ),
-    "failure_streak": Wording(
-        "The last {count} calls, ending with {tool}, have all ended in an error, and nothing was changed.",
-        "Find the cause with one small diagnostic call before you try again.",
-        "More attempts are unlikely to work until the cause is known.",
-    ),
-    "near_identical": Wording(
-        "{count} {tool} calls in a row differed only in a number, whitespace or an incidental argument, "
-        "and gave the same result.",
-        "Small variations will not help: change the method.",
-        "Such small variations bring nothing new.",
-    ),
-    "undone_edit": Wording(
-        "This {tool} edit has now been made {count} times, and was undone in between.",
-        "Work out what each version breaks, then write one that satisfies both.",
-        "Both versions have been tried already, so a third is needed.",
-    ),
-    "nothing_new": Wording(
-        "{count} of the last {span} calls, ending with {tool}, only brought back earlier results.",
-        "List what you know and what is missing, then make one call that you have not tried.",
-        "Only a call that has not been tried can add anything.",
-    ),
+    **RULES,
 }
 _ADVICE = {
     Level.GENTLE: "{evidence} {step}",

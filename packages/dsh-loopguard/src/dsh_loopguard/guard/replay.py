@@ -1,4 +1,4 @@
-"""Run the guard over a past run, and show where it would have spoken. No I/O."""
+"""Run the guard over a past run, and show where it would have sent a reminder. No I/O."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -58,6 +58,6 @@ def render(timelines: Sequence[Timeline]) -> Iterator[str]:
     spent = sum(timeline.calls_after_reminder for timeline in timelines)
     calls = sum(timeline.calls for timeline in timelines)
     yield (
-        f"The guard would have spoken in {len(nudged)} of {len(timelines)} runs. "
+        f"The guard would have sent a reminder in {len(nudged)} of {len(timelines)} runs. "
         f"{spent} of {calls} calls came after a reminder."
     )

@@ -1,6 +1,7 @@
 """Decide whether the latest call shows a lack of progress. No I/O.
 
-A rule is given the recent calls, oldest first, and returns its evidence or None.
+A rule is given the recent calls, oldest first, and returns its evidence or None. To add one, write
+that function and give it a row in RULES.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +35,19 @@ class Evidence:
     count: int
     span: int = 0
     """The number of calls in which it was seen, for the rules that tell."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    evidence: str
+    step: str
+    fact: str
+    """Stands in for `step` where Hermes tells the model to follow no instruction."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(Wording):
+    find: Callable[[History], Evidence | None]
 
 
 def undone_edit(history: History) -> Evidence | None:
@@ -150,11 +164,52 @@ def nothing_new(history: History) -> Evidence | None:
     return Evidence(len(stale), span) if _enough(stale, _STALE_CALLS) else None
 
 
-RULES: Mapping[str, Callable[[History], Evidence | None]] = {
-    rule.__name__: rule
-    for rule in (undone_edit, cycle, near_identical, revisit, same_result, failure_streak, nothing_new)
+RULES: Mapping[str, Rule] = {
+    "undone_edit": Rule(
+        "This {tool} edit has now been made {count} times, and was undone in between.",
+        "Work out what each version breaks, then write one that satisfies both.",
+        "Both versions have been tried already, so a third is needed.",
+        find=undone_edit,
+    ),
+    "cycle": Rule(
+        "The same {span} calls, ending with {tool}, have {cycled} {count} times with the same results.",
+        "Break the cycle: name the assumption that they share, and test that instead.",
+        "Another round would give the same results again.",
+        find=cycle,
+    ),
+    "near_identical": Rule(
+        "{count} {tool} calls in a row differed only in a number, whitespace or an incidental argument, "
+        "and gave the same result.",
+        "Small variations will not help: change the method.",
+        "Such small variations bring nothing new.",
+        find=near_identical,
+    ),
+    "revisit": Rule(
+        "This {tool} call has returned the same result {count} times, with no change made in between.",
+        "Work from that result, and repeat the call only after you have changed something.",
+        "The result will stay the same until something is changed.",
+        find=revisit,
+    ),
+    "same_result": Rule(
+        "{count} recent calls with different arguments, ending with {tool}, gave the same result.",
+        "The arguments are not the cause: read that result closely and act on what it says.",
+        "Rewording the call has made no difference, so the cause lies elsewhere.",
+        find=same_result,
+    ),
+    "failure_streak": Rule(
+        "The last {count} calls, ending with {tool}, have all ended in an error, and nothing was changed.",
+        "Find the cause with one small diagnostic call before you try again.",
+        "More attempts are unlikely to work until the cause is known.",
+        find=failure_streak,
+    ),
+    "nothing_new": Rule(
+        "{count} of the last {span} calls, ending with {tool}, only brought back earlier results.",
+        "List what you know and what is missing, then make one call that you have not tried.",
+        "Only a call that has not been tried can add anything.",
+        find=nothing_new,
+    ),
 }
-"""The most specific come first: the first with evidence speaks."""
+"""By the name that settings and reports use. The first with evidence wins: put specific ones first."""
 
 
 def first_evidence(history: History, disabled: Sequence[str]) -> tuple[str, Evidence] | None:
@@ -163,7 +218,7 @@ def first_evidence(history: History, disabled: Sequence[str]) -> tuple[str, Evid
     if unremarkable and last.result not in [call.result for call in earlier]:
         return None  # The usual case, and no rule objects to a new result.
     for name, rule in RULES.items():
-        if name not in disabled and (evidence := rule(history)):
+        if name not in disabled and (evidence := rule.find(history)):
             return name, evidence
     return None
 

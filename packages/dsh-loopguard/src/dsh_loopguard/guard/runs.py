@@ -4,16 +4,15 @@ import gzip
 import io
 import json
 import re
-import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import LoopguardError
-from ..host.results import as_hooks_saw_it, called_tool
+from ..host.database import StoredCall, stored_calls
+from ..host.results import called_tool
 from .placement import KEY, MARK
 
 
@@ -45,7 +44,7 @@ def runs_in_file(path: Path) -> Iterator[Run]:
     try:
         with path.open("rb") as raw:
             data = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            encoding = "utf-16" if data.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            encoding = json.detect_encoding(data.peek(4)[:4])
             with io.TextIOWrapper(data, encoding, errors="surrogateescape") as lines:
                 for number, line in enumerate(lines, start=1):
                     if line.strip():
@@ -95,45 +94,12 @@ def _arguments(value: object) -> Mapping[str, object]:
     return parsed if isinstance(parsed, dict) else {"args": parsed}
 
 
-def runs_in_store(database: Path, session: str, last: int) -> Iterator[Run]:
-    """The latest conversations with tool calls whose id starts with `session`, newest first."""
-    if not database.is_file():
-        raise LoopguardError(
-            "LOOPGUARD_BAD_FILE", f"{database} does not exist. Set HERMES_HOME, or name a JSONL file of runs."
-        )
-    try:
-        with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as store:
-            conversations = store.execute(
-                "SELECT session_id FROM messages WHERE role = 'tool' AND instr(session_id, ?) = 1 "
-                "GROUP BY session_id ORDER BY max(id) DESC LIMIT ?",
-                (session, last),
-            ).fetchall()
-            for (conversation,) in conversations:
-                yield Run(conversation, list(_stored_steps(store, conversation)))
-    except (sqlite3.Error, ValueError) as error:
-        raise LoopguardError(
-            "LOOPGUARD_BAD_FILE", f"Cannot read Hermes' store {database}: {error}."
-        ) from None
+def runs_in_store(prefix: str, last: int) -> Iterator[Run]:
+    """Hermes' latest conversations, without the reminders that they got at the time."""
+    for session_id, calls in stored_calls(prefix, last):
+        yield Run(session_id, list(map(_stored_step, calls)))
 
 
-def _stored_steps(store: sqlite3.Connection, conversation: str) -> Iterator[Step]:
-    rows = store.execute(
-        "SELECT id, role, content, tool_call_id, tool_calls FROM messages WHERE session_id = ? ORDER BY id",
-        (conversation,),
-    )
-    turn, batch = 0, ""
-    asked: dict[str, Any] = {}
-    replayed: set[tuple[str, str]] = set()
-    for row, role, content, call_id, tool_calls in rows:
-        if role == "user":
-            turn += 1
-        elif tool_calls:
-            batch, asked = str(row), {call.get("id"): call.get("function") for call in json.loads(tool_calls)}
-        elif role == "tool" and (function := asked.get(call_id)):
-            # Compression stores the messages that it keeps a second time. Short ids may be reused.
-            identity = (call_id, str(function))
-            if identity not in replayed or len(call_id) < 16:
-                replayed.add(identity)
-                result = _REMINDERS.sub("", as_hooks_saw_it(str(content or "")))
-                tool, args = called_tool(str(function.get("name")), _arguments(function.get("arguments")))
-                yield Step(tool, _arguments(args), result, turn, batch)
+def _stored_step(call: StoredCall) -> Step:
+    tool, args = called_tool(call.tool, _arguments(call.arguments))
+    return Step(tool, _arguments(args), _REMINDERS.sub("", call.result), call.turn, call.batch)

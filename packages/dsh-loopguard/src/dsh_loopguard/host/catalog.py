@@ -18,7 +18,7 @@ _SYSTEM_ROLES = ("system", "developer")
 
 
 class UnknownCatalogError(Exception):
-    """The catalog is not laid out as Hermes 0.19 lays it out."""
+    """The catalog is not laid out in the way that we know."""
 
 
 @lru_cache(maxsize=32)

@@ -1,13 +1,19 @@
-"""Tell which conversation typed a slash command. Hermes gives its handler only the words.
+"""Tell which conversation typed a slash command, and who began a turn.
 
-HERMES_SESSION_ID is no answer: in a gateway it can hold another chat's id.
+Hermes gives a command's handler only the words. HERMES_SESSION_ID in the environment is no answer:
+in a gateway it can hold another chat's id.
 """
 
+import os
 import sys
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
+
+from . import needs
 
 
 # Named tuples, since this loads at every start and a dataclass takes several times as long to define.
@@ -38,7 +44,7 @@ def track(ctx: Any) -> None:
 def current() -> Conversation | None:
     """None where the conversation can't be known for sure."""
     try:
-        return _in_gateway() or _in_tui() or _in_cli()
+        return _in_gateway() or _in_cli() or _in_tui()
     except (AttributeError, KeyError, TypeError):
         return None  # These are Hermes' internals, and another release may have moved them.
 
@@ -63,7 +69,18 @@ def _in_gateway() -> Conversation | None:
 
 
 def _in_tui() -> Conversation | None:
-    # The TUI's server names the session nowhere but in the frame that calls the handler.
+    if not needs.TUI_BINDS_SESSION.find():
+        return _in_calling_frame()
+    # Hermes' own reader would fall back on the environment.
+    bound = {variable.name: value for variable, value in copy_context().items() if isinstance(value, str)}
+    if not (session_id := bound.get("HERMES_SESSION_ID")):
+        return None
+    name = bound.get("HERMES_SESSION_PROFILE")
+    return Conversation(session_id, needs.PROFILE_HOME(name) if name and needs.PROFILE_EXISTS(name) else None)
+
+
+def _in_calling_frame() -> Conversation | None:
+    """The TUI's server in Hermes 0.19 names the session nowhere else."""
     frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_globals.get("__name__", "").startswith("tui_gateway.") and "session" in frame.f_locals:
@@ -76,5 +93,38 @@ def _in_tui() -> Conversation | None:
 
 
 def _in_cli() -> Conversation | None:
-    cli = _context._manager._cli_ref
+    cli = interactive_cli(_context)
     return Conversation(cli.session_id) if cli else None
+
+
+def interactive_cli(ctx: Any) -> Any:
+    return getattr(getattr(ctx, "_manager", None), "_cli_ref", None)
+
+
+def show_after_stream(ctx: Any, text: str) -> None:
+    """The CLI does not show what a hook adds to an answer that it has streamed."""
+    cli = interactive_cli(ctx)
+    if getattr(cli, "_stream_started", False) and getattr(cli, "_stream_box_opened", False):
+        cli._stream_delta(f"\n\n{text}")
+
+
+@contextmanager
+def in_profile(home: Path | None) -> Iterator[None]:
+    """Act in the profile with this home, if one is given."""
+    token = needs.ENTER_PROFILE(str(home)) if home else None
+    try:
+        yield
+    finally:
+        if home:
+            needs.LEAVE_PROFILE(token)
+
+
+def in_background_review() -> bool:
+    in_review = needs.IN_REVIEW.find()
+    return bool(in_review and in_review())
+
+
+def is_a_worker(platform: object) -> bool:
+    """Whether this turn serves another agent or Hermes itself."""
+    in_kanban = bool(os.environ.get("HERMES_KANBAN_TASK"))
+    return platform in ("subagent", "curator") or in_kanban or in_background_review()

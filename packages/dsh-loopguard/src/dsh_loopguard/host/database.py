@@ -1,13 +1,19 @@
-"""Where a conversation came from: Hermes' own session store, read only, and its subagent events."""
+"""Read Hermes' state.db, never writing it: where a conversation came from, and the calls made in it."""
 
+import json
 import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import LoopguardError
+from . import hermes, needs
+from .results import as_hooks_saw_it, parse_object
 
 MAX_REMEMBERED = 10_000
 
@@ -33,13 +39,23 @@ def note_subagent(child: str, parent: str) -> None:
 class Lineage:
     databases: Sequence[Path]
 
+    @classmethod
+    def here(cls) -> "Lineage":
+        """A gateway that serves several profiles keeps all their sessions in its own home."""
+        homes = [hermes.home(), *([needs.PROCESS_HOME()] if hermes.is_installed() else [])]
+        return cls([home / "state.db" for home in dict.fromkeys(homes)])
+
     def origin(self, session_id: str) -> Origin | None:
         """None until Hermes has stored the conversation."""
         if known := _origins.get(session_id):
             return known
-        query = "SELECT parent_session_id, started_at, source = 'subagent' FROM sessions WHERE id = ?"
-        for parent, started_at, is_subagent in self._rows(query, session_id):
-            return _remember(session_id, Origin(parent, started_at, bool(is_subagent)))
+        query = "SELECT parent_session_id, started_at, source, model_config FROM sessions WHERE id = ?"
+        for parent, started_at, source, details in self._rows(query, session_id):
+            # After /new, a gateway names the old conversation as the parent. Compression copies the mark.
+            is_fresh = (parse_object(details or "") or {}).get("_reset_from") == parent
+            return _remember(
+                session_id, Origin(None if is_fresh else parent, started_at, source == "subagent")
+            )
         return None
 
     def has_begun(self, session_id: str) -> bool:
@@ -54,7 +70,7 @@ class Lineage:
         except sqlite3.Error:
             return set()
 
-    def _rows(self, query: str, *values: str) -> list[sqlite3.Row]:
+    def _rows(self, query: str, *values: str) -> list[Any]:
         rows = []
         for path in self.databases:
             try:
@@ -64,7 +80,54 @@ class Lineage:
         return rows
 
 
-def _query(path: Path, query: str, *values: str) -> list[sqlite3.Row]:
+class StoredCall(NamedTuple):
+    tool: str
+    arguments: object
+    result: str
+    turn: int
+    batch: str
+
+
+def stored_calls(prefix: str, last: int) -> Iterator[tuple[str, list[StoredCall]]]:
+    """The latest conversations with tool calls whose id starts with `prefix`, newest first."""
+    path = hermes.home() / "state.db"
+    if not path.is_file():
+        raise LoopguardError(
+            "LOOPGUARD_BAD_FILE", f"{path} does not exist. Set HERMES_HOME, or name a JSONL file of runs."
+        )
+    latest = (
+        "SELECT session_id FROM messages WHERE role = 'tool' AND instr(session_id, ?) = 1 "
+        "GROUP BY session_id ORDER BY max(id) DESC LIMIT ?"
+    )
+    try:
+        for (session_id,) in _query(path, latest, prefix, last):
+            yield session_id, list(_calls_in(path, session_id))
+    except (sqlite3.Error, ValueError) as error:
+        raise LoopguardError("LOOPGUARD_BAD_FILE", f"Cannot read Hermes' store {path}: {error}.") from None
+
+
+def _calls_in(path: Path, session_id: str) -> Iterator[StoredCall]:
+    query = (
+        "SELECT id, role, content, tool_call_id, tool_calls FROM messages WHERE session_id = ? ORDER BY id"
+    )
+    turn, batch = 0, ""
+    asked: dict[str, Any] = {}
+    seen: set[tuple[str, str]] = set()
+    for row, role, content, call_id, tool_calls in _query(path, query, session_id):
+        if role == "user":
+            turn += 1
+        elif tool_calls:
+            batch, asked = str(row), {call.get("id"): call.get("function") for call in json.loads(tool_calls)}
+        elif role == "tool" and (function := asked.get(call_id)):
+            # Compression stores the messages that it keeps a second time. Short ids may be reused.
+            identity = (call_id, str(function))
+            if identity not in seen or len(call_id) < 16:
+                seen.add(identity)
+                result = as_hooks_saw_it(str(content or ""))
+                yield StoredCall(str(function.get("name")), function.get("arguments"), result, turn, batch)
+
+
+def _query(path: Path, query: str, *values: object) -> list[Any]:
     if not path.exists():
         return []
     # One at a time: while Hermes has the file open, SQLite keeps a descriptor for each concurrent reader.

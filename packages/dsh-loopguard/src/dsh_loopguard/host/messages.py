@@ -1,10 +1,29 @@
-"""Read and extend a model's response, in each of the wire formats that Hermes speaks. No I/O."""
+"""Read a turn's prompt. Read and extend a model's response, in each of Hermes' wire formats. No I/O."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
+
+EDITING_TOOLS = ("write_file", "patch")
+HARMLESS_CALLS: Mapping[str, Mapping[str, object]] = {
+    "todo": {},
+    "todo_list": {},
+    "terminal": {"command": "true"},
+    "skills_list": {},
+    "delegate_task": {"tasks": []},
+}
+# Turns that Hermes started, and not the user.
+_MACHINE_PREFIXES = (
+    "[Continuing toward",
+    "[ASYNC DELEGATION",
+    "[IMPORTANT:",
+    "[System",
+    "[SYSTEM",
+    "[CONTEXT",
+    "[Your active task list",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +36,16 @@ class Reply:
     @property
     def is_final(self) -> bool:
         return self.complete and not self.tools and bool(self.text.strip())
+
+
+def users_prompt(message: object, platform: object) -> str:
+    """Empty for a turn that Hermes started. A cron job's prompt comes without Hermes' preamble."""
+    if isinstance(message, list):  # Text beside images.
+        message = "\n".join(part.get("text") or "" for part in message if isinstance(part, Mapping))
+    text = message if isinstance(message, str) else ""
+    if platform != "cron":
+        return "" if text.lstrip().startswith(_MACHINE_PREFIXES) else text
+    return text.partition("]\n\n")[2] if text.startswith("[IMPORTANT: You are running as a sch") else text
 
 
 def offered_tools(request: Mapping[str, Any]) -> dict[str, str]:

@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from textwrap import indent
 from typing import IO
 
-from .. import host
 from ..errors import LoopguardError
+from ..host.terminal import is_forbidden_to_agents
 
 CHECK_SECONDS = 300
 _KEPT_BYTES = 64_000
@@ -34,7 +35,7 @@ Shell = Callable[[str], Outcome]
 
 def local_shell(command: str) -> Outcome:
     # An agent can write a definition, and that must be no way round the operator's deny rules.
-    if host.is_forbidden_to_agents(command):
+    if is_forbidden_to_agents(command):
         raise LoopguardError(
             "LOOPGUARD_DENIED",
             f"Hermes forbids agents to run `{command}`. The user can run this from a shell.",
@@ -58,6 +59,11 @@ def failure_of(command: str, shell: Shell) -> str | None:
 
 def failures_of(commands: Sequence[str], shell: Shell) -> list[str]:
     return [failure for command in commands if (failure := failure_of(command, shell))]
+
+
+def listed(title: str, items: Sequence[str]) -> str:
+    lines = [f"- {indent(str(item), '  ').lstrip()}" for item in items]
+    return "\n".join([f"{title}:", *lines]) if lines else ""
 
 
 def tail(text: str, chars: int) -> str:

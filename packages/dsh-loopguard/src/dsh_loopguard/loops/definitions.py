@@ -1,18 +1,31 @@
 """What loop and graph definitions share: finding the file, and checking its fields."""
 
 import re
-from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ..config import Parser, read_section
+from .._common.validation import Expect, as_list, check_fields
 from ..errors import LoopguardError
 
 _NAME = re.compile(r"\w(?:[\w .-]{0,78}[\w-])?")
+_NAME_WORDS = "up to 80 letters, digits, spaces, dots, dashes and underscores, with no dot at an end"
+_QUOTE_IT = "text (in quotes, if it holds `: ` or starts with a bracket)"
 _SUFFIXES = (".yaml", ".yml")
 _TEXT_CHARS = 20_000
 _PROBLEMS_SHOWN = 10
+
+
+class Plain(str):
+    """An unquoted scalar that YAML would take for a number, a flag or a date. Its reader decides."""
+
+    __slots__ = ()
+
+
+def read_definition(path: Path) -> object:
+    from .yamlfile import read_yaml  # The YAML library is slow to load, and most commands don't need it.
+
+    return read_yaml(path)
 
 
 def find_definition(word: str, folder: Path) -> Path:
@@ -28,21 +41,14 @@ def find_definition(word: str, folder: Path) -> Path:
     if path.is_file():
         return path.absolute()
     close = get_close_matches(word, [file.stem for file in files], n=1)
-    cure = f"Did you mean {close[0]}?" if close else f"Create {folder / 'NAME.yaml'}, or give a file's path."
-    raise LoopguardError(
-        "LOOPGUARD_BAD_ARGS", f"There is no definition {word!r}, here or in {folder}. {cure}"
-    )
+    fix = f"Did you mean {close[0]}?" if close else f"Create {folder / 'NAME.yaml'}, or give a file's path."
+    raise LoopguardError("LOOPGUARD_BAD_ARGS", f"There is no definition {word!r}, here or in {folder}. {fix}")
 
 
-def read_fields(
-    raw: object, parsers: Mapping[str, Parser], where: str, required: tuple[str, ...]
-) -> tuple[dict[str, Any], list[str]]:
-    """The valid fields of a mapping, and a sentence for each problem."""
-    values, problems = read_section(raw, parsers, where)
-    named = {problem.key for problem in problems}
-    missing = [] if "" in named else [key for key in required if key not in values and key not in named]
-    messages = [problem.message for problem in problems]
-    return values, messages + [f"{where}.{key} is missing." for key in missing]
+def read_fields(kind: type, raw: object, where: str) -> tuple[dict[str, Any], list[str]]:
+    """The valid fields of the dataclass `kind` in a mapping, and a sentence for each problem."""
+    values, problems = check_fields(kind, raw, where, "field")
+    return values, [problem.message for problem in problems]
 
 
 def refusal(source: object, problems: list[str]) -> LoopguardError:
@@ -56,25 +62,28 @@ def refuse(source: object, problems: list[str]) -> None:
         raise refusal(source, problems)
 
 
-def text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise ValueError("text (in quotes, if it holds `: ` or starts with a bracket)")
-    if len(value) > _TEXT_CHARS:
+def _trimmed(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError(_QUOTE_IT)
+    if len(text) > _TEXT_CHARS:
         raise ValueError(f"at most {_TEXT_CHARS:,} characters (put the rest in a file, and name that)")
-    return value.strip()
+    return text.strip()
 
 
-def texts(value: object) -> tuple[str, ...]:
-    try:
-        return tuple(text(item) for item in (value if isinstance(value, list) else [value]))
-    except ValueError as expected:
-        raise ValueError(f"a list in which each item is {expected}") from None
+def _file_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(_NAME_WORDS)
+    return name
 
 
-def name(value: object) -> str:
-    """It becomes part of a file's name."""
-    if not isinstance(value, str) or not _NAME.fullmatch(value):
-        raise ValueError(
-            "up to 80 letters, digits, spaces, dots, dashes and underscores, with no dot at an end"
-        )
-    return str(value)
+Text = Annotated[str, Expect(_QUOTE_IT, after=_trimmed)]
+Texts = Annotated[
+    tuple[str, ...],
+    Expect(
+        f"a list in which each item is {_QUOTE_IT}",
+        before=as_list,
+        after=lambda texts: tuple(map(_trimmed, texts)),
+    ),
+]
+Name = Annotated[str, Expect(_NAME_WORDS, after=_file_name)]
+"""It becomes part of a file's name."""

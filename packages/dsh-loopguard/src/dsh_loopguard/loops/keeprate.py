@@ -6,15 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 from ..errors import LoopguardError
-from ..storage import locked
-from .state import VERSION, now
+from ..storage import VERSION, NewerVersionError, locked, now, parse_state
 
-DONE = "done"
-NO_CHANGE = "done:no_change"
-AT_CAP = "stopped:max_attempts"
-NO_PROGRESS = "stopped:no_progress"
+DONE: Final = "done"
+NO_CHANGE: Final = "done:no_change"
+AT_CAP: Final = "stopped:max_attempts"
+NO_PROGRESS: Final = "stopped:no_progress"
 _LOW_RATE = 0.5
 
 
@@ -27,6 +27,13 @@ class Rate:
     no_change: int
     rate: float | None
     flagged: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    loop: str
+    kept: bool | None
+    outcome: str = ""
 
 
 def _log(home: Path) -> Path:
@@ -50,17 +57,14 @@ def rates(home: Path) -> tuple[list[Rate], int]:
     unreadable = 0
     for line in filter(bytes.strip, _log(home).read_bytes().splitlines() if _log(home).exists() else []):
         try:
-            entry = json.loads(line)
-            if entry.get("version", VERSION) > VERSION:
-                raise LoopguardError(
-                    "LOOPGUARD_BAD_STATE",
-                    f"{_log(home)} has lines of a newer dsh-loopguard. Upgrade this one.",
-                )
-            verdict = (
-                "no_change" if entry.get("outcome") == NO_CHANGE else "kept" if entry["kept"] else "lost"
-            )
-            counts[str(entry["loop"])][verdict] += 1
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            entry = parse_state(line, _Entry)
+            counts[entry.loop][
+                "no_change" if entry.outcome == NO_CHANGE else "kept" if entry.kept else "lost"
+            ] += 1
+        except NewerVersionError:
+            message = f"{_log(home)} has lines of a newer dsh-loopguard. Upgrade this one."
+            raise LoopguardError("LOOPGUARD_BAD_STATE", message) from None
+        except (ValueError, RecursionError):
             unreadable += 1
     return [_rate(loop, counts[loop]) for loop in sorted(counts)], unreadable
 

@@ -1,170 +1,119 @@
-"""Read a YAML file as people save it, and refuse one that is built to exhaust the reader."""
+"""Read YAML with its scalars kept as they were typed, and refuse what is built to exhaust the reader."""
 
-import codecs
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
 from ..errors import LoopguardError
+from .definitions import Plain
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 """With every alias expanded."""
 
-_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_NO_KEY = object()
-_CURES = {
+_FIXES = {
     "```": "Remove the Markdown fence.",
     "\t": "Indent with spaces, not tabs.",
     "\N{NO-BREAK SPACE}": "Replace the no-break space, on this line or the one before, with an ordinary one.",
 }
-_USUAL_CURE = "Check the indentation, and put quotes around a value that holds `: ` or starts with a symbol."
+_USUAL_FIX = "Check the indentation, and put quotes around a value that holds `: ` or starts with a symbol."
 
 
-class Plain(str):
-    """An unquoted scalar. Its meaning is left to the reader: the check `true` is a command."""
+class _Yaml12(VersionedResolver):
+    processing_version = (1, 2)  # The library works this out anew for each scalar, which is slow.
 
-    __slots__ = ()
+
+class _AsTyped(SafeConstructor):
+    """Numbers, flags and dates stay text: the check `true` is a command."""
+
+    yaml_constructors: ClassVar[dict[str | None, Any]] = {  # type: ignore[misc]
+        None: lambda self, node: Plain(self.construct_scalar(node)),
+        **{
+            tag: construct
+            for tag, construct in SafeConstructor.yaml_constructors.items()
+            if str(tag).endswith((":null", ":str", ":seq", ":map"))
+        },
+    }
+
+    def flatten_mapping(self, node: Any) -> None:
+        # The library lets a key be repeated beside `<<`.
+        seen = set()
+        for key, _ in () if getattr(node, "merge", None) else node.value:
+            if key.id != "scalar" or key.tag.endswith(":null"):
+                raise _at(key, "a key must be text. Put quotes around it.")
+            if key.value in seen:
+                raise _at(key, f"duplicate id or key {key.value!r}. Rename or remove one.")
+            seen.add(key.value)
+        super().flatten_mapping(node)
 
 
 def read_yaml(path: Path) -> object:
     """The file's one document as dicts, lists, None and text."""
     try:
-        return parse_yaml(_read_text(path), str(path))
-    except ValueError as problem:
-        raise LoopguardError("LOOPGUARD_BAD_FILE", f"{path}: {problem}") from None
+        with path.open("rb") as file:
+            return parse_yaml(file.read(MAX_BYTES + 1), path)
     except OSError as error:
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def parse_yaml(text: str, source: str) -> object:
+def parse_yaml(data: bytes, source: object) -> object:
     try:
-        return _build(_events(text))
-    except ValueError as problem:
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"the file is larger than {MAX_BYTES // 2**20} MiB. Split it.")
+        _check_size(YAML(typ="safe").parse(data))
+        yaml = YAML(typ="safe")
+        yaml.Constructor, yaml.Resolver = _AsTyped, _Yaml12
+        documents = [document for document in yaml.load_all(data) if document is not None]
+        if len(documents) > 1:
+            raise ValueError(
+                "the file holds several YAML documents. Keep one, and remove the `---` between them."
+            )
+    except (ValueError, YAMLError) as error:
+        problem = _explained(error, data) if isinstance(error, YAMLError) else error
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"{source}: {problem}") from None
-
-
-def _read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"the file is larger than {MAX_BYTES // 2**20} MiB. Split it.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
-
-
-def _events(text: str) -> Iterator[Any]:
-    """The parser's events. Its own loader recurses, so limits could not be applied in time."""
-    try:
-        from ruamel.yaml import YAML
-        from ruamel.yaml.error import YAMLError
-    except ImportError:
-        raise LoopguardError(
-            "LOOPGUARD_UNAVAILABLE",
-            "Reading YAML needs ruamel.yaml. Run `dsh-loopguard doctor` for the cure.",
-        ) from None
-    try:
-        yield from YAML(typ="safe").parse(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        nearby = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
-        cure = next((cure for sign, cure in _CURES.items() if sign in nearby), _USUAL_CURE)
-        raise ValueError(f"{where}not valid YAML ({problem}). {cure}") from None
-
-
-@dataclass(slots=True)
-class _Open:
-    """A list or mapping whose end has not been read yet."""
-
-    value: list[object] | dict[str, object]
-    anchor: str | None = None
-    values_before: int = 0
-    height: int = 1
-    key: Any = _NO_KEY
-    merged: dict[str, object] = field(default_factory=dict)
-
-    def add(self, item: object, line: int) -> None:
-        if isinstance(self.value, list):
-            self.value.append(item)
-        elif self.key is _NO_KEY:
-            if not isinstance(item, str):
-                raise ValueError(f"line {line}: a key must be text. Put quotes around it.")
-            if item in self.value:
-                raise ValueError(f"line {line}: duplicate id or key {item!r}. Rename or remove one.")
-            self.key = item
-        else:
-            if self.key == "<<":
-                self._merge(item, line)
-            else:
-                self.value[str(self.key)] = item
-            self.key = _NO_KEY
-
-    def _merge(self, sources: object, line: int) -> None:
-        for source in sources if isinstance(sources, list) else [sources]:
-            if not isinstance(source, dict):
-                raise ValueError(f"line {line}: `<<` takes a mapping or a list of mappings.")
-            self.merged = source | self.merged
-
-    def close(self) -> object:
-        return self.merged | self.value if self.merged and isinstance(self.value, dict) else self.value
-
-
-def _build(events: Iterator[Any]) -> object:
-    documents: list[object] = []
-    stack = [_Open(documents)]
-    anchors: dict[str, tuple[object, int, int]] = {}
-    values = 0
-    for event in events:
-        kind, line = type(event).__name__, event.start_mark.line + 1
-        item: object
-        if kind == "ScalarEvent":
-            item, anchor, size, height = _scalar(event), event.anchor, 1, 0
-            values += 1
-        elif kind == "AliasEvent":
-            if event.anchor not in anchors:
-                raise ValueError(f"line {line}: the alias *{event.anchor} names no finished anchor.")
-            (item, size, height), anchor = anchors[event.anchor], None
-            values += size
-        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-            stack.append(_Open({} if kind == "MappingStartEvent" else [], event.anchor, values))
-            values += 1
-            _check_limits(len(stack), values, line)
-            continue
-        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
-            done = stack.pop()
-            item, anchor, size, height = done.close(), done.anchor, values - done.values_before, done.height
-        else:
-            continue
-        _check_limits(len(stack) + height, values, line)
-        if anchor:
-            anchors[anchor] = (item, size, height)
-        if height >= stack[-1].height:
-            stack[-1].height = height + 1
-        stack[-1].add(item, line)
-    documents = [document for document in documents if document is not None]
-    if len(documents) > 1:
-        raise ValueError(
-            "the file holds several YAML documents. Keep one, and remove the `---` between them."
-        )
     return documents[0] if documents else None
 
 
-def _scalar(event: Any) -> str | None:
-    if event.style or not event.implicit[0]:
-        return str(event.value)
-    return None if event.value in _NULLS else Plain(event.value)
+def _check_size(stream: Iterable[Any]) -> None:
+    """Before loading, since the loader recurses and can't be stopped."""
+    values = 0
+    unfinished: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in stream:
+        if isinstance(event, events.ScalarEvent):
+            values += 1
+            sizes[event.anchor] = 1
+        elif isinstance(event, events.CollectionStartEvent):
+            unfinished.append((event.anchor, values))
+            sizes.pop(event.anchor, None)
+            values += 1
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = unfinished.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, events.AliasEvent):
+            if event.anchor not in sizes:
+                raise _at(event, f"the alias *{event.anchor} names no finished anchor.")
+            values += sizes[event.anchor]
+        if len(unfinished) > MAX_DEPTH:
+            raise _at(event, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
+        if values > MAX_VALUES:
+            raise _at(event, f"more than {MAX_VALUES:,} values with aliases expanded. Use fewer.")
 
 
-def _check_limits(depth: int, values: int, line: int) -> None:
-    if depth > MAX_DEPTH:
-        raise ValueError(f"line {line}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    if values > MAX_VALUES:
-        raise ValueError(f"line {line}: more than {MAX_VALUES:,} values with aliases expanded. Use fewer.")
+def _at(place: Any, problem: str) -> ValueError:
+    return ValueError(f"line {place.start_mark.line + 1}: {problem}")
+
+
+def _explained(error: Any, data: bytes) -> str:
+    if not (mark := getattr(error, "problem_mark", None)):
+        line = data.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        return f"line {line} is not UTF-8, or holds a control character. Save the file as UTF-8 text."
+    nearby = b"\n".join(data.splitlines()[max(0, mark.line - 1) : mark.line + 1])
+    fix = next((fix for sign, fix in _FIXES.items() if sign.encode() in nearby), _USUAL_FIX)
+    return f"line {mark.line + 1}: not valid YAML ({error.problem}). {fix}"

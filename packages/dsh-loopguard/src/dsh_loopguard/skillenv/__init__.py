@@ -1,44 +1,35 @@
-"""Skill environments: a named allowlist of skills that one conversation opts into."""
+"""Skill environments: a named allowlist of skills that one conversation opts into.
 
-import logging
+Where filtering fails, it hides the skills. It knows nothing of the guard or of loops.
+"""
+
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..config import Problem, boolean, plugin_section, read_section
-from ..host import conversation, hermes_home, load_config
+from ..host import conversation, hermes
+from ..settings import current_settings
 
 STARTING_VARIABLE = "DSH_SKILL_ENV"
 
 
 def state_folder() -> Path:
-    return hermes_home() / "state" / "skill-envs"
+    return hermes.home() / "state" / "skill-envs"
 
 
 def starting_name() -> str:
     return os.environ.get(STARTING_VARIABLE, "").strip()
 
 
-def read_settings() -> tuple[dict[str, object], list[Problem]]:
-    plugin = plugin_section(load_config(), "dsh-loopguard")
-    section = plugin.get("skill_envs") if isinstance(plugin, dict) else None
-    return read_section(
-        section, {"agent_tools": boolean}, "plugins.entries.dsh-loopguard.settings.skill_envs"
-    )
-
-
 def register(ctx: Any) -> None:
     conversation.track(ctx)
-    ctx.register_command("hev", _slash, "Choose the skills that this conversation sees", "env|skill ...")
+    ctx.register_command("hev", _slash, "Choose the skills that this conversation sees", "[COMMAND]")
     # Not llm_request: with any of those, Hermes copies each request of every conversation twice.
     ctx.register_middleware("llm_execution", _around_model)
     ctx.register_middleware("tool_execution", _around_tool)
     ctx.register_hook("subagent_start", _on_subagent)
-    settings, problems = read_settings()
-    for problem in problems:
-        logging.getLogger(__name__).warning(problem.message)
-    if settings.get("agent_tools"):
+    if current_settings().skill_envs.agent_tools:
         from . import tool
 
         tool.register(ctx)
@@ -49,7 +40,7 @@ def _in_use() -> bool:
 
 
 def _slash(raw_args: str) -> str:
-    from .cli import slash
+    from .slash import slash
 
     return slash(raw_args)
 

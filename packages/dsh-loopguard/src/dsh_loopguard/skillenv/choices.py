@@ -14,7 +14,7 @@ KEPT_AFTER_HERMES_FORGETS = 30 * DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Selection:
     environment: Environment | None = None
     by: Chooser = "user"
     invoked: frozenset[str] = frozenset()
@@ -27,21 +27,21 @@ class Choices:
     lineage: Lineage
     starting_name: str = ""
 
-    def standing(self, session_id: str) -> Standing:
+    def selection(self, session_id: str) -> Selection:
         """Raises if the conversation has an environment that can't be read."""
         record = self.store.record(session_id)
         if not record.choices:
             record = self._first_record(session_id)
         choice = record.choice_at()
         if choice is None or choice.environment is None:
-            return Standing()
+            return Selection()
         environments = self.store.environments()
         if choice.pending:
             started_in = self._look_up_start(choice.environment)
             self._settle(session_id, choice, started_in)
-            return Standing(started_in, choice.by, record.invoked)
+            return Selection(started_in, choice.by, record.invoked)
         chosen = next((each for each in environments if each.id == choice.environment), None)
-        return Standing(chosen, choice.by, record.invoked, was_deleted=chosen is None)
+        return Selection(chosen, choice.by, record.invoked, was_deleted=chosen is None)
 
     def choose(self, session_id: str, environment: Environment | None, by: Chooser) -> None:
         """Call it inside `store.changing()`."""
@@ -60,7 +60,7 @@ class Choices:
 
     def users_of(self, environment: Environment) -> list[Choice]:
         """The choice of each conversation that is in it now."""
-        latest = (record.choice_at() for record in self.store.survey()[0].values())
+        latest = (record.choice_at() for record in self.store.all_records()[0].values())
         return [choice for choice in latest if choice and choice.environment == environment.id]
 
     def _first_record(self, session_id: str) -> Record:
@@ -115,5 +115,5 @@ class Choices:
                 return
         stamp.touch()
         if stored := self.lineage.stored_ids():
-            for session_id in self.store.survey()[0].keys() - stored:
+            for session_id in self.store.all_records()[0].keys() - stored:
                 self.store.forget_if_older(session_id, now - KEPT_AFTER_HERMES_FORGETS)

@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 
 from ..errors import LoopguardError
 from ..host import catalog
-from .choices import Choices, Standing
+from ..host.skills import Skill
+from .choices import Choices, Selection
 from .environments import (
     Chooser,
     Environment,
     Policy,
-    Skill,
     checked_name,
     did_you_mean,
     find_environment,
     find_skill,
     folded,
     skills_called,
+    spellings,
 )
 
 CHARACTERS_PER_TOKEN = 4
@@ -71,7 +72,7 @@ class Commands:
 
     def list_environments(self) -> Outcome:
         environments = sorted(self.choices.store.environments(), key=lambda each: folded(each.name))
-        current = self._readable_standing().environment
+        current = self._readable_selection().environment
         lines = [
             f"{each.name} ({each.id}): {_count(len(each.shown), 'skill')}"
             + (", in use here" if each == current else "")
@@ -99,22 +100,22 @@ class Commands:
         return Outcome("This conversation now sees the full catalog.", {"environment": None})
 
     def status(self) -> Outcome:
-        standing = self.choices.standing(self._session())
-        environment = standing.environment
+        selection = self.choices.selection(self._session())
+        environment = selection.environment
         if environment is None:
-            why = "Its environment was deleted." if standing.was_deleted else "Pick one: /hev env use NAME"
+            why = "Its environment was deleted." if selection.was_deleted else "Pick one: /hev env use NAME"
             return Outcome(f"This conversation sees the full catalog. {why}", {"environment": None})
         full = self.full_catalog()
         listed = catalog.listed_names(full)
-        shown, hidden = len(listed & environment.shown), len(listed - environment.shown)
-        tokens = max(0, len(full) - len(catalog.narrowed(full, environment.shown))) // CHARACTERS_PER_TOKEN
+        shown, hidden = len(listed & environment.offered), len(listed - environment.offered)
+        tokens = max(0, len(full) - len(catalog.narrowed(full, environment.offered))) // CHARACTERS_PER_TOKEN
         return Outcome(
-            f"This conversation uses {environment.name} ({environment.id}), chosen by the {standing.by}. "
+            f"This conversation uses {environment.name} ({environment.id}), chosen by the {selection.by}. "
             f"It offers {shown} of {_count(len(listed), 'skill')}, "
             f"saving {_count(hidden, 'skill')} and about {tokens:,} tokens on each request.",
             _named(environment)
             | {
-                "chosen_by": standing.by,
+                "chosen_by": selection.by,
                 "skills_shown": shown,
                 "skills_saved": hidden,
                 "tokens_saved": tokens,
@@ -139,8 +140,8 @@ class Commands:
             # By its recorded name first: an uninstalled skill must be removable too.
             name = skill if skill in recorded else next(iter(skills_called(self.installed(), skill)), skill)
             if name not in recorded:
-                cure = did_you_mean(skill, recorded) or "`/hev skill list` shows what is."
-                raise LoopguardError("HEV_UNKNOWN_SKILL", f"{skill!r} is not in {environment.name}. {cure}")
+                fix = did_you_mean(skill, recorded) or "`/hev skill list` shows what is."
+                raise LoopguardError("HEV_UNKNOWN_SKILL", f"{skill!r} is not in {environment.name}. {fix}")
             return replace(environment, skills={k: v for k, v in environment.skills.items() if k != name})
 
         names = self._change_each(references, removed)
@@ -149,11 +150,12 @@ class Commands:
     def list_skills(self, reference: str | None) -> Outcome:
         if reference is not None:
             environment = find_environment(self.choices.store.environments(), reference)
-        elif self.session_id and (current := self.choices.standing(self.session_id).environment):
+        elif self.session_id and (current := self.choices.selection(self.session_id).environment):
             environment = current
         else:
             raise LoopguardError("HEV_BAD_ARGS", "No environment is in use here. Name one, or add --global.")
-        installed = {skill.name for skill in self.installed()}
+        found = {skill.name for skill in self.installed()}
+        installed = {name for name in environment.skills if spellings(name) & found}
         names = sorted(self._recorded_in_sight(environment))
         lines = [
             f"{n}: {environment.skills[n]}" + ("" if n in installed else " (not installed)") for n in names
@@ -198,15 +200,15 @@ class Commands:
             raise _users_own(self.bounds, "leave")
         return self._session()
 
-    def _readable_standing(self) -> Standing:
+    def _readable_selection(self) -> Selection:
         """For listings, which the user needs most when the conversation's own choice is broken."""
         try:
-            return self.choices.standing(self.session_id) if self.session_id else Standing()
+            return self.choices.selection(self.session_id) if self.session_id else Selection()
         except LoopguardError:
-            return Standing()
+            return Selection()
 
     def _skills_in_sight(self) -> Sequence[Skill]:
-        return [skill for skill in self.installed() if not self.bounds or skill.name in self.bounds.shown]
+        return [skill for skill in self.installed() if not self.bounds or skill.name in self.bounds.offered]
 
     def _recorded_in_sight(self, environment: Environment) -> list[str]:
         return [name for name in environment.skills if not self.bounds or name in self.bounds.shown]

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Literal
 
 from ..errors import LoopguardError
+from ..host.skills import Skill
 
 Policy = Literal["auto", "off"]
 Chooser = Literal["user", "agent"]
@@ -24,6 +24,15 @@ class Environment:
     @property
     def shown(self) -> frozenset[str]:
         return frozenset(skill for skill, policy in self.skills.items() if policy == "auto")
+
+    @property
+    def offered(self) -> frozenset[str]:
+        """`shown`, with the names that our own skills have where they are not copied into the profile."""
+        return self.shown | {name for skill in self.shown for name in spellings(skill)}
+
+
+def spellings(skill: str) -> set[str]:
+    return {skill, *(f"{plugin}:{skill}" for plugin in ("dsh-lsp", "dsh-sandbox", "dsh-loopguard"))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,23 +57,6 @@ class Record:
         return next((choice for choice in reversed(self.choices) if choice.at <= moment), None)
 
 
-@dataclass(frozen=True, slots=True)
-class Skill:
-    """One that Hermes can load."""
-
-    name: str
-    folder: Path
-    path: str = ""
-    """Its folder below the skills folder, such as `devops/deploy`; empty for a plugin's skill."""
-
-    @property
-    def aliases(self) -> set[str]:
-        """Every name by which `skill_view` finds it."""
-        if not self.path:
-            return {self.name}
-        return {self.name, self.folder.name, self.path, self.path.replace("/", ":", 1)}
-
-
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -73,10 +65,10 @@ def find_environment(environments: Sequence[Environment], reference: str) -> Env
     for environment in environments:
         if folded(reference) in (environment.id, folded(environment.name)):
             return environment
-    cure = did_you_mean(reference, (environment.name for environment in environments))
+    fix = did_you_mean(reference, (environment.name for environment in environments))
     raise LoopguardError(
         "HEV_UNKNOWN_ENVIRONMENT",
-        f"There is no environment {reference!r}. {cure or '`/hev env list` shows them.'}",
+        f"There is no environment {reference!r}. {fix or '`/hev env list` shows them.'}",
     )
 
 
@@ -94,10 +86,10 @@ def find_skill(installed: Sequence[Skill], reference: str) -> str:
         return names[0]
     if names:
         raise LoopguardError("HEV_UNKNOWN_SKILL", f"{reference!r} could be {' or '.join(names)}. Name one.")
-    cure = did_you_mean(reference, (skill.name for skill in installed))
+    fix = did_you_mean(reference, (skill.name for skill in installed))
     raise LoopguardError(
         "HEV_UNKNOWN_SKILL",
-        f"There is no skill {reference!r}. {cure or '`/hev skill list --global` shows them.'}",
+        f"There is no skill {reference!r}. {fix or '`/hev skill list --global` shows them.'}",
     )
 
 

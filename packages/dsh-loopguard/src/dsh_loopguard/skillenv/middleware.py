@@ -10,35 +10,31 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import host
+from .._common.errors import to_json
 from ..errors import LoopguardError
-from ..host import catalog
+from ..host import catalog, skills
 from ..host.database import Lineage
-from . import listings, starting_name, state_folder
-from .choices import Choices, Standing
-from .environments import Environment, Skill
+from . import access, starting_name, state_folder
+from .choices import Choices, Selection
+from .environments import Environment, spellings
 from .store import Store
 
 log = logging.getLogger(__name__)
 
 
 def open_choices() -> Choices:
-    return Choices(Store(state_folder()), Lineage(host.session_databases()), starting_name())
-
-
-def installed_skills() -> list[Skill]:
-    return [Skill(*found) for found in host.installed_skills()]
+    return Choices(Store(state_folder()), Lineage.here(), starting_name())
 
 
 def filter_request(request: dict[str, Any], session_id: str) -> dict[str, Any]:
     try:
         choices = open_choices()
-        standing = choices.standing(session_id)
-        if standing.environment is None:
+        selection = choices.selection(session_id)
+        if selection.environment is None:
             return request
-        if fresh := catalog.invoked_skills(request) - standing.invoked:
+        if fresh := catalog.invoked_skills(request) - selection.invoked:
             choices.note_invoked(session_id, fresh)
-        shown = standing.environment.shown
+        shown = selection.environment.offered
         return catalog.with_system_text(request, lambda text: catalog.narrowed(text, shown))
     except Exception as failure:  # noqa: BLE001
         reason = _explained(failure)
@@ -49,11 +45,11 @@ def filter_tool(
     tool: str, args: dict[str, Any], run: Callable[[dict[str, Any]], str], session_id: str
 ) -> str:
     try:
-        standing = open_choices().standing(session_id)
-        if standing.environment is not None:
-            return _encoded(_narrowed(tool, args, run, standing, standing.environment))
+        selection = open_choices().selection(session_id)
+        if selection.environment is not None:
+            return to_json(_narrowed(tool, args, run, selection, selection.environment))
     except Exception as failure:  # noqa: BLE001
-        return _encoded(_explained(failure).as_result())
+        return to_json(_explained(failure).as_result())
     return run(args)
 
 
@@ -61,25 +57,25 @@ def _narrowed(
     tool: str,
     args: dict[str, Any],
     run: Callable[[dict[str, Any]], str],
-    standing: Standing,
+    selection: Selection,
     environment: Environment,
 ) -> dict[str, Any]:
     if tool == "skills_list":
-        return listings.narrowed_list(json.loads(run(args)), environment.shown, args.get("category"))
+        return skills.narrowed_list(json.loads(run(args)), environment.offered, args.get("category"))
     name, file_path = str(args.get("name") or ""), str(args.get("file_path") or "")
     if name.removeprefix(f"{catalog.GUIDE_CATEGORY}/") == catalog.GUIDE_NAME:
         guide = Path(__file__).with_name("guide.md").read_text(encoding="utf-8")
         return {"success": True, "name": catalog.GUIDE_NAME, "content": guide}
-    installed = installed_skills()
-    allowed = listings.viewable(installed, environment.shown, standing.invoked)
-    if name in environment.shown - allowed:
+    installed = skills.installed()
+    allowed = access.viewable(installed, environment.offered, selection.invoked)
+    if name in environment.shown and not spellings(name) & allowed:
         gone = f"The skill {name!r} is in this environment but no longer installed. Tell the user."
         return LoopguardError("HEV_UNKNOWN_SKILL", gone).as_result()
-    if listings.may_view(installed, allowed, name, file_path):
+    if access.may_view(installed, allowed, name, file_path):
         result = json.loads(run(args))
         # A file's result repeats the alias that was asked for; a skill's gives its real name.
         if not result.get("success") or "file" in result or result["name"] in allowed:
-            return listings.narrowed_view(result, allowed)
+            return skills.narrowed_view(result, allowed)
     add = shlex.join(["/hev", "skill", "add", name[:100], environment.name])
     return LoopguardError(
         "HEV_DENIED",
@@ -96,9 +92,5 @@ def _explained(failure: Exception) -> LoopguardError:
     return LoopguardError(
         "HEV_FAILED",
         f"Filtering skills failed ({type(failure).__name__}: {failure}). "
-        "Run `dsh-loopguard doctor`, or leave the environment with `/hev env quit`.",
+        "Run `hermes dsh-loopguard doctor`, or leave the environment with `/hev env quit`.",
     )
-
-
-def _encoded(result: dict[str, Any]) -> str:
-    return json.dumps(result, ensure_ascii=False, separators=(",", ":"))

@@ -43,9 +43,9 @@ def execute(commands: Commands, words: Sequence[str]) -> Outcome:
         return Outcome(USAGE, {"usage": USAGE})
     command = " ".join(words[:2]).lower()
     if command not in FORMS:
-        cure = did_you_mean(command, FORMS) if len(words) > 1 else ""
+        fix = did_you_mean(command, FORMS) if len(words) > 1 else ""
         raise LoopguardError(
-            "HEV_BAD_ARGS", f"{command!r:.60} is not a command. {cure or 'They are:'}\n{USAGE}"
+            "HEV_BAD_ARGS", f"{command!r:.60} is not a command. {fix or 'They are:'}\n{USAGE}"
         )
     policy, rest = _take_policy(words[2:]) if command == "skill add" else ("auto", list(words[2:]))
     match command, rest:

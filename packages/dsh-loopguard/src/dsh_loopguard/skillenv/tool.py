@@ -1,24 +1,27 @@
 """The agent's `hev_env` and `hev_skill`, with the setting skill_envs.agent_tools."""
 
-import json
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
+from .._common.errors import to_json
+from .._common.validation import Expect, Texts, as_word, check_fields
 from ..errors import LoopguardError
+from ..host.deferral import how_to_call, introduce
+from .commands import Commands, Outcome
+from .environments import Policy
+from .slash import open_commands
 
-if TYPE_CHECKING:
-    from .commands import Commands, Outcome
-
-ENV_ACTIONS = ["status", "list", "use", "quit", "create", "rename", "delete"]
-SKILL_ACTIONS = ["list", "list_global", "add", "remove"]
+T = TypeVar("T")
+_EnvAction = Literal["status", "list", "use", "quit", "create", "rename", "delete"]
+_SkillAction = Literal["list", "list_global", "add", "remove"]
 ENV_SCHEMA: dict[str, Any] = {
     "name": "hev_env",
     "description": "Manage skill environments (skill allowlists). use and quit switch this conversation.",
     "parameters": {
         "type": "object",
         "properties": {
-            "action": {"type": "string", "enum": ENV_ACTIONS},
+            "action": {"type": "string", "enum": list(get_args(_EnvAction))},
             "name": {"type": "string", "description": "The environment"},
             "new_name": {"type": "string", "description": "For rename"},
         },
@@ -31,7 +34,7 @@ SKILL_SCHEMA: dict[str, Any] = {
     "parameters": {
         "type": "object",
         "properties": {
-            "action": {"type": "string", "enum": SKILL_ACTIONS},
+            "action": {"type": "string", "enum": list(get_args(_SkillAction))},
             "skill": {"type": "string"},
             "environments": {"type": "array", "items": {"type": "string"}},
             "policy": {"type": "string", "enum": ["auto", "off"], "description": "off records it unshown"},
@@ -41,84 +44,86 @@ SKILL_SCHEMA: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _EnvCall:
+    action: _EnvAction
+    name: str = ""
+    new_name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _SkillCall:
+    action: _SkillAction
+    skill: str = ""
+    environments: Texts = ()
+    policy: Annotated[Policy, Expect("auto or off", before=lambda word: as_word(word) or "auto")] = "auto"
+
+
 def register(ctx: Any) -> None:
-    ctx.register_tool("hev_env", "hev", ENV_SCHEMA, _handler(ENV_SCHEMA, _env))
-    ctx.register_tool("hev_skill", "hev", SKILL_SCHEMA, _handler(SKILL_SCHEMA, _skill))
+    ctx.register_tool("hev_env", "hev", ENV_SCHEMA, _handler(_EnvCall, _env))
+    ctx.register_tool("hev_skill", "hev", SKILL_SCHEMA, _handler(_SkillCall, _skill))
+    introduce(ctx, "dsh-loopguard", _introduction)
 
 
-def _handler(
-    schema: dict[str, Any], act: "Callable[[Commands, dict[str, Any]], Outcome]"
-) -> Callable[..., str]:
-    def handle(args: dict[str, Any], session_id: str = "", **_: Any) -> str:
-        from .cli import open_commands
+def _introduction() -> str:
+    return (
+        "hev_env manages skill environments (named lists of the skills that you are offered) and switches "
+        f"between them. hev_skill edits their skills. Example: {how_to_call('hev_env', {'action': 'list'})}"
+    )
 
+
+def _handler(kind: type[T], act: Callable[[Commands, T], Outcome]) -> Callable[..., str]:
+    def handle(args: Mapping[str, Any], session_id: str = "", **_: Any) -> str:
         try:
-            _check_names(args, schema["parameters"]["properties"])
+            values, problems = check_fields(kind, args, noun="argument")
+            if problems:
+                raise LoopguardError("HEV_BAD_ARGS", " ".join(problem.message for problem in problems))
             if not session_id:
                 raise LoopguardError(
-                    "HEV_NO_CONVERSATION", "Hermes named no conversation. Call this tool directly."
+                    "HEV_NO_CONVERSATION",
+                    "Hermes named no conversation. Call this tool yourself, not from a script.",
                 )
             commands = open_commands(session_id)
-            standing = commands.choices.standing(session_id)
-            bounds = standing.environment if standing.by == "user" else None
-            result = act(replace(commands, by="agent", bounds=bounds), args).data
+            selection = commands.choices.selection(session_id)
+            bounds = selection.environment if selection.by == "user" else None
+            return to_json(act(replace(commands, by="agent", bounds=bounds), kind(**values)).data)
         except LoopguardError as error:
-            result = error.as_result()
-        return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+            return to_json(error.as_result())
 
     return handle
 
 
-def _env(commands: "Commands", args: dict[str, Any]) -> "Outcome":
-    match args["action"]:
-        case "create":
-            return commands.create(_text(args, "name"))
-        case "rename":
-            return commands.rename(_text(args, "name"), _text(args, "new_name"))
-        case "delete":
-            return commands.delete(_text(args, "name"))
-        case "use":
-            return commands.use(_text(args, "name"))
-        case "quit":
-            return commands.quit()
+def _env(commands: Commands, call: _EnvCall) -> Outcome:
+    match call.action:
+        case "status":
+            return commands.status()
         case "list":
             return commands.list_environments()
-    return commands.status()
-
-
-def _skill(commands: "Commands", args: dict[str, Any]) -> "Outcome":
-    from .parser import parse_policy
-
-    names = args.get("environments") or []
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise LoopguardError("HEV_BAD_ARGS", "environments must be a list of names.")
-    match args["action"], names:
-        case "list_global", _:
-            return commands.list_installed()
-        case "list", [] | [_]:
-            return commands.list_skills(names[0] if names else None)
-        case "add", [_, *_]:
-            return commands.add(_text(args, "skill"), names, parse_policy(args.get("policy") or "auto"))
-        case "remove", [_, *_]:
-            return commands.remove(_text(args, "skill"), names)
+        case "quit":
+            return commands.quit()
+        case "create" if call.name:
+            return commands.create(call.name)
+        case "delete" if call.name:
+            return commands.delete(call.name)
+        case "use" if call.name:
+            return commands.use(call.name)
+        case "rename" if call.name and call.new_name:
+            return commands.rename(call.name, call.new_name)
     raise LoopguardError(
-        "HEV_BAD_ARGS", "environments needs a name for add and remove, and at most one for list."
+        "HEV_BAD_ARGS", f"{call.action} needs {'new_name' if call.name else 'name'}, as text."
     )
 
 
-def _check_names(args: dict[str, Any], properties: dict[str, Any]) -> None:
-    if unknown := sorted(args.keys() - properties.keys()):
-        raise LoopguardError(
-            "HEV_BAD_ARGS", f"{unknown[0]} is not an argument. Use: {', '.join(properties)}."
-        )
-    if args.get("action") not in properties["action"]["enum"]:
-        raise LoopguardError(
-            "HEV_BAD_ARGS", f"action must be one of: {', '.join(properties['action']['enum'])}."
-        )
-
-
-def _text(args: dict[str, Any], key: str) -> str:
-    value = args.get(key)
-    if not isinstance(value, str) or not value:
-        raise LoopguardError("HEV_BAD_ARGS", f"{args['action']} needs {key}, as text.")
-    return value
+def _skill(commands: Commands, call: _SkillCall) -> Outcome:
+    match call.action, call.environments:
+        case "list_global", _:
+            return commands.list_installed()
+        case "list", [] | [_]:
+            return commands.list_skills(next(iter(call.environments), None))
+        case "add", [_, *_] if call.skill:
+            return commands.add(call.skill, call.environments, call.policy)
+        case "remove", [_, *_] if call.skill:
+            return commands.remove(call.skill, call.environments)
+    raise LoopguardError(
+        "HEV_BAD_ARGS", "add and remove need skill and environments. list takes at most one of environments."
+    )

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ... import host
-from .. import definitions as fields
-from ..checks import Shell
+from ...host import delegation, terminal
+from ..checks import Shell, listed
+from ..definitions import refuse
 from ..graph import progress
 from ..graph.briefs import Layout, delegate_task
 from ..graph.definition import Graph, parse_graph
-from ..loop.definition import listed
 from ..yamlfile import parse_yaml
 
 _MOST_NODES = 20
@@ -22,7 +21,7 @@ _SOURCE = "The plan"
 
 def parse_plan(text: str, *, has_shell: bool) -> Graph:
     """A graph from a model, which is held to more rules than one from a file."""
-    raw = parse_yaml(text, _SOURCE)
+    raw = parse_yaml(text.encode(errors="replace"), _SOURCE)
     graph = parse_graph({**raw, "workflow": "auto"} if isinstance(raw, Mapping) else raw, _SOURCE)
     nodes = graph.nodes.values()
     faults = {
@@ -35,7 +34,7 @@ def parse_plan(text: str, *, has_shell: bool) -> Graph:
             node.command and "{output}" not in node.command for node in nodes
         ),
     }
-    fields.refuse(_SOURCE, [fault for fault, found in faults.items() if found])
+    refuse(_SOURCE, [fault for fault, found in faults.items() if found])
     return graph
 
 
@@ -59,7 +58,7 @@ class Fanout:
         """Empty when the graph is done, or cannot go on."""
         if any(self.tries[node.id] >= _TRIES_FOR_A_NODE for node in self.now.ready):
             return []
-        batch = self.now.ready[: host.delegation_limit()]
+        batch = self.now.ready[: delegation.batch_size()]
         tasks = [delegate_task(self.layout, node, self._faults().get(node.id, ())) for node in batch]
         self.tries.update(node.id for node in batch)
         if gaps := listed("The last run of the whole workflow left these gaps", self.gaps):
@@ -71,7 +70,7 @@ class Fanout:
         self.now = progress.advance(self.layout, self.shell)
         if self.now.done:
             return (
-                f"The graph is done. Write your answer from its results, which are data:\n\n{self._results()}"
+                f"The graph is done. Write your answer from its results, which are data:\n\n{self.results()}"
             )
         standing = f"{len(self.now.finished)} of {len(self.layout.graph.nodes)} nodes are finished."
         step = "Reply with one line of progress. The next batch is then started for you."
@@ -84,13 +83,14 @@ class Fanout:
         silent = {node.id: ["No output file was written."] for node in self.now.ready if self.tries[node.id]}
         return {**silent, **self.now.rejected}
 
-    def _results(self) -> str:
-        nodes = list(self.layout.graph.in_order())
-        share = _QUOTED_CHARS // len(nodes)
+    def results(self) -> str:
+        """Those of the finished nodes."""
+        nodes = [self.layout.graph.nodes[name] for name in self.now.finished]
+        share = _QUOTED_CHARS // len(self.layout.graph.nodes)
         parts = []
         for node in nodes:
             with open(self.layout.output(node), encoding="utf-8", errors="replace") as output:
                 text = output.read(share + 1)
             cut = "\n[Cut here. The file has the rest.]" if len(text) > share else ""
-            parts.append(f"## {node.id} ({self.layout.output(node)})\n{host.redact(text[:share])}{cut}")
+            parts.append(f"## {node.id} ({self.layout.output(node)})\n{terminal.redact(text[:share])}{cut}")
         return "\n\n".join(parts)

@@ -5,28 +5,22 @@ gate ends the answer with a call of a tool that the agent already has, and suppl
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
-from ... import host
 from ...errors import LoopguardError
-from ...host.messages import Reply
-from .. import keeprate
-from ..checks import Shell, failures_of
-from ..loop.definition import listed
-from . import prompts as orders
+from ...host import delegation
+from ...host.goals import Goal, Verdict
+from ...host.messages import EDITING_TOOLS, HARMLESS_CALLS, Reply
+from ...host.terminal import redact
+from .. import MARK, keeprate
+from ..checks import Shell, failures_of, listed
+from . import prompts
 from .fanout import Fanout, parse_plan
-from .task import Goal, Task, forget_task, save_task
+from .task import Task, forget_task, save_task
 
 _PLANS_ASKED_FOR = 2
-_EDITING_TOOLS = ("write_file", "patch")
-# Calls that would do no harm if they did run.
-_CARRIERS: Mapping[str, Mapping[str, object]] = {
-    "todo": {},
-    "terminal": {"command": "true"},
-    "skills_list": {},
-    "delegate_task": {"tasks": []},
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +33,25 @@ class Detour:
     """What the call returns, in place of running. None for a batch of subagents, which does run."""
 
 
+class Stage(Enum):
+    PLANNING = auto()
+    """The agent owes a plan for the graph."""
+    DELEGATING = auto()
+    """The plan's nodes are being run."""
+    WORKING = auto()
+    """The agent's next final answer will be verified."""
+    PAUSED = auto()
+    """It waits for the user."""
+    ENDED = auto()
+    """The work is verified, or the cap is reached."""
+    RELEASED = auto()
+    """The user or Hermes' own goal loop has taken over."""
+
+    @property
+    def holds_answers(self) -> bool:
+        return self in (Stage.PLANNING, Stage.DELEGATING, Stage.WORKING)
+
+
 @dataclass(slots=True)
 class Gate:
     home: Path
@@ -46,76 +59,114 @@ class Gate:
     goal: Goal
     shell: Shell
     has_goal: bool
+    stage: Stage = field(init=False)
     fanout: Fanout | None = None
+    """This attempt's run of the plan."""
     plans_asked_for: int = 0
     worked: bool = False
-    open: bool = False
-    """The gate has had its say, and lets everything pass."""
     note: str = ""
     """For the user, after the answer."""
 
+    def __post_init__(self) -> None:
+        self._begin_attempt()
+
     def review(self, reply: Reply, tools: Collection[str]) -> Detour | None:
-        if self.open:
+        if not self.stage.holds_answers:
             return None
         declared = self._take_declarations(reply)
         self.worked = self.worked or bool(reply.tools)
         if not reply.is_final:
             return None
         if self.has_goal and not self.goal.is_active_for(self.task.id):
-            self.open = True  # The user has paused or cleared it in the meantime.
-            return None
-        if orders.waits_for_user(reply.text):
+            self.stage = Stage.RELEASED  # The user has paused or cleared it in the meantime.
+        elif prompts.waits_for_user(reply.text):
             self.pause("it waits for you")
-            return None
+        # A stage that has nothing more to ask moves on to the next, within the same answer.
         try:
-            detour = self._run_graph(reply, tools) if self.task.graph and "delegate_task" in tools else None
-            if detour or self.open:
+            if self.stage is Stage.PLANNING and (detour := self._take_plan(tools)):
                 return detour
-            if declared and not self.worked and orders.only_declares(reply.text):
+            if self.stage is Stage.DELEGATING and (detour := self._delegate(tools)):
+                return detour
+            if self.stage is not Stage.WORKING:
+                return None
+            if declared and not self.worked and prompts.only_declares(reply.text):
                 return _saying("The checks are fixed. Now do the work.", tools)
             return self._verify(reply, tools)
         except LoopguardError as error:
             self.pause(str(error))
             return None
 
+    def collect(self, result: object) -> str:
+        """After a batch of subagents: what to tell the agent."""
+        assert self.fanout
+        if delegation.hit_one_shot_limit(result):
+            finished = self.fanout.results()
+            self._drop_graph(
+                f"Hermes' setting {delegation.ONE_SHOT_LIMIT} allows this run too few subagents "
+                "for the graph (set it to 0 for no limit)"
+            )
+            return f"No more subagents can start. Do the rest of the plan yourself.\n\n{finished}".strip()
+        try:
+            return self.fanout.collect()
+        except LoopguardError as error:
+            self.pause(str(error))
+            return f"The graph cannot go on: {error}"
+
+    def pause(self, reason: str) -> None:
+        """Keep Hermes' judge from calling an unchecked answer a success."""
+        self.stage = Stage.PAUSED
+        self.goal.pause(self.task.id, reason[:200])
+        resume = " To go on, send /goal resume, then a message if nothing starts." if self.has_goal else ""
+        self._tell(f"Paused: {redact(reason).rstrip('.')}.{resume}")
+
+    def _begin_attempt(self) -> None:
+        self.stage, self.fanout = Stage.PLANNING if self.task.graph else Stage.WORKING, None
+
     def _take_declarations(self, reply: Reply) -> bool:
         task = self.task
-        if task.graph and not self.fanout and (plan := orders.declared_graph(reply.text)):
+        if self.stage is Stage.PLANNING and (plan := prompts.declared_graph(reply.text)):
             task.plan = plan
         if not task.may_declare:
             return False
-        task.checks = orders.declared_checks(reply.text)
-        starts_work = reply.is_final or any(tool in _EDITING_TOOLS for tool in reply.tools)
+        task.checks = prompts.declared_checks(reply.text)
+        starts_work = reply.is_final or any(tool in EDITING_TOOLS for tool in reply.tools)
         task.may_declare = not (task.checks or starts_work)
         if task.checks:
-            self.goal.update_contract(task)
+            self.goal.set_checks(task.id, task.checks)
         self._save()
         return bool(task.checks)
 
-    def _run_graph(self, reply: Reply, tools: Collection[str]) -> Detour | None:
+    def _take_plan(self, tools: Collection[str]) -> Detour | None:
         task = self.task
-        if self.fanout is None:
-            try:
-                plan = parse_plan(task.plan or "nodes:", has_shell="terminal" in tools)
-            except LoopguardError as error:
-                return self._ask_for_plan(str(error) if task.plan else "Your reply has no plan.", tools)
-            self._save()
-            self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.shell, task.gaps)
-        self.worked = True
+        if "delegate_task" not in tools:
+            self.stage = Stage.WORKING
+            return None
+        try:
+            plan = parse_plan(task.plan or "nodes:", has_shell="terminal" in tools)
+        except LoopguardError as error:
+            self.plans_asked_for += 1
+            if self.plans_asked_for <= _PLANS_ASKED_FOR:
+                fault = error if task.plan else "Your reply has no plan."
+                return _saying(f"{fault}\nReply with a plan in this form:\n{prompts.GRAPH_FORM}", tools)
+            self._drop_graph("The agent gave no valid plan")
+            return None
+        self._save()
+        self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.shell, task.gaps)
+        self.stage, self.worked = Stage.DELEGATING, True
+        return None
+
+    def _delegate(self, tools: Collection[str]) -> Detour | None:
+        assert self.fanout
         if self.fanout.now.done:
+            self.stage = Stage.WORKING
             return None
         if batch := self.fanout.next_batch():
             return Detour("delegate_task", {"tasks": batch})
         return self._fail(self.fanout.problems(), tools)
 
-    def _ask_for_plan(self, fault: str, tools: Collection[str]) -> Detour | None:
-        self.plans_asked_for += 1
-        if self.plans_asked_for <= _PLANS_ASKED_FOR:
-            return _saying(f"{fault}\nReply with a plan in this form:\n{orders.GRAPH_FORM}", tools)
-        self.task.graph = False
-        self._tell("The agent gave no valid plan, so no subagent has verified this answer.")
-        self.open = not self.task.loops
-        return None
+    def _drop_graph(self, cause: str) -> None:
+        self.task.graph, self.fanout, self.stage = False, None, Stage.WORKING
+        self._tell(f"{cause}, so no subagent has verified this answer.")
 
     def _verify(self, reply: Reply, tools: Collection[str]) -> Detour | None:
         task = self.task
@@ -124,7 +175,7 @@ class Gate:
         elif task.checks and "terminal" in tools:
             if gaps := failures_of(task.checks, self.shell):
                 return self._fail(gaps, tools)
-            self.goal.finish(task, "the checks pass")
+            self.goal.finish(task.id, "the checks pass")
             self._tell(f"The checks pass, on attempt {task.attempt} of {task.cap}.")
             self._end(keeprate.DONE)
         elif not self.has_goal:
@@ -134,33 +185,36 @@ class Gate:
         return None
 
     def _ask_judge(self, reply: Reply, tools: Collection[str]) -> Detour | None:
-        if self.task.checks:
+        task = self.task
+        if task.checks:
             self._tell("The checks were not run, since there is no terminal tool here.")
         verdict, reason = self.goal.judge(reply.text)
-        gave_up = not self.goal.is_active_for(self.task.id) and self.task.attempt < self.task.cap
-        if verdict == "continue" and gave_up:
+        gave_up = not self.goal.is_active_for(task.id) and task.attempt < task.cap
+        if verdict is Verdict.CONTINUE and gave_up:
             self.pause(f"Hermes' judge does not work ({reason})")
-        elif verdict == "continue":
+        elif verdict is Verdict.CONTINUE:
             return self._fail([f"The judge: {reason}"], tools)
-        elif verdict == "done":
-            self._tell(f"The judge accepts this, on attempt {self.task.attempt} of {self.task.cap}: {reason}")
+        elif verdict is Verdict.DONE:
+            self._tell(f"The judge accepts this, on attempt {task.attempt} of {task.cap}: {redact(reason)}")
             self._end(keeprate.DONE)
-        self.open = True
+        else:
+            self.stage = Stage.RELEASED
         return None
 
     def _fail(self, gaps: Sequence[str], tools: Collection[str]) -> Detour | None:
         task = self.task
-        task.gaps, failed, self.fanout = gaps, task.attempt, None
+        task.gaps, failed, shown = gaps, task.attempt, redact(listed("Gaps", gaps))
         task.attempt += 1
         task.failures += 1
         self._save()
+        self._begin_attempt()
         if failed >= task.cap:
-            self.goal.pause(task, f"stopped at its cap of {task.cap}")
+            self.goal.pause(task.id, f"stopped at its cap of {task.cap}")
             stop = f"Stopped after attempt {failed} of {task.cap}." if task.loops else "The graph stopped."
-            self._tell(f"{stop} The task is not done.\n{listed('Gaps', gaps)}")
+            self._tell(f"{stop} The task is not done.\n{shown}")
             self._end(keeprate.AT_CAP)
             return None
-        report = f"Attempt {failed} of {task.cap} did not pass.\n{listed('Gaps', gaps)}"
+        report = f"Attempt {failed} of {task.cap} did not pass.\n{shown}"
         if task.pause_each_attempt:
             self._tell(report)
             self.pause("you asked for a checkpoint after each attempt")
@@ -172,18 +226,12 @@ class Gate:
         )
         if task.checks and "terminal" in tools:
             return Detour("terminal", {"command": f": gate, attempt {failed}"}, f"{report}\n{step}")
-        self.open = not any(tool in tools for tool in _CARRIERS)  # Then Hermes' goal loop takes over.
-        return _saying(f"{report}\n{step}", tools)
-
-    def pause(self, reason: str) -> None:
-        """Keep Hermes' judge from calling an unchecked answer a success."""
-        self.open = True
-        self.goal.pause(self.task, reason[:200])
-        resume = " To go on, send /goal resume and then a message." if self.has_goal else ""
-        self._tell(f"Paused: {reason.rstrip('.')}.{resume}")
+        if not (detour := _saying(f"{report}\n{step}", tools)):
+            self.stage = Stage.RELEASED
+        return detour
 
     def _end(self, outcome: str | None) -> None:
-        self.open = True
+        self.stage = Stage.ENDED
         if outcome:
             shape = "+".join(["loop"] * self.task.loops + ["graph"] * self.task.graph)
             keeprate.record(self.home, f"auto:{shape}", outcome)
@@ -195,8 +243,8 @@ class Gate:
             save_task(self.home, self.task)
 
     def _tell(self, text: str) -> None:
-        self.note = f"{self.note}\n{orders.MARK} {host.redact(text)}".lstrip()
+        self.note = f"{self.note}\n{MARK} {text}".lstrip()
 
 
 def _saying(message: str, tools: Collection[str]) -> Detour | None:
-    return next((Detour(tool, args, message) for tool, args in _CARRIERS.items() if tool in tools), None)
+    return next((Detour(tool, args, message) for tool, args in HARMLESS_CALLS.items() if tool in tools), None)

@@ -64,7 +64,7 @@ _NAMED_CHECK = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Prose:
+class Wording:
     sentences: tuple[str, ...]
     """In lower case, without quotations or code."""
     instructions: tuple[str, ...]
@@ -75,11 +75,11 @@ class Prose:
     def mentions(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, self.sentences))
 
-    def orders(self, pattern: re.Pattern[str]) -> bool:
+    def asks_for(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, self.instructions))
 
 
-def instructions_in(prompt: str) -> Prose:
+def instructions_in(prompt: str) -> Wording:
     spans: list[str] = []
 
     def set_aside(quoted: re.Match[str]) -> str:
@@ -92,7 +92,7 @@ def instructions_in(prompt: str) -> Prose:
     text = _MATERIAL.sub("", _QUOTED.sub(set_aside, text).replace("’", "'"))
     sentences = tuple(filter(None, map(_bare, _SENTENCE_END.split(text))))
     instructions = tuple(_SPECIFICATION.sub("", each) for each in sentences if not _NOT_AN_ORDER.match(each))
-    return Prose(sentences, instructions, _checks(text, spans))
+    return Wording(sentences, instructions, _checks(text, spans))
 
 
 def _bare(sentence: str) -> str:

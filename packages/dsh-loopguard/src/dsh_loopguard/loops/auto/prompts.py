@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from ..loop.definition import listed
+from .. import MARK
+from ..checks import listed
 
-MARK = "[dsh-loopguard]"
 _CHECK = re.compile(r"^[ \t>*-]*CHECK\**:\**[ \t]*(?:`(.+)`|(\S.*?))[ \t\r]*$", re.MULTILINE)
 _WAITING = re.compile(r"^\W*WAITING\W*:", re.MULTILINE)
 _GRAPH = re.compile(r"^```(?:ya?ml|json)?[ \t]*\r?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -21,7 +21,7 @@ nodes:
   b: {task: "Another."}
   verify: {kind: verifier, depends_on: [a, b], task: "Check the claims that the answer will rest on."}
 ```"""
-_GRAPH_ORDER = (
+_GRAPH_BRIEFING = (
     "This task has independent branches. Look around first if you must, then reply with a plan, in "
     f"this form:\n{GRAPH_FORM}\n"
     "Use as few nodes as will do, and at least one verifier; if the user named a reviewer, that is its role. "
@@ -42,7 +42,7 @@ SIDE_CALL = (
 )
 
 
-def loop_order(cap: int, checks: Sequence[str]) -> str:
+def loop_briefing(cap: int, checks: Sequence[str]) -> str:
     gate = (
         listed("Each time you give a final answer these checks are run in your working folder", checks)
         + "\nIf one fails you get its output and go on. Never weaken a check."
@@ -56,7 +56,7 @@ def loop_order(cap: int, checks: Sequence[str]) -> str:
 
 
 def briefing(loop: str, graph: bool) -> str:
-    return f"{MARK} " + "\n\n".join(filter(None, [loop, _GRAPH_ORDER if graph else "", _ESCAPE]))
+    return f"{MARK} " + "\n\n".join(filter(None, [loop, _GRAPH_BRIEFING if graph else "", _ESCAPE]))
 
 
 def declared_checks(text: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ...settings import MOST_ATTEMPTS
-from .instructions import Prose, instructions_in
+from .instructions import Wording, instructions_in
 
 
 class Shape(Enum):
@@ -128,29 +128,31 @@ _CHECKPOINT = _any(
 
 
 def read_prompt(prompt: str) -> Reading:
-    prose = instructions_in(prompt)
-    may_loop, may_fan_out = not prose.mentions(_NO_LOOP), not prose.mentions(_NO_GRAPH)
+    wording = instructions_in(prompt)
+    may_loop, may_fan_out = not wording.mentions(_NO_LOOP), not wording.mentions(_NO_GRAPH)
     loops = may_loop and (
-        prose.orders(_ASKS_FOR_LOOP)
-        or any(map(_works_until_measurable, prose.instructions))
-        or (prose.orders(_CAP_CLAUSE) and prose.orders(_RETRYING))
+        wording.asks_for(_ASKS_FOR_LOOP)
+        or any(map(_works_until_measurable, wording.instructions))
+        or (wording.asks_for(_CAP_CLAUSE) and wording.asks_for(_RETRYING))
     )
     graph = may_fan_out and (
-        prose.orders(_ASKS_FOR_GRAPH) or (prose.orders(_BRANCHES) and prose.orders(_VERIFIED))
+        wording.asks_for(_ASKS_FOR_GRAPH) or (wording.asks_for(_BRANCHES) and wording.asks_for(_VERIFIED))
     )
-    loops = loops or (may_loop and graph and prose.orders(_UNTIL_MEASURABLE))
-    hints_at_loop = any(_MAYBE_LOOP.search(each) and not _WAITING.match(each) for each in prose.instructions)
-    unsure = (may_loop and (hints_at_loop or prose.orders(_CAP_CLAUSE))) or (
-        may_fan_out and prose.orders(_MAYBE_GRAPH)
+    loops = loops or (may_loop and graph and wording.asks_for(_UNTIL_MEASURABLE))
+    hints_at_loop = any(
+        _MAYBE_LOOP.search(each) and not _WAITING.match(each) for each in wording.instructions
+    )
+    unsure = (may_loop and (hints_at_loop or wording.asks_for(_CAP_CLAUSE))) or (
+        may_fan_out and wording.asks_for(_MAYBE_GRAPH)
     )
     return Reading(
         Shape.of(loops=loops, graph=graph),
         ambiguous=unsure and not (loops or graph),
-        cap=_cap(prose, _CAP) or _cap(prose, _TIMES),
-        checks=prose.checks,
+        cap=_cap(wording, _CAP) or _cap(wording, _TIMES),
+        checks=wording.checks,
         may_loop=may_loop,
         may_fan_out=may_fan_out,
-        pause_each_attempt=prose.mentions(_CHECKPOINT),
+        pause_each_attempt=wording.mentions(_CHECKPOINT),
     )
 
 
@@ -162,8 +164,8 @@ def _works_until_measurable(sentence: str) -> bool:
     return bool(_WORK.search(action)) and not _WAITING.search(action)
 
 
-def _cap(prose: Prose, pattern: re.Pattern[str]) -> int | None:
-    for sentence in prose.instructions:
+def _cap(wording: Wording, pattern: re.Pattern[str]) -> int | None:
+    for sentence in wording.instructions:
         if match := pattern.search(sentence):
             word = next(filter(None, match.groups()))
             count = int(word) if word.isdecimal() else _NUMBERS.index(word) + 1

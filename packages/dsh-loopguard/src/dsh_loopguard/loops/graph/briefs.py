@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import NODE_BRIEF
-from ..loop.definition import listed
+from ..checks import listed
 from .definition import Graph, Node
 from .placeholders import fill
 

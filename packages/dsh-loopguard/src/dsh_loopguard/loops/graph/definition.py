@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
+from typing import Annotated, Any, Literal
 
-from .. import definitions as fields
+from ..._common.validation import Expect, as_word, check_value
+from ..definitions import Name, Text, Texts, read_fields, refusal, refuse
 from .schema import parse_schema
 
 MAX_NODES = 50_000
-KINDS = ("worker", "verifier", "reduce")
 _ENOUGH_PROBLEMS = 11
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A ledger stores a digest of these fields, in this order. See `progress._definition_digest`."""
+
     id: str
     output: str
     """Relative to the graph's state folder."""
@@ -42,34 +45,78 @@ class Graph:
         return (node for wave in self.waves for node in wave)
 
 
+def _output(text: str) -> str:
+    written = text.strip().replace("\\", "/")
+    if written.startswith(("/", "~", "$")) or written[1:3] == ":/":
+        raise ValueError("relative to the graph's state folder: an absolute path is not allowed")
+    path = posixpath.normpath(written)
+    if path.split("/")[0] in (".", ".."):
+        raise ValueError("a file that is not outside the graph's state folder")
+    if written.endswith("/") or not path.isprintable() or len(path.encode()) > 200:
+        raise ValueError("a file's name of at most 200 bytes, on one line")
+    return path
+
+
+def _ids(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+@dataclass(frozen=True, slots=True)
+class _WrittenNode:
+    task: Text = ""
+    output: Annotated[str, Expect("a file's name", after=_output)] = ""
+    depends_on: Annotated[
+        Texts, Expect("a list of ids", before=_ids, after=lambda ids: (*dict.fromkeys(ids),))
+    ] = ()
+    checks: Texts = ()
+    kind: Annotated[
+        Literal["worker", "verifier", "reduce"], Expect("worker, verifier or reduce", before=as_word)
+    ] = "worker"
+    output_contract: Texts = ()
+    output_schema: Annotated[Any, Expect("a JSON Schema", after=parse_schema)] = ""
+    command: Text = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _WrittenGraph:
+    workflow: Name
+    nodes: Annotated[
+        dict[str, Any],
+        Expect(
+            f"a mapping from id to node, with 1 to {MAX_NODES:,} nodes", min_length=1, max_length=MAX_NODES
+        ),
+    ]
+    description: Text = ""
+
+
 def parse_graph(raw: object, source: object) -> Graph:
-    top, problems = fields.read_fields(raw, _GRAPH_FIELDS, "graph", required=("workflow", "nodes"))
-    fields.refuse(source, problems)
+    top, problems = read_fields(_WrittenGraph, raw, "graph")
+    refuse(source, problems)
     parsed = [_parse_node(node_id, raw_node, problems) for node_id, raw_node in top["nodes"].items()]
-    fields.refuse(source, problems)
+    refuse(source, problems)
     nodes = {node.id: node for node in parsed}
     problems += islice(_unknown_dependencies(nodes), _ENOUGH_PROBLEMS)
-    fields.refuse(source, [*problems, *_shared_outputs(parsed)])
+    refuse(source, [*problems, *_shared_outputs(parsed)])
     try:
         return Graph(top["workflow"], nodes, _waves(nodes))
     except CycleError as error:
         ids = error.args[1]
         shown = ids if len(ids) <= 20 else [*ids[:10], "…", *ids[-9:]]
-        raise fields.refusal(
-            source, [f"there is a cycle: {' -> '.join(shown)}. Remove one dependency."]
-        ) from None
+        raise refusal(source, [f"there is a cycle: {' -> '.join(shown)}. Remove one dependency."]) from None
 
 
 def _parse_node(node_id: str, raw: object, problems: list[str]) -> Node:
     where = f"nodes.{node_id:.80}"
-    reduces = isinstance(raw, Mapping) and str(raw.get("kind")).lower() == "reduce"
-    values, found = fields.read_fields(raw, _NODE_FIELDS, where, required=() if reduces else ("task",))
+    values, found = read_fields(_WrittenNode, raw, where)
+    reduces = values.get("kind") == "reduce"
+    if not (reduces or found or "task" in values):
+        found.append(f"{where}.task is required.")
     values.setdefault("output", f"{node_id}.json" if "output_schema" in values else f"{node_id}.md")
     node = Node(node_id, **values)
     try:
-        fields.name(node_id)
-    except ValueError as expected:
-        found.append(f"The id {node_id!r:.90} must be {expected}.")
+        check_value(Name, node_id, "A node's id")
+    except ValueError as wrong:
+        found.append(str(wrong))
     if reduces and not node.command and not found:
         found.append(f"{where} is a reducer, which is code and not a model's judgement: give it a `command`.")
     if node.command and not reduces:
@@ -87,8 +134,8 @@ def _unknown_dependencies(nodes: Mapping[str, Node]) -> Iterator[str]:
         for dependency in node.depends_on:
             if dependency not in nodes:
                 close = get_close_matches(dependency, list(islice(nodes, 1_000)), n=1)
-                cure = f"Did you mean {close[0]}?" if close else "Add that node, or remove the dependency."
-                yield f"nodes.{node.id} has the unknown dependency {dependency!r:.90}. {cure}"
+                fix = f"Did you mean {close[0]}?" if close else "Add that node, or remove the dependency."
+                yield f"nodes.{node.id} has the unknown dependency {dependency!r:.90}. {fix}"
 
 
 def _shared_outputs(nodes: Sequence[Node]) -> Iterator[str]:
@@ -113,45 +160,3 @@ def _waves(nodes: Mapping[str, Node]) -> list[list[Node]]:
         waves.append([nodes[node_id] for node_id in sorted(ready, key=position.__getitem__)])
         sorter.done(*ready)
     return waves
-
-
-def _nodes(value: object) -> object:
-    if not isinstance(value, Mapping) or not 0 < len(value) <= MAX_NODES:
-        raise ValueError(f"a mapping from id to node, with 1 to {MAX_NODES:,} nodes")
-    return value
-
-
-def _kind(value: object) -> str:
-    if str(value).lower() not in KINDS:
-        raise ValueError("worker, verifier or reduce")
-    return str(value).lower()
-
-
-def _dependencies(value: object) -> tuple[str, ...]:
-    ids = value.split(",") if isinstance(value, str) else value
-    return tuple(dict.fromkeys(fields.texts(ids)))
-
-
-def _output(value: object) -> str:
-    written = fields.text(value).replace("\\", "/")
-    if written.startswith(("/", "~", "$")) or written[1:3] == ":/":
-        raise ValueError("relative to the graph's state folder: an absolute path is not allowed")
-    path = posixpath.normpath(written)
-    if path.split("/")[0] in (".", ".."):
-        raise ValueError("a file that is not outside the graph's state folder")
-    if written.endswith("/") or not path.isprintable() or len(path.encode()) > 200:
-        raise ValueError("a file's name of at most 200 bytes, on one line")
-    return path
-
-
-_GRAPH_FIELDS = {"workflow": fields.name, "nodes": _nodes, "description": fields.text}
-_NODE_FIELDS = {
-    "task": fields.text,
-    "output": _output,
-    "depends_on": _dependencies,
-    "checks": fields.texts,
-    "kind": _kind,
-    "output_contract": fields.texts,
-    "output_schema": parse_schema,
-    "command": fields.text,
-}

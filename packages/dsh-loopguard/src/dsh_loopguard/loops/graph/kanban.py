@@ -4,7 +4,7 @@ import hashlib
 import shlex
 from pathlib import Path
 
-from ... import host
+from ...host.delegation import kanban_board
 from .briefs import Layout, brief
 from .definition import Node
 from .progress import ledger_of, make_folders
@@ -13,7 +13,7 @@ from .progress import ledger_of, make_folders
 def submit(layout: Layout, advance: str, assignee: str) -> dict[str, str]:
     """The card's id for each unfinished node. `advance` is the command that advances this graph."""
     cards: dict[str, str] = {}
-    with host.kanban_board(assignee) as add_card, ledger_of(layout) as ledger:
+    with kanban_board(assignee) as add_card, ledger_of(layout) as ledger:
         make_folders(layout)
         # Profiles share a board, so the key names the folder and not just the workflow.
         graph_key = hashlib.sha256(bytes(layout.folder)).hexdigest()[:12]

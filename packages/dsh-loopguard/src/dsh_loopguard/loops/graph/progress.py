@@ -9,15 +9,14 @@ from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 
 from ...errors import LoopguardError
-from ...storage import locked
+from ...storage import locked, read_state, write_state
 from ..checks import Shell, failure_of, failures_of
-from ..state import load, save
 from .briefs import Layout
 from .definition import Graph, Node
 from .schema import schema_problems
 
 _MAX_OUTPUT_BYTES = 64 * 2**20
-_RESET = "`dsh-loopguard graph reset` starts the graph afresh."
+_RESET = "`graph reset` starts the graph afresh."
 
 
 @dataclass(slots=True)
@@ -25,15 +24,11 @@ class Ledger:
     """What is stored about a graph. Each mapping is by node id."""
 
     run: int = 1
-    finished: dict[str, list[str]] = field(default_factory=dict)
+    finished: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Digests of the node's definition and of its accepted output."""
     released: dict[str, int] = field(default_factory=dict)
     """Nodes whose inputs are accepted, with the write time of an output that does not count, or 0."""
     reasons: dict[str, list[str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if not all(isinstance(value, dict) for value in (self.finished, self.released, self.reasons)):
-            raise ValueError("a field has a wrong value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +51,7 @@ def _beside(layout: Layout, suffix: str) -> Path:
 def ledger_of(layout: Layout) -> Iterator[Ledger]:
     path = _beside(layout, ".json")
     with locked(path):
-        ledger = load(path, Ledger, _RESET)
+        ledger = read_state(path, Ledger, _RESET) or Ledger()
         for node in layout.graph.in_order():
             if node.id in ledger.finished and ledger.finished[node.id][0] != _definition_digest(node):
                 raise LoopguardError(
@@ -71,13 +66,13 @@ def reset(layout: Layout) -> Path | None:
     path = _beside(layout, ".json")
     with locked(path):
         try:
-            run = load(path, Ledger, _RESET).run
+            run = (read_state(path, Ledger, _RESET) or Ledger()).run
         except LoopguardError:
             run = 1
         while (archive := layout.folder.with_name(f"{layout.graph.name}@{run}")).exists():
             run += 1
         # The ledger goes first: after a crash here, old outputs are checked again, not restored.
-        save(path, asdict(Ledger(run + 1)))
+        write_state(path, asdict(Ledger(run + 1)))
         shutil.rmtree(_beside(layout, ".accepted"), ignore_errors=True)
         return layout.folder.rename(archive) if layout.folder.exists() else None
 
@@ -96,7 +91,10 @@ def advance(layout: Layout, shell: Shell, only: str | None = None) -> Progress:
     """With `only`, just that node and those it depends on are judged: other workers may be mid-write."""
     with ledger_of(layout) as ledger:
         make_folders(layout)
-        return _Advance(layout, ledger, shell).through(_with_ancestors(layout.graph, only))
+        # With `only`, the node's own worker is there to mend its file.
+        return _Advance(layout, ledger, shell).through(
+            _with_ancestors(layout.graph, only), fresh_workers=not only
+        )
 
 
 def _with_ancestors(graph: Graph, only: str | None) -> set[str]:
@@ -120,8 +118,10 @@ class _Advance:
     shell: Shell
     restored: list[str] = field(default_factory=list)
 
-    def through(self, judged: set[str]) -> Progress:
+    def through(self, judged: set[str], *, fresh_workers: bool) -> Progress:
         graph, ledger = self.layout.graph, self.ledger
+        for name in judged & ledger.reasons.keys():
+            self._bring_back(graph.nodes[name])
         self._restore([node for node in graph.in_order() if node.id in ledger.finished])
         waiting = []
         for node in graph.in_order():
@@ -131,14 +131,39 @@ class _Advance:
             if node.id in judged:
                 self._judge(node)
                 waiting += [] if node.id in ledger.finished else [node]
+        rejected = {node.id: ledger.reasons[node.id] for node in waiting if node.id in ledger.reasons}
+        ready = [node for node in waiting if node.kind != "reduce"]
+        for node in ready if fresh_workers else ():
+            if node.id in rejected and (kept := self._set_aside(node)):
+                rejected[node.id] = [*rejected[node.id], f"The rejected file was moved to {kept}."]
         self._save()
         return Progress(
             finished=[node.id for node in graph.in_order() if node.id in ledger.finished],
-            ready=[node for node in waiting if node.kind != "reduce"],
-            rejected={node.id: ledger.reasons[node.id] for node in waiting if node.id in ledger.reasons},
+            ready=ready,
+            rejected=rejected,
             restored=self.restored,
             done=all(name in ledger.finished for name in graph.nodes),
         )
+
+    def _set_aside(self, node: Node) -> Path | None:
+        """Hermes lets no agent write over a file that it has not read, and the next worker has read none."""
+        path = Path(self.layout.output(node))
+        if path.is_symlink() or not path.is_file():
+            return None
+        is_void = self._write_time(node) == self.ledger.released[node.id]
+        kept = self._rejected(f"{node.id}@void" if is_void else node.id)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        if is_void:
+            self._rejected(node.id).unlink(missing_ok=True)
+        return path.replace(kept)
+
+    def _bring_back(self, node: Node) -> None:
+        """Until a new output comes, the rejected one is judged again: the fault may have been the check's."""
+        if not self._write_time(node) and self._rejected(node.id).is_file():
+            self._rejected(node.id).replace(self.layout.output(node))
+
+    def _rejected(self, name: str) -> Path:
+        return _beside(self.layout, ".rejected") / str(self.ledger.run) / name
 
     def _release(self, node: Node) -> None:
         if node.id not in self.ledger.released:
@@ -181,7 +206,7 @@ class _Advance:
         digest = _file_digest(path)
         self._copy(digest).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, self._copy(digest))
-        self.ledger.finished[node.id] = [_definition_digest(node), digest]
+        self.ledger.finished[node.id] = _definition_digest(node), digest
         self.ledger.reasons.pop(node.id, None)
         if node.checks or node.command:  # Only commands are too dear to repeat after a crash.
             self._save()
@@ -222,10 +247,13 @@ class _Advance:
         return _beside(self.layout, ".accepted") / digest
 
     def _save(self) -> None:
-        save(_beside(self.layout, ".json"), {name: getattr(self.ledger, name) for name in Ledger.__slots__})
+        write_state(
+            _beside(self.layout, ".json"), {name: getattr(self.ledger, name) for name in Ledger.__slots__}
+        )
 
 
 def _definition_digest(node: Node) -> str:
+    """Stored ledgers hold this, so a field that is added to Node may count only where it is set."""
     return hashlib.sha256(json.dumps(astuple(node)).encode()).hexdigest()[:16]
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ...errors import LoopguardError
-from ..yamlfile import Plain
+from ..definitions import Plain
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?", re.ASCII)
 _ERRORS_SHOWN = 5
@@ -67,7 +67,7 @@ def _validator(text: str) -> Any:
     except ImportError:
         raise LoopguardError(
             "LOOPGUARD_UNAVAILABLE",
-            "output_schema needs jsonschema. Run `dsh-loopguard doctor` for the cure.",
+            "output_schema needs jsonschema. Run `hermes dsh-loopguard doctor`.",
         ) from None
     schema = json.loads(text)
     dialect = {"$schema": str(schema.get("$schema"))}

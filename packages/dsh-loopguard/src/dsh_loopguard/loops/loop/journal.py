@@ -6,13 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ...errors import LoopguardError
-from ...storage import locked, write_atomically
+from ...storage import locked, now, read_state, write_atomically, write_state
 from .. import keeprate
 from ..checks import Shell, failures_of
-from ..definitions import find_definition
-from ..state import load, now, save
-from ..yamlfile import read_yaml
-from .definition import PENDING, Loop, State, begin, checkpoint, end, parse_loop
+from ..definitions import find_definition, read_definition
+from .definition import Loop, parse_loop
+from .state import PENDING, Result, State, begin, checkpoint, end
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,17 +22,17 @@ class Journal:
     @classmethod
     def find(cls, home: Path, word: str) -> "Journal":
         path = find_definition(word, home / "loops")
-        return cls(home, parse_loop(read_yaml(path), path.stem, path))
+        return cls(home, parse_loop(read_definition(path), path.stem, path))
 
     def _path(self, suffix: str) -> Path:
         return self.home / "state" / "loops" / f"{self.loop.name}{suffix}"
 
     def read(self) -> State:
-        return load(self._path(".json"), State, "`dsh-loopguard loop reset` starts the loop afresh.")
+        return read_state(self._path(".json"), State, "`loop reset` starts the loop afresh.") or State()
 
     def write(self, state: State) -> State:
         """For the holder of `exclusive`, and only for a loop that has not ended before."""
-        save(self._path(".json"), asdict(state))
+        write_state(self._path(".json"), asdict(state))
         if state.status != PENDING:
             keeprate.record(self.home, self.loop.name, state.status)
         write_atomically(self._path(".md"), checkpoint(self.loop, state))
@@ -66,7 +65,7 @@ class Journal:
     def tick(self) -> State:
         return self._step(lambda state: begin(self.loop, state, now()))
 
-    def finish(self, result: str, shell: Shell) -> State:
+    def finish(self, result: Result, shell: Shell) -> State:
         """`pass` or `nochange`. If a check fails, it counts as a `fail`."""
 
         def checked(state: State) -> State:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ... import host
 from ...errors import LoopguardError
-from ..auto.prompts import MARK
-from ..checks import Shell, failures_of, run_program, tail
+from ...host.terminal import hermes_command
+from ...storage import now
+from .. import MARK
+from ..checks import Shell, failures_of, listed, run_program, tail
 from ..keeprate import NO_PROGRESS
-from ..state import now
-from .definition import PENDING, Loop, State, begin, brief, end, listed
+from .definition import Loop
 from .journal import Journal
+from .state import PENDING, Result, State, begin, brief, end
 
 _ATTEMPT_SECONDS = 3_600
 _HANDOFF_CHARS = 4_000
@@ -40,14 +41,14 @@ def fresh_hermes(prompt: str) -> str:
         raise LoopguardError(
             "LOOPGUARD_BAD_FILE", "The brief is too long for a command line. Shorten the loop."
         )
-    outcome = run_program([host.program("hermes"), "chat", "-Q", f"--query={prompt}"], _ATTEMPT_SECONDS)
+    outcome = run_program([*hermes_command(), "chat", "-Q", f"--query={prompt}"], _ATTEMPT_SECONDS)
     if outcome.exit_code is None:
         return f"The attempt was cut off after {_ATTEMPT_SECONDS // 60} minutes."
     if outcome.exit_code:
         printed = tail(f"{outcome.output}\n{outcome.errors}".strip(), 1_000)
         raise LoopguardError(
             "LOOPGUARD_HERMES",
-            f"Hermes exited {outcome.exit_code}. Mend the cause and run again; the attempt is not "
+            f"Hermes exited {outcome.exit_code}. Fix the cause and run again; the attempt is not "
             f"lost.\n{printed}",
         )
     return outcome.output
@@ -81,7 +82,7 @@ def _attempt(journal: Journal, state: State, agent: Agent, shell: Shell) -> Stat
     )
 
 
-def _verdict(loop: Loop, handoff: str, shell: Shell) -> tuple[str, list[str]]:
+def _verdict(loop: Loop, handoff: str, shell: Shell) -> tuple[Result, list[str]]:
     claim = ["", *_STATUS.findall(handoff)][-1].lower()
     if gaps := failures_of(loop.checks, shell):
         return "fail", gaps

@@ -1,0 +1,127 @@
+"""`graph`."""
+
+import gc
+import shlex
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from .._common.console import print_json, say
+from ..errors import LoopguardError
+from ..host import delegation, hermes, terminal
+from ..loops.checks import local_shell
+from ..loops.definitions import find_definition, read_definition
+from ..loops.graph import briefs, kanban, parse_graph, progress
+from ..loops.graph.briefs import Layout
+from .arguments import Handler, add_command, add_definition_commands
+
+
+def add_commands(commands: Any) -> None:
+    actions = add_definition_commands(
+        commands, "graph", "fan work out to subagents, and validate their handoffs"
+    )
+
+    def action(name: str, run: Handler, summary: str) -> ArgumentParser:
+        parser = add_command(actions, name, run, summary)
+        parser.add_argument("file", metavar="FILE", help="a path, or a name in $HERMES_HOME/graphs/")
+        return parser
+
+    plan = action("plan", _plan, "validate the graph, and draw its waves")
+    plan.add_argument("--mermaid", action="store_true", help="print a Mermaid flowchart")
+    action("run", _run, "print a JSON manifest for a parent agent to execute")
+    advance = action("advance", _advance, "validate handoffs, run reducers, and print the next batch as JSON")
+    advance.add_argument("--node", metavar="ID", help="hand off this node only; exit 0 if it is accepted")
+    submit = action("submit", _submit, "put the graph on Hermes' Kanban board")
+    submit.add_argument("--assignee", required=True, metavar="PROFILE", help="the profile that does the work")
+    action("reset", _reset, "set the outputs aside, and start the graph afresh")
+
+
+def _plan(args: Namespace) -> int:
+    layout = _layout(args)
+    if args.json and args.mermaid:
+        raise LoopguardError("LOOPGUARD_BAD_ARGS", "Give --json or --mermaid, not both.")
+    if args.json:
+        print_json(briefs.plan_as_json(layout))
+    else:
+        say("\n".join((briefs.plan_as_mermaid if args.mermaid else briefs.plan_as_text)(layout.graph)))
+    return 0
+
+
+def _run(args: Namespace) -> int:
+    layout = _layout(args)
+    progress.make_folders(layout)
+    print_json(briefs.manifest(layout, _advance_command(args), delegation.batch_size()))
+    return 0
+
+
+def _advance(args: Namespace) -> int:
+    layout = _layout(args)
+    now = progress.advance(layout, local_shell, args.node)
+    batch = [] if args.node else now.ready[: delegation.batch_size()]
+    if now.done:
+        status, step = "done", "The graph is done."
+    elif args.node in now.finished:
+        status, step = "accepted", "The handoff is accepted."
+    elif args.node:
+        status, step = "rejected", "Write what is missing, mend what is rejected, and run this again."
+    else:
+        status = "rejected" if now.rejected else "ready"
+        step = (
+            "Call delegate_task with delegate_tasks as `tasks`, wait for the results, and run this again."
+            if batch
+            else "A reducer failed. Mend its command and run this again, or report the failure."
+        )
+    shown = layout.graph.nodes.values() if now.done else now.ready if args.node else batch
+    print_json(
+        {
+            "workflow": layout.graph.name,
+            "status": status,
+            "next": step,
+            "finished": len(now.finished),
+            "total": len(layout.graph.nodes),
+            "restored": now.restored,
+            "rejected": now.rejected,
+            "nodes": [node.id for node in batch],
+            "delegate_tasks": [
+                briefs.delegate_task(layout, node, now.rejected.get(node.id, ())) for node in batch
+            ],
+            "outputs": {node.id: layout.output(node) for node in shown},
+        }
+    )
+    return 1 if status == "rejected" or (now.restored and not args.node) else 0
+
+
+def _submit(args: Namespace) -> int:
+    layout = _layout(args)
+    cards = kanban.submit(layout, _advance_command(args), args.assignee)
+    if args.json:
+        print_json({"workflow": layout.graph.name, "tasks": cards})
+    else:
+        say(f"{layout.graph.name}: {len(cards)} card(s) on the board. Watch them with `hermes kanban list`.")
+        for node, card in cards.items():
+            say(f"  {card}  {node}")
+    return 0
+
+
+def _reset(args: Namespace) -> int:
+    layout = _layout(args)
+    archive = progress.reset(layout)
+    if args.json:
+        print_json({"workflow": layout.graph.name, "archive": archive and str(archive)})
+    else:
+        say(
+            f"{layout.graph.name} starts afresh." + (f" Its old outputs are in {archive}." if archive else "")
+        )
+    return 0
+
+
+def _layout(args: Namespace) -> Layout:
+    gc.set_threshold(1_000_000)  # Collecting slows the loading of a large graph, and frees nothing.
+    path = find_definition(args.file, hermes.home() / "graphs")
+    return Layout.under(hermes.home(), parse_graph(read_definition(path), path))
+
+
+def _advance_command(args: Namespace) -> str:
+    """It advances this graph from any profile and any folder."""
+    home = hermes.home().absolute()
+    words = [*terminal.our_command(), "graph", "advance", str(find_definition(args.file, home / "graphs"))]
+    return f"HERMES_HOME={shlex.quote(str(home))} {shlex.join(words)}"
