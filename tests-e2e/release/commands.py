@@ -19,6 +19,16 @@ SKILLS = {
     },
 }
 PLUGINS = list(SKILLS)
+# What `hermes plugins install URL#…` can name: the folder for any number of profiles, and the released one.
+FOLDERS = ("packages/{plugin}/src/{module}", "packages/{plugin}")
+
+
+def folder_of(plugin, folder=FOLDERS[0]):
+    return folder.format(plugin=plugin, module=plugin.replace("-", "_"))
+
+
+def url_of(clone, plugin, folder=FOLDERS[0]):
+    return f"{clone.as_uri()}#{folder_of(plugin, folder)}"
 
 
 def run(*command, env=None, check=True, **options):

@@ -1,12 +1,23 @@
 """Installs as users make them: from a copy of the repository, into a Hermes outside the checkout."""
 
 import os
+import shlex
 import shutil
 import sys
 
 import pytest
 
-from .commands import HERMES, hatch_home, run, uv
+from .commands import HERMES, hatch_home, run, runner_for, uv
+
+# A command that takes a folder, installs a managed Hermes with that as HOME, and prints the path of `hermes`.
+MAKE_MANAGED = shlex.split(os.environ.get("DSH_MAKE_MANAGED_HERMES", ""))
+
+
+def pytest_collection_modifyitems(config, items):
+    if not MAKE_MANAGED:
+        left_out = [item for item in items if "managed" in item.fixturenames]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +49,14 @@ def fresh_hermes(tmp_path):
     uv("venv", "--seed", "--python", sys.executable, folder)
     uv("pip", "install", "--python", folder, HERMES)
     return folder / "bin"
+
+
+@pytest.fixture
+def managed(tmp_path):
+    """A runner for a new Hermes whose own package manager builds its environment."""
+    launcher = run(*MAKE_MANAGED, tmp_path).splitlines()[-1]
+    with runner_for(os.path.dirname(launcher), timeout=600) as runner:
+        runner.hermes_home = tmp_path / ".hermes"
+        runner.env["HERMES_HOME"] = str(runner.hermes_home)
+        runner.configure()
+        yield runner

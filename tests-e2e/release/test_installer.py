@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from harness import call
+
 from .commands import HERMES, PLUGINS, SKILLS, run, runner_for, uv, with_skills, working_plugins
 
+pytestmark = pytest.mark.hermes("==0.19.*")  # They install that Hermes on this Python.
 slow = pytest.mark.slow
 SOUL = "\ufeffBe kind.\r\nSay “café”.".encode()
 
@@ -66,9 +69,9 @@ def by_hermes_installer(folder):
     wrapper.chmod(0o755)
 
 
-def by_uv_tool(folder):
+def by_uv_tool(folder, *options):
     env = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
-    uv("tool", "install", "--python", sys.executable, HERMES, env=env)
+    uv("tool", "install", *options, "--python", sys.executable, HERMES, env=env)
 
 
 def by_pipx(folder):
@@ -93,6 +96,39 @@ def test_it_finds_hermes_however_that_was_installed(clone, tmp_path, install_her
         install(clone, runner, "--uninstall", "dsh-lsp")
         assert not os.path.lexists(tmp_path / "bin/dsh-lsp")
         assert installed_skills(runner) == {}
+
+
+@slow
+def test_it_outlasts_the_replacing_of_a_uv_tool(clone, tmp_path):
+    by_uv_tool(tmp_path)
+    with runner_for(tmp_path / "bin") as runner:
+        runner.settings("dsh-sandbox", enforce=True)
+        install(clone, runner, "dsh-sandbox")
+        by_uv_tool(tmp_path, "--force")
+        assert not list(tmp_path.glob("tools/*/lib/*/site-packages/dsh_*"))
+        runner.chat("Make a file.", [call("terminal", command="touch unconfined")])
+        assert "enforce" in runner.runs[-1].results[0].text
+        assert not (runner.workspace / "unconfined").exists()
+        assert runner.command("dsh-sandbox", "--version").exit_code == 0
+
+
+@slow
+def test_uninstalling_from_one_profile_leaves_the_other_working(clone, tmp_path):
+    by_hermes_installer(tmp_path)
+    with runner_for(tmp_path / "bin") as runner:
+        work = runner.hermes_home / "profiles/work"
+        runner.write(work / "config.yaml", (runner.hermes_home / "config.yaml").read_text())
+        install(clone, runner, "dsh-lsp")
+        runner.write(runner.hermes_home / "active_profile", "work")
+        install(clone, runner, "dsh-lsp")
+        (runner.hermes_home / "active_profile").unlink()
+        install(clone, runner, "--uninstall")
+        assert (installed_skills(runner), working_plugins(runner)) == ({}, (set(), set()))
+        runner.env["HERMES_HOME"] = str(work)
+        assert working_plugins(runner) == with_skills("dsh-lsp")
+        assert runner.command("dsh-lsp", "doctor").exit_code == 0
+        install(clone, runner, "--uninstall")
+        assert not os.path.lexists(tmp_path / "bin/dsh-lsp")
 
 
 @slow

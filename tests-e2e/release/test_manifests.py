@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from ruamel.yaml import YAML
 
-from .commands import PLUGINS, run
+from .commands import FOLDERS, PLUGINS, folder_of, run
 
 PACKAGES = Path(__file__).parents[2] / "packages"
 each_plugin = pytest.mark.parametrize("plugin", PLUGINS)
@@ -87,3 +87,18 @@ def test_it_describes_every_setting(plugin):
             assert schema[key]["type"] == TYPE_NAMES.get(type(default), "dict"), key
         if isinstance(default, int | float | str):
             assert schema[key]["default"] == default, key
+
+
+@each_plugin
+@pytest.mark.hermes(">=0.22")
+@pytest.mark.parametrize("folder", [FOLDERS[0], pytest.param(FOLDERS[1], marks=pytest.mark.slow)])
+def test_hermes_validates_it_and_gives_the_verdict_that_the_docs_name(plugin, folder, clone, hermes_runner):
+    done = hermes_runner.command(
+        "hermes", "plugins", "validate", "--json", str(clone / folder_of(plugin, folder))
+    )
+    report = json.loads(done.output)
+    assert ([check for check in report["checks"] if not check["ok"]], done.exit_code) == ([], 0)
+    [verdict] = [check["detail"] for check in report["checks"] if check["name"] == "security scan"]
+    assert f"| {plugin} | `{verdict}` |" in (clone / "tools/installer/README.md").read_text(), report[
+        "warnings"
+    ]

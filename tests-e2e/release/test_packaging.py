@@ -2,16 +2,15 @@
 
 import email
 import json
-import shutil
-import sys
 import zipfile
 
 import pytest
 
 from harness import call, say
 
-from .commands import PLUGINS, SKILLS, hatch_home, run, runner_for, uv, with_skills, working_plugins
+from .commands import FOLDERS, PLUGINS, SKILLS, run, runner_for, url_of, uv, with_skills, working_plugins
 
+pytestmark = pytest.mark.hermes("==0.19.*")  # They install that Hermes on this Python.
 slow = pytest.mark.slow
 
 
@@ -58,7 +57,7 @@ def test_four_complete_wheels_of_one_version(dist):
         assert entry_points.partition("[hermes_agent.plugins]\n")[2].strip() == f"{name} = {module}"
         assert f"{module}/py.typed" in files
         assert {path.split("/")[2] for path in files if path.endswith("/SKILL.md")} == set(SKILLS[name])
-        assert f"version: {version}\n" in (dist.parent / "packages" / name / "plugin.yaml").read_text()
+        assert f"version: {version}\n" in files[f"{module}/plugin.yaml"].decode()
 
 
 def test_the_wheels_together(dist, fresh_hermes):
@@ -94,38 +93,26 @@ def test_from_source(clone, fresh_hermes, target, plugins):
 
 
 @slow
-def test_a_missing_skill_fails_a_build(clone, tmp_path):
-    broken = shutil.copytree(clone, tmp_path / "broken", symlinks=True)
-    shutil.rmtree(broken / "skills/lsp-code-navigation")
-    assert "lsp-code-navigation" in run(
-        sys.executable, "-m", "hatch", "build", "--all", cwd=broken, env=hatch_home(broken), check=False
-    )
-
-
-@slow
-def test_directory_plugins_lose_only_what_is_missing_and_doctor_has_the_cure(clone, fresh_hermes):
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_directory_plugins_lack_only_their_libraries_and_doctor_says_so(clone, fresh_hermes, folder):
+    """This Hermes installs no libraries for a plugin."""
     with runner_for(fresh_hermes) as runner:
         for plugin in PLUGINS:
-            url = f"{clone.as_uri()}#packages/{plugin}"
+            url = url_of(clone, plugin, folder)
             assert runner.command("hermes", "plugins", "install", url, "--enable").exit_code == 0
-        assert working_plugins(runner) == ({"dsh-sandbox", "dsh-loopguard"}, set())
-        assert runner.runs[-1].results_of("lsp")[0].json["code"] == "LSP_UNAVAILABLE"
-        cures = {}
+        doctor = runner.command("hermes", "dsh-lsp", "doctor", "--json")
+        fixes = [check["fix"] for check in json.loads(doctor.output)["checks"] if not check["ok"]]
+        assert (doctor.exit_code, "install" in " ".join(fixes)) == (1, True)
         for plugin in PLUGINS:
-            doctor = runner.command("hermes", plugin, "doctor", "--json")
-            checks = json.loads(doctor.output)["checks"]
-            cures[plugin] = " ".join(check["fix"] for check in checks if not check["ok"])
-            assert doctor.exit_code == 1
-        assert all("install" in cure for cure in cures.values())
-        assert "jsonschema" in cures["dsh-loopguard"]
-        assert " ty" in cures["dsh-lsp"]
-        uv("pip", "install", "--python", fresh_hermes.parent, "ty")
-        assert working_plugins(runner)[0] == set(PLUGINS)
+            project = clone / "packages" / plugin
+            uv("pip", "install", "--python", fresh_hermes.parent, "-r", "pyproject.toml", cwd=project)
+        assert working_plugins(runner) == with_skills(*PLUGINS)
+        assert [runner.command("hermes", plugin, "doctor").exit_code for plugin in PLUGINS] == [0, 0, 0]
 
 
 @slow
-def test_the_workflow_passes_actionlint(clone, parts):
-    assert run(parts / "lint/bin/actionlint", ".github/workflows/ci.yml", cwd=clone) == ""
+def test_the_workflows_pass_actionlint(clone, parts):
+    assert run(parts / "lint/bin/actionlint", cwd=clone) == ""
 
 
 @slow

@@ -1,48 +1,112 @@
-"""Find the user's Hermes, however it was installed, and change its environment."""
+"""Find the user's Hermes, however it was installed, and run its commands in one profile."""
 
 from __future__ import annotations
 
 import json
 import os
 import shutil
+import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provision import run, succeeds, uv
 
-from .runtime import find_runtime
+from .runtime import Runtime, find_runtime
+
+_FOLDERS = """
+import importlib.util, sysconfig
+# pip puts commands in the user's own folder if the environment is not writable.
+shared = not os.access(sysconfig.get_path("purelib"), os.W_OK)
+scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if shared else "prefix"))
+source = os.path.dirname(importlib.util.find_spec("hermes_cli").submodule_search_locations[0])
+print(json.dumps([sys.prefix, scripts, source]))
+"""
+_ENABLED = """
+from ruamel.yaml import YAML
+yaml = YAML(typ="safe", pure=True)
+yaml.allow_duplicate_keys = True
+with open(sys.argv[1], encoding="utf-8-sig") as file:
+    lists = (yaml.load(file) or {}).get("plugins") or {}
+print(json.dumps([name for name in lists.get("enabled") or () if name not in (lists.get("disabled") or ())]))
+"""
 
 
 @dataclass(frozen=True)
 class Hermes:
     launcher: Path
-    python: Path
+    runtime: Runtime
+    prefix: Path
     scripts: Path
+    source: Path
+    """The folder that holds its own modules: a checkout, or site-packages."""
     home: Path
+    """The folder of the profile that this acts on."""
+
+    @property
+    def root(self) -> Path:
+        """The default profile's folder, which holds the others."""
+        return self.home.parent.parent if self.home.parent.name == "profiles" else self.home
+
+    @property
+    def profile(self) -> str:
+        return "default" if self.home == self.root else self.home.name
+
+    def other_profiles(self) -> list[Hermes]:
+        homes = [self.root, *sorted(path.parent for path in self.root.glob("profiles/*/config.yaml"))]
+        return [replace(self, home=home) for home in homes if home != self.home]
 
     @property
     def env(self) -> dict[str, str]:
-        """Our own commands don't read Hermes' active profile, so they are told its home."""
         return os.environ | {"HERMES_HOME": str(self.home)}
+
+    @property
+    def has_package_manager(self) -> bool:
+        return (self.source / "pm/__init__.py").is_file()
+
+    @property
+    def lists_plugin_skills(self) -> bool:
+        """Whether the skills of an enabled plugin are in the catalog that the model is sent."""
+        builder = self.source / "agent/prompt_builder.py"
+        return self.has_package_manager or (builder.is_file() and b"plugin_skill" in builder.read_bytes())
+
+    def command(self, *arguments: str | Path) -> list[str | Path]:
+        # Given the default profile's folder, Hermes would go on to the profile that is active there.
+        is_ambiguous = (self.home / "active_profile").exists()
+        return [self.launcher, *(["--profile", self.profile] if is_ambiguous else []), *arguments]
+
+    def interact(self, *arguments: str) -> bool:
+        """Run a command on the user's terminal, where Hermes can ask its questions."""
+        return subprocess.run(self.command(*arguments), env=self.env, check=False).returncode == 0
 
     def pip(self, verb: str, *targets: str | Path) -> None:
         """Neither installer upgrades what is there already, so Hermes' exact pins stay."""
-        if succeeds(self.python, "-m", "pip", "--version"):
-            run(self.python, "-m", "pip", verb, *(["--yes"] if verb == "uninstall" else []), *targets)
+        python = self.runtime.python
+        if succeeds(python, "-m", "pip", "--version"):
+            run(python, "-m", "pip", verb, *(["--yes"] if verb == "uninstall" else []), *targets)
         else:
-            program = shutil.which("uv", path=f"{os.environ['PATH']}{os.pathsep}{self.home / 'bin'}") or uv()
-            run(program, "pip", verb, "--python", self.python, *targets)
+            program = shutil.which("uv", path=f"{os.environ['PATH']}{os.pathsep}{self.root / 'bin'}") or uv()
+            run(program, "pip", verb, "--python", python, *targets)
+
+    def enabled(self) -> list[str]:
+        """What config.yaml enables. `hermes plugins list` leaves out a plugin that is no longer installed."""
+        config = self.home / "config.yaml"
+        if not config.exists():
+            return []
+        done = subprocess.run(_python(self.runtime, _ENABLED, config), capture_output=True, check=False)
+        if done.returncode:
+            sys.exit(f"Can't read the list of plugins in {config}. Correct that file, and run this again.")
+        return json.loads(done.stdout)
 
     def enable(self, plugin: str) -> None:
-        run(self.launcher, "plugins", "enable", plugin, "--no-allow-tool-override")
+        run(*self.command("plugins", "enable", plugin, "--no-allow-tool-override"), env=self.env)
 
     def disable(self, plugin: str) -> None:
         if self.plugin_states().get(plugin) == "enabled":
-            run(self.launcher, "plugins", "disable", plugin)
+            run(*self.command("plugins", "disable", plugin), env=self.env)
 
     def plugin_states(self) -> dict[str, str]:
-        listed = run(self.launcher, "plugins", "list", "--json", "--no-bundled")
+        listed = run(*self.command("plugins", "list", "--json", "--no-bundled"), env=self.env)
         rows = json.loads(listed) if listed.lstrip().startswith("[") else []
         return {row["name"]: row["status"] for row in rows}
 
@@ -62,15 +126,13 @@ def find_hermes(given: Path | None) -> Hermes:
             f"Found no {given or 'hermes on PATH'}. Install Hermes first, or name it with --hermes PATH."
         )
     launcher = launcher.absolute()
-    python = find_runtime(launcher).python
-    scripts = run(python, "-c", _SCRIPTS_FOLDER).strip()
+    runtime = find_runtime(launcher)
+    prefix, scripts, source = map(Path, json.loads(run(*_python(runtime, _FOLDERS))))
     config = run(launcher, "config", "path").splitlines()[-1]
-    return Hermes(launcher, python, Path(scripts), Path(config).parent)
+    return Hermes(launcher, runtime, prefix, scripts, source, Path(config).parent)
 
 
-# Where pip puts commands: the user's own folder if the environment is not writable.
-_SCRIPTS_FOLDER = """
-import os, sysconfig
-shared = not os.access(sysconfig.get_path("purelib"), os.W_OK)
-print(sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if shared else "prefix")))
-"""
+def _python(runtime: Runtime, code: str, *arguments: Path) -> list[str | Path]:
+    """The command that runs this code with Hermes' libraries, which a managed Hermes' Python lacks."""
+    libraries = [str(each) for each in runtime.libraries]
+    return [runtime.python, "-P", "-c", f"import json, os, sys; sys.path += {libraries!a}{code}", *arguments]

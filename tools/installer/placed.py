@@ -42,33 +42,47 @@ class Placed:
         skills[name] = _digest(source)
         self._save()
 
-    def add_command(self, plugin: str, program: Path, link: Path) -> None:
-        """pipx, uv and Hermes' installer put only `hermes` on PATH, so ours go beside it."""
-        if link.resolve() == program.resolve():
+    def add_command(self, plugin: str, program: Path, link: Path, others: list[Placed]) -> None:
+        """pipx, uv and Hermes' installer put only `hermes` on PATH. `others` are the other profiles."""
+        if link.parent.resolve() == program.parent.resolve():
             return
-        ours = link.is_symlink() and os.readlink(link) == self._of(plugin)["links"].get(str(link))
-        if (os.path.lexists(link) and not ours) or not os.access(link.parent, os.W_OK):
-            say(f"Left {link} alone. The command is {program}, or `hermes {plugin}`")
-            return
-        link.unlink(missing_ok=True)
-        link.symlink_to(program)
+        if link.resolve() != program.resolve():
+            if os.path.lexists(link) and not any(each._made(plugin, link) for each in [self, *others]):
+                say(f"Left {link} alone. The command is {program}, or `hermes {plugin}`")
+                return
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(program)
         self._of(plugin)["links"][str(link)] = str(program)
         self._save()
 
-    def remove(self, plugin: str) -> None:
-        if plugin not in self._plugins:
-            return
-        for name, digest in self._of(plugin)["skills"].items():
+    def holds(self, plugin: str) -> bool:
+        return plugin in self._plugins
+
+    def remove_skills(self, plugin: str) -> None:
+        for name, digest in list(self._recorded(plugin, "skills").items()):
             target = self._skills / name
             if _digest(target) == digest and not target.is_symlink():
                 shutil.rmtree(target)
             elif target.exists():
                 say(f"Kept the skill {name}, which you edited")
-        for link, program in self._of(plugin)["links"].items():
-            if os.path.islink(link) and os.readlink(link) == program:
-                os.unlink(link)
-        del self._plugins[plugin]
-        self._save()
+            del self._of(plugin)["skills"][name]
+            self._save()
+
+    def remove_commands(self, plugin: str) -> None:
+        for link in map(Path, self._recorded(plugin, "links")):
+            if self._made(plugin, link):
+                link.unlink()
+
+    def forget(self, plugin: str) -> None:
+        if self._plugins.pop(plugin, None):
+            self._save()
+
+    def _made(self, plugin: str, link: Path) -> bool:
+        return link.is_symlink() and os.readlink(link) == self._recorded(plugin, "links").get(str(link))
+
+    def _recorded(self, plugin: str, kind: str) -> dict[str, str]:
+        return self._plugins.get(plugin, {}).get(kind, {})
 
     def _of(self, plugin: str) -> dict[str, dict[str, str]]:
         return self._plugins.setdefault(plugin, {"skills": {}, "links": {}})
