@@ -204,3 +204,20 @@ def test_manual_only_gives_commands_that_work_and_leave_the_users_python_alone(c
     succeeding(managed, "dsh-loopguard", "loop", "pass", "seen.yaml")
     path, _, python_path = (managed.workspace / "seen").read_text().strip().partition("|")
     assert (path.startswith(managed.env["PATH"]), python_path) == (True, "")
+
+
+@slow
+def test_a_hermes_inside_an_environment_does_not_lead_to_an_install_by_pip(clone, managed, tmp_path):
+    current, old = environment_of(managed), tmp_path / "old"
+    refused = managed.command(*installer(clone, "--hermes", str(current / "bin/hermes")))
+    assert (refused.exit_code, "next rebuild" in refused.stderr) == (1, True)
+
+    uv("venv", "--python", current / "bin/python", old)
+    [packages] = old.glob("lib/*/site-packages")
+    libraries = [managed.hermes_home / "hermes-agent", *current.glob("lib/*/site-packages")]
+    (packages / "hermes.pth").write_text("".join(f"{each}\n" for each in libraries))
+    script = f"#!{old}/bin/python\nfrom hermes_cli.main import main\nmain()\n"
+    managed.write(old / "bin/hermes", script).chmod(0o755)
+    succeeding(managed, *installer(clone, "--hermes", str(old / "bin/hermes"), "--yes", "dsh-lsp"))
+    assert (managed.hermes_home / "plugins/dsh-lsp/plugin.yaml").exists()
+    assert not list(packages.glob("dsh*"))

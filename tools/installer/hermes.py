@@ -22,6 +22,11 @@ scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if
 source = os.path.dirname(importlib.util.find_spec("hermes_cli").submodule_search_locations[0])
 print(json.dumps([sys.prefix, scripts, source]))
 """
+_HAS_BUILT_AN_ENVIRONMENT = """
+from pathlib import Path
+from pm.environments import committed_venv
+sys.exit(committed_venv(Path(sys.argv[1])) is None)
+"""
 _ENABLED = """
 from ruamel.yaml import YAML
 yaml = YAML(typ="safe", pure=True)
@@ -129,7 +134,15 @@ def find_hermes(given: Path | None) -> Hermes:
     runtime = find_runtime(launcher)
     prefix, scripts, source = map(Path, json.loads(run(*_python(runtime, _FOLDERS))))
     config = run(launcher, "config", "path").splitlines()[-1]
-    return Hermes(launcher, runtime, prefix, scripts, source, Path(config).parent)
+    # A checkout that has become managed still starts from its old environment, but no longer loads from it.
+    if not runtime.is_managed and succeeds(*_python(runtime, _HAS_BUILT_AN_ENVIRONMENT, source)):
+        runtime = replace(runtime, is_managed=True)
+    hermes = Hermes(launcher, runtime, prefix, scripts, source, Path(config).parent)
+    if (hermes.root / "installs").resolve() in prefix.resolve().parents:
+        sys.exit(
+            f"Hermes will delete {launcher} at its next rebuild. Name the hermes that you start instead."
+        )
+    return hermes
 
 
 def _python(runtime: Runtime, code: str, *arguments: Path) -> list[str | Path]:
