@@ -43,7 +43,11 @@ def test_each_tool(hermes_runner, verifier, app):
         [
             call("remote_hosts_list"),
             call("remote_write_file", host="box", path="run.sh", content="cat key.txt; exit 255"),
-            call("remote_terminal", host="box", command="sh run.sh"),
+            call(
+                "remote_terminal",
+                host="box",
+                command="sh run.sh | grep --color=always -e proj -e $; exit 255",
+            ),
             call("remote_read_file", host="box", path="key.txt"),
             call("remote_write_file", host="box", path="../escaped", content="x"),
             call("remote_terminal", host="box", command="touch forbidden"),
@@ -57,7 +61,7 @@ def test_each_tool(hermes_runner, verifier, app):
     assert (ran["exit_code"], read["total_lines"]) == (255, 2)
     for text in (ran["stdout"], read["content"]):
         assert text.startswith(f"{word}\nsk-")
-        assert FAKE_KEY not in text
+        assert FAKE_KEY[8:] not in text
     codes = ["REMOTE_DENIED", "REMOTE_DENIED", "REMOTE_TIMEOUT", "REMOTE_UNKNOWN_HOST"]
     assert [result["code"] for result in refused] == codes
     assert sorted(path.name for path in app.parent.rglob("*")) == ["app", "key.txt", "run.sh"]

@@ -9,7 +9,7 @@ import threading
 import psutil
 import pytest
 
-from harness import call
+from harness import call, installed
 from harness.surfaces import gateway, terminal
 
 FAKE_KEY = "sk-proj-" + "Fake0123456789" * 3
@@ -62,9 +62,14 @@ def test_run_and_check(hermes_runner, verifier, server):
     assert FAKE_KEY not in moved["stdout"]
     assert bad["code"] == "SANDBOX_BAD_ARGS"
 
-    offered = run.requests[0].tools
-    assert len(json.dumps({"type": "function", "function": offered["sandbox"]})) <= 1600
-    assert not [name for name in offered if name.startswith("remote_")]
+    first = run.requests[0]
+    if "sandbox" in first.deferred:
+        [section] = [line for line in first.system.splitlines() if "with the sandbox tool" in line]
+        assert ('tool_call {"calls":[{"name":"sandbox"' in section, len(section) <= 340) == (True, True)
+    else:
+        assert len(json.dumps({"type": "function", "function": first.tools["sandbox"]})) <= 1600
+        assert "with the sandbox tool" not in first.system
+    assert not [name for name in first.offered if name.startswith("remote_")]
     assert not verifier.exists(hermes_runner.hermes_home / "dsh-sandbox")
 
 
@@ -88,12 +93,110 @@ def test_secrets_enforce_and_a_larger_model(hermes_runner, verifier):
     )
     assert secret not in verifier.received(run, "sandbox", skill, "The sandbox hides").text
     for tool in ("terminal", "execute_code"):
-        verifier.received(run, tool, "Use the sandbox tool")
+        route = "tool_call {" if "sandbox" in run.requests[0].deferred else "sandbox {"
+        verifier.received(run, tool, f"Use the sandbox tool: {route}")
     assert [result.json["code"] for result in run.results[3:5]] == ["SANDBOX_DENIED"] * 2
     for name in ("by-terminal", "by-code", "forbidden"):
         verifier.no_file(name)
     assert 70_000 < len(run.results[-1].text) < 76_800
     assert run.results[-1].json["stdout"].endswith("1000000\n")
+
+
+def test_hermes_safety_nets_cover_the_sandbox(hermes_runner, verifier):
+    def apply(request):
+        return call("sandbox", action="apply", preview=request.result.json["preview"])
+
+    def slip(request):
+        config = hermes_runner.hermes_home / "config.yaml"
+        hermes_runner.write(config, json.dumps({**json.loads(verifier.read(config)), "hide": "~/notes"}))
+        return call("sandbox", cmd="true")
+
+    for name, text in {"conf.txt": "x", "key.txt": FAKE_KEY, "AGENTS.md": "kept", "app.py": ""}.items():
+        hermes_runner.write(name, text)
+    hermes_runner.write("Makefile", "test:\n\ttrue\n")
+    sent = hermes_runner.write(hermes_runner.hermes_home / "cache/documents/sent.sh", "echo received")
+    hermes_runner.configure(approvals={"deny": ["*conf.txt*"]}, agent={"verify_on_stop": True})
+    run = hermes_runner.chat(
+        "Work",
+        [
+            call("sandbox", cmd="wc conf.txt"),
+            call("sandbox", cmd="grep --color=always proj key.txt"),
+            call("sandbox", cmd=f"sh {sent}"),
+            call("sandbox", cmd="echo rw >> AGENTS.md", mode="rw-workspace"),
+            call("sandbox", cmd="echo previewed >> AGENTS.md", mode="preview"),
+            apply,
+            call("sandbox", cmd="echo 'x = 1' > app.py", mode="preview"),
+            apply,
+            call("sandbox", cmd="make test"),
+            slip,
+        ],
+        args=["--checkpoints"],
+    )
+    denied, coloured, attached, written, _, applied, _, _, _, slipped = (r.json for r in run.results)
+    assert (denied["code"], attached["stdout"]) == ("SANDBOX_DENIED", "received\n")
+    assert (coloured["stdout"][:3], FAKE_KEY[8:] in coloured["stdout"]) == ("sk-", False)
+    if installed.matches(">=0.22"):
+        assert ("the user must agree" in written["hint"], applied["code"]) == (True, "SANDBOX_DENIED")
+        assert verifier.read("AGENTS.md") == "kept"
+    assert (slipped["code"], "Move it under" in slipped["error"]) == ("SANDBOX_BAD_CONFIG", True)
+
+    script = (
+        "import os, sys; from agent.verification_evidence import verification_status as status; "
+        "from tools.checkpoint_manager import CheckpointManager as Checkpoints; "
+        "print(status(session_id=sys.argv[1], cwd=os.getcwd())['status']); "
+        "print([each['reason'] for each in Checkpoints(enabled=True).list_checkpoints(os.getcwd())])"
+    )
+    status, reasons = hermes_runner.command("python", "-c", script, run.session_id).output.splitlines()
+    assert (status, "before a sandboxed command" in reasons) == ("passed", True)
+
+
+@pytest.mark.hermes(">=0.22")
+def test_what_only_a_newer_hermes_has(hermes_runner, verifier):
+    hermes_runner.write("doomed/file", "x")
+    hermes_runner.configure(plugins={"isolation": "host"})
+    hermes_runner.settings("dsh-sandbox", enforce=True)
+    run = hermes_runner.chat(
+        "Clean up",
+        [
+            call("tool_search", queries=["run untrusted command"]),
+            call("sandbox", cmd=RISKY, mode="rw-workspace"),
+            call("terminal", command=RISKY),
+        ],
+    )
+    verifier.received(run, "tool_search", '"sandbox"')
+    verifier.received(run, "sandbox", "SANDBOX_DENIED", "plugins.isolation")
+    verifier.received(run, "terminal", "setting enforce")
+    verifier.file_holds("doomed/file", "x")
+    doctor = hermes_runner.command("dsh-sandbox", "doctor")
+    assert (doctor.exit_code, "FAIL  isolation" in doctor.output) == (1, True)
+
+
+def test_an_editor_is_told_of_its_limit_and_doctor_names_what_hermes_lacks(hermes_runner, verifier):
+    hermes_runner.settings("dsh-sandbox", enforce=True)
+    hermes_runner.play("from the editor", [call("terminal", command="touch made")])
+    script = (
+        "import tools.terminal_tool, agent.redact; from run_agent import AIAgent; "
+        "from dsh_sandbox import cli; "
+        "from hermes_cli.config import load_config; model = load_config()['model']; "
+        "AIAgent(model=model['default'], base_url=model['base_url'], api_key='none', provider='custom', "
+        "platform='acp', enabled_toolsets=['hermes-acp'], quiet_mode=True).chat('from the editor'); "
+        "del tools.terminal_tool.resolve_task_overrides; "
+        "agent.redact.redact_terminal_output = lambda text, *_, **__: text; "
+        "print('exit', cli.main(['doctor']))"
+    )
+    run = hermes_runner.command("python", "-c", script)
+    verifier.received(run, "terminal", "editor (ACP) session")
+    failed = [line for line in run.output.splitlines() if line.startswith("FAIL")]
+    assert (len(failed), "exit 1" in run.output) == (2, True), run.output
+    assert ("resolve_task_overrides" in failed[0], "does not behave" in failed[1]) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_silent_command_outlasts_the_idle_limit_of_cron(hermes_runner, verifier):
+    hermes_runner.env["HERMES_CRON_TIMEOUT"] = "20"
+    hermes_runner.play("nightly job", [call("sandbox", cmd="sleep 35; echo finished")])
+    script = "from cron.scheduler import run_job; run_job({'id': 'j', 'name': 'j', 'prompt': 'nightly job'})"
+    verifier.received(hermes_runner.command("python", "-c", script), "sandbox", "finished")
 
 
 def test_a_backend_elsewhere_or_no_bubblewrap_runs_nothing(hermes_runner, verifier):

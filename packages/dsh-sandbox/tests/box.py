@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import dsh_sandbox
+from dsh_sandbox import plugin
 
 
 class Box:
@@ -28,7 +28,7 @@ class Box:
         world.config["remote_hosts"] = {"hosts": {"box": self.entry}}
 
     def call(self, name, **args):
-        return json.loads(dsh_sandbox._remote(f"remote_{name}", {"host": "box", **args}))
+        return json.loads(plugin._remote(f"remote_{name}", {"host": "box", **args}))
 
     def run(self, command, **args):
         return self.call("terminal", command=command, **args)

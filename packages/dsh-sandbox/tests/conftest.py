@@ -1,18 +1,19 @@
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-import dsh_sandbox
-from dsh_sandbox import host
-from dsh_sandbox.confine import landlock, toolkit
+from dsh_sandbox import plugin
+from dsh_sandbox.confine.linux import features, landlock
 from dsh_sandbox.host import hermes, needs
 from dsh_sandbox.host.need import Need
 
 ROWS = {row: name for name, row in vars(needs).items() if isinstance(row, Need)}
+ROWS[needs.IS_INSTRUCTIONS.since] = "NEWER_WRITE_RULES"
 
 
 class World:
@@ -32,6 +33,8 @@ class World:
         self.interrupted = lambda: False
         # What stands in for each row of the table of needs.
         self.hermes = {
+            "HOME": lambda: self.hermes_home,
+            "PROFILES_ROOT": lambda: self.hermes_home,
             "CONFIG": lambda: self.config,
             "SESSION_VARIABLE": lambda name, default: default,
             "SERVES_MANY": lambda: False,
@@ -40,6 +43,15 @@ class World:
             "TOOLS_IN": lambda name, **_: [name],
             "TERMINAL_SETTINGS": lambda: {"env_type": "local"},
             "TASK_OVERRIDES": lambda task_id: {},
+            "RESOLVE_PATH": lambda path, task_id: self.workspace / path,
+            "INTERRUPTED": lambda: self.interrupted(),
+            "ACTIVITY": lambda state, label: None,
+            "DENY_RULE": lambda command: None,
+            "COMMAND_GUARD": self.guard,
+            "APPROVAL_CALLBACK": lambda: None,
+            "STRIP_ESCAPES": lambda text: re.sub(r"\x1b\[[0-9;]*m", "", text),
+            "REDACT_OUTPUT": lambda text, command: text.replace("sk-fake-0123456789", "sk-***"),
+            **dict.fromkeys(("WRITE_DENIED", "SENSITIVE_PATH", "OTHER_PROFILE"), lambda *_: None),
         }
 
     def write(self, path, text=""):
@@ -48,12 +60,15 @@ class World:
         target.write_text(text)
         return target
 
-    def objection(self, command, backend):
+    def guard(self, command, backend, approval_callback):
         self.guarded.append((command, backend))
-        return "BLOCKED by the test" if any(word in command for word in self.rejected) else None
+        return {
+            "approved": not any(word in command for word in self.rejected),
+            "message": "BLOCKED by the test",
+        }
 
     def call(self, session="chat", **args):
-        return json.loads(dsh_sandbox._sandbox(args, session_id=session, task_id="task"))
+        return json.loads(plugin._sandbox(args, session_id=session, task_id="task"))
 
     def run(self, cmd, **args):
         return self.call(cmd=cmd, **args)
@@ -79,18 +94,6 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(world.home))
     monkeypatch.setenv("HERMES_HOME", str(world.hermes_home))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    answers = {
-        "config": lambda: world.config,
-        "hermes_homes": lambda: (str(world.hermes_home),),
-        "current_directory": lambda task_id: str(world.workspace),
-        "interrupted": lambda: world.interrupted(),
-        "command_objection": world.objection,
-        "redactor": lambda command: lambda text: text.replace("sk-fake-0123456789", "sk-***"),
-        "result_limit": lambda: None,
-        "earlier_session_ids": lambda session_id: [],
-    }
-    for name, answer in answers.items():
-        monkeypatch.setattr(host, name, answer)
     monkeypatch.setattr(hermes, "is_installed", lambda: True)
     monkeypatch.setattr(Need, "find", lambda need: world.hermes.get(ROWS.get(need)))
     return world
@@ -129,6 +132,6 @@ def bwrap_without(world, put_on_path):
 def old_kernel(monkeypatch):
     """A kernel whose Landlock does not know Unix sockets."""
     monkeypatch.setattr(landlock, "closes_sockets", lambda: False)
-    toolkit._probe.cache_clear()
+    features._probe.cache_clear()
     yield
-    toolkit._probe.cache_clear()
+    features._probe.cache_clear()

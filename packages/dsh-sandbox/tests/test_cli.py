@@ -1,11 +1,11 @@
 import json
 import subprocess
-import sys
 
 import pytest
 
-from dsh_sandbox import cli, host, profile
-from dsh_sandbox.errors import SandboxError
+from dsh_sandbox import cli
+from dsh_sandbox.confine.hints import FLAG_WORDS, Hint, Obstacle
+from dsh_sandbox.host import hermes
 
 
 def command(world, *words, **options):
@@ -19,8 +19,7 @@ def command(world, *words, **options):
 def main(world, monkeypatch, capfd):
     """The command line, in this process."""
     monkeypatch.chdir(world.workspace)
-    monkeypatch.setattr(profile, "load_config", lambda: world.config)
-    monkeypatch.setattr(host, "missing_parts", lambda: None)
+    monkeypatch.setattr(hermes, "is_installed", lambda: False)
     return lambda *words: (cli.main(words), *capfd.readouterr())
 
 
@@ -98,39 +97,58 @@ def test_doctor(world, main, monkeypatch):
     assert list(world.hermes_home.iterdir()) == []
 
     world.settings["enfroce"] = True
+    world.write("~/hermes/config.yaml", json.dumps(world.config))
     monkeypatch.setenv("PATH", "/nowhere")
-    monkeypatch.setattr(host, "missing_parts", lambda: ["tools.approval.check_all_command_guards"])
-    monkeypatch.setattr("dsh_sandbox.doctor._skill_path", lambda: world.home / "dangling")
+    monkeypatch.setattr("dsh_sandbox.cli.doctor.SKILL", world.home / "gone/SKILL.md")
     code, stdout, _ = main("doctor")
-    assert (code, stdout.count("FAIL")) == (1, 4)
-    for cure in (
+    assert (code, stdout.count("FAIL")) == (1, 3)
+    for fix in (
         "Did you mean enforce?",
         "apt install bubblewrap",
-        "lacks tools.approval",
-        "pip install ./packages",
+        "tools/install",
     ):
-        assert cure in stdout
+        assert fix in stdout
 
 
 def test_a_config_that_cannot_be_read_stops_the_command(world):
     world.write("~/hermes/config.yaml", "plugins: [unclosed")
     done = command(world, "run", "--mode", "rw-workspace", "--", "touch", "made")
-    assert (done.returncode, "config.yaml cannot be read" in done.stderr) == (125, True)
+    assert (done.returncode, "not valid YAML" in done.stderr) == (125, True)
     assert json.loads(command(world, "doctor", "--json").stdout)["checks"][0]["ok"] is False
 
 
-def test_a_config_is_not_ignored_for_want_of_a_yaml_reader(world, monkeypatch):
-    world.write("~/hermes/config.yaml", "plugins: {}")
-    for module in ("yaml", "ruamel.yaml"):
-        monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(SandboxError, match="from Hermes' environment"):
-        profile.load_config()
-
-
-def test_profiles_are_followed(world, monkeypatch):
-    root, work = str(world.hermes_home), str(world.hermes_home / "profiles/work")
-    assert profile.hermes_homes() == (root,)
+def test_the_active_profile_is_followed(world, main):
+    world.settings["allow_network"] = False
     world.write("~/hermes/active_profile", "work\n")
-    assert profile.hermes_homes() == (work, root)
-    monkeypatch.setenv("HERMES_HOME", f"{root}/profiles/other")
-    assert profile.hermes_homes() == (f"{root}/profiles/other", root)
+    assert main("run", "--", "true")[0] == 125
+    world.write("~/hermes/profiles/work/config.yaml", json.dumps(world.config))
+    assert "allow_network is false" in main("run", "--network", "--", "true")[2]
+    assert main("run", "--", "cat", str(world.write("~/hermes/other", "x")))[0] == 1
+
+
+def test_results_and_errors_as_json(main):
+    def answer(*words):
+        code, stdout, _ = main(*words)
+        return code, json.loads(stdout)
+
+    code, refused = answer("run", "--json", "--", "echo hi; touch a")
+    assert (code, refused["exit_code"], refused["stdout"], "--mode" in refused["hint"]) == (
+        1,
+        1,
+        "hi\n",
+        True,
+    )
+    kept, dropped = (
+        answer("run", "--json", "--mode", "preview", "--", "echo x > a")[1]["preview"] for _ in "12"
+    )
+    assert "+x\n" in answer("preview", "diff", kept, "--json")[1]["diff"]
+    assert answer("preview", "apply", kept, "--json")[1]["changes"]["added"] == ["a"]
+    assert answer("preview", "discard", dropped, "--json") == (0, {"discarded": dropped})
+    assert answer("preview", "diff", kept, "--json")[1]["code"] == "SANDBOX_UNKNOWN_PREVIEW"
+
+
+@pytest.mark.parametrize("obstacle", Obstacle)
+def test_every_hint_has_words_for_a_person_and_leaves_its_subject_alone(obstacle):
+    text = Hint(obstacle, subject := '/a "network" {b}').text(FLAG_WORDS)
+    assert (subject in text) == ("{subject}" in obstacle.value)
+    assert '"' not in text.replace(subject, "")

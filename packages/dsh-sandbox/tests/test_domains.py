@@ -15,12 +15,13 @@ import tarfile
 import threading
 from pathlib import Path
 
+import h11
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_sandbox import domains
-from dsh_sandbox.confine import proxy, routes
+from dsh_sandbox.confine.network import proxy, routes
 
 from .helpers import git, leftovers, python, repository, wait_until
 from .jobs import build_wheel
@@ -115,9 +116,9 @@ def upstream(internet, monkeypatch):
     heads = []
     read_head = proxy.read_head
 
-    def recording(reader):
-        heads.append(reader.peek().decode("latin-1"))
-        return read_head(reader)
+    def recording(client):
+        heads.append(client.socket.recv(65536, socket.MSG_PEEK).decode("latin-1"))
+        return read_head(client)
 
     monkeypatch.setattr(proxy, "read_head", recording)
     router = routes.Router(["files.test", "inner.test"], [], {}, resolve=lambda host: [PUBLIC])
@@ -256,7 +257,7 @@ def test_the_real_resolver_and_connector_on_loopback(world):
 def test_addresses_that_are_not_public_need_listing(address):
     parsed = domains.as_address(address)
     assert not domains.may_connect(parsed, ["files.test"])
-    assert domains.may_connect(parsed, domains.parse_list(address))
+    assert domains.may_connect(parsed, domains.parse_list([address]))
 
 
 def test_of_several_addresses_only_the_public_ones_are_dialled():
@@ -306,15 +307,23 @@ def test_one_connection_carries_one_request_to_the_host_in_its_url(world, intern
 @pytest.mark.parametrize(
     ("request_text", "status"),
     [
-        ("nonsense\r\n", 400),
-        ("GET /hello HTTP/1.1\r\n\r\n", 400),
-        ("GET http://files.test:x/ HTTP/1.1\r\n\r\n", 400),
+        ("nonsense\r\n\r\n", 400),
+        ("\x16\x03\x01", 400),
+        ("GET http://files.test/ HTTP/2.0\r\n\r\n", 400),
+        *(
+            pytest.param(
+                f"GET http://files.test/ HTTP/1.0\r\nX:{run}\rx\r\n\r\n", 400, id=f"run of {len(run)}"
+            )
+            for run in (" " * 1500, " \t" * 30_000, "\r\n " * 20_000)
+        ),
+        ("GET /hello HTTP/1.1\r\nHost: x\r\n\r\n", 400),
+        ("GET http://files.test:x/ HTTP/1.1\r\nHost: x\r\n\r\n", 400),
         ("GET http://files.test/ HTTP/1.1\r\n folded\r\n\r\n", 400),
-        ("POST http://files.test/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
-        ("GET http://files.test@other.test/ HTTP/1.1\r\n\r\n", 403),
-        ("CONNECT other.test:443 HTTP/1.1\r\n\r\n", 403),
-        ("CONNECT down.test:443 HTTP/1.1\r\n\r\n", 502),
-        ("CONNECT files.test:81 HTTP/1.1\r\n\r\n", 502),
+        ("POST http://files.test/ HTTP/1.0\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
+        ("GET http://files.test@other.test/ HTTP/1.1\r\nHost: x\r\n\r\n", 403),
+        ("CONNECT other.test:443 HTTP/1.1\r\nHost: x\r\n\r\n", 403),
+        ("CONNECT down.test:443 HTTP/1.1\r\nHost: x\r\n\r\n", 502),
+        ("CONNECT files.test:81 HTTP/1.1\r\nHost: x\r\n\r\n", 502),
     ],
 )
 def test_bad_requests_are_answered(world, internet, request_text, status):
@@ -322,10 +331,19 @@ def test_bad_requests_are_answered(world, internet, request_text, status):
     assert internet.plain.seen == []
 
 
+def test_a_long_run_of_white_space_never_reaches_the_parser():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(b"GET http://files.test/ HTTP/1.0\r\nX:" + b" " * 60_000 + b"\rx\r\n\r\n")
+        with pytest.raises(ValueError, match="white space"):
+            proxy.read_head(peer := proxy.Peer(ours, h11.SERVER))
+        assert len(peer.unparsed) <= 2048
+
+
 def test_open_connections_end_with_the_command(world, internet):
     code = (
         "import socket; held = [socket.create_connection(('127.0.0.1', 61080)) for _ in range(200)]\n"
-        "held[0].sendall(b'CONNECT files.test:80 HTTP/1.1\\r\\n\\r\\n'); print(held[0].recv(12))"
+        "held[0].sendall(b'CONNECT files.test:80 HTTP/1.0\\r\\n\\r\\n'); print(held[0].recv(12))"
     )
     before = leftovers()
     assert "200" in world.output(python(code), domains=["files.test"])

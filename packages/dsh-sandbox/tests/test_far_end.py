@@ -64,12 +64,6 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(world):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.dictionaries(st.text(), st.integers() | st.text() | st.lists(st.text())))
-def test_its_json_is_everyones(value):
-    assert json.loads(far_end.to_json(value)) == far_end.from_json(json.dumps(value)) == value
-
-
-@settings(derandomize=True, deadline=None)
 @given(st.binary(), st.integers(1, 40))
 def test_replies_are_found_in_any_noise_and_any_pieces(noise, piece):
     output = bytearray()
@@ -86,3 +80,12 @@ def test_replies_are_found_in_any_noise_and_any_pieces(noise, piece):
 
 def test_it_has_the_syntax_of_python_3_8():
     assert ast.parse(Path(far_end.__file__).read_text(), feature_version=(3, 8)).body
+
+
+def test_it_imports_no_private_module():
+    imports = [
+        n for n in ast.walk(ast.parse(Path(far_end.__file__).read_text())) if isinstance(n, ast.Import)
+    ]
+    names = {alias.name for node in imports for alias in node.names}
+    assert "json" in names
+    assert not [name for name in names if name.startswith("_")]

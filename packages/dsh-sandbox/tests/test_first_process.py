@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dsh_sandbox.confine import first_process, seccomp
+from dsh_sandbox.confine.linux import first_process, seccomp
 
 SCRIPT = Path(first_process.__file__)
 PROGRAMS = {

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from dsh_sandbox.confine import landlock, places, policy, seccomp
-from dsh_sandbox.confine.view import View
+from dsh_sandbox.confine.linux import landlock, seccomp
+from dsh_sandbox.confine.policy import known_paths
 
 from .helpers import python, wait_until
 
@@ -65,7 +65,7 @@ def test_the_resolver_stub_under_run_comes_back(world):
     link.symlink_to("../run/systemd/stub-resolv.conf")
     world.settings["hide"] = ["~/run"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(policy, "_RESOLVER", str(link))
+        patch.setattr(known_paths, "RESOLVER", str(link))
         assert world.output(f"cat {link}", network=True) == stub.read_text()
         assert world.run(f"cat {link}")["exit_code"] == 1
 
@@ -216,13 +216,3 @@ def test_zero_lifts_a_limit(world):
     assert world.output("ulimit -d; ulimit -f") == subprocess.check_output(
         "ulimit -d; ulimit -f", shell=True, text=True
     )
-
-
-def test_a_view_makes_no_needless_mount(tmp_path):
-    view = View()
-    (tmp_path / "a/b").mkdir(parents=True)
-    view.show(str(tmp_path))
-    view.hide(str(tmp_path / "a"))
-    view.hide(str(tmp_path / "a/b"))
-    assert [mount.path for mount in view.mounts()] == [str(tmp_path / "a")]
-    assert not places.within(f"{tmp_path}2", str(tmp_path))

@@ -18,8 +18,8 @@ class Context:
     def register_tool(self, name, toolset, schema, handler, check_fn=lambda: True, **_):
         self.tools[name] = check_fn
 
-    def register_skill(self, name, path):
-        self.skills[name] = path
+    def register_skill(self, name, path, description):
+        self.skills[name] = description
 
     def register_cli_command(self, *_):
         pass
@@ -83,7 +83,13 @@ def test_a_backend_elsewhere_is_refused(world, monkeypatch):
     assert refusal(world) is None
 
 
-@pytest.mark.parametrize("check", ["SESSION_VARIABLE", "TASK_OVERRIDES", "TOOLS_IN"])
+@pytest.mark.parametrize(
+    "check",
+    [
+        *("SESSION_VARIABLE", "TASK_OVERRIDES", "TOOLS_IN", "DENY_RULE"),
+        *("COMMAND_GUARD", "WRITE_DENIED", "STRIP_ESCAPES", "REDACT_OUTPUT"),
+    ],
+)
 def test_a_check_that_cannot_be_loaded_refuses(world, check):
     del world.hermes[check]
     assert "SANDBOX_DENIED" in refusal(world)
@@ -147,6 +153,11 @@ def test_the_operator_can_forbid_the_network(world, settings, args):
         ({"hide": ["secrets"]}, "hide must be"),
         ({"hide": ["/"]}, "other than /"),
         ({"hide": ["~/*.pem"]}, "without wildcards"),
+        *(
+            ({"hide": text}, "on a line of its own")
+            for text in ("~/a, ~/b", "~/a ~/b", "/a,/b", ["~/a,", "~/b"])
+        ),
+        ({"env_passthrough": "A B"}, "on a line of its own"),
         ({"allowed_domains": ["*"]}, "allowed_domains must be"),
         ({"max_memory_mb": "4G"}, "max_memory_mb must be"),
     ],
@@ -155,6 +166,42 @@ def test_a_wrong_safety_setting_refuses_the_call(world, settings, named):
     world.settings.update(settings)
     assert refusal(world).startswith("SANDBOX_BAD_CONFIG")
     assert named in refusal(world)
+
+
+def test_a_real_path_may_hold_a_comma(world):
+    world.settings["hide"] = str(secret := world.write("~/Smith, Jo/file", "secret").parent)
+    assert f"hides {secret}." in world.run(["ls", str(secret)])["hint"]
+
+
+ENTRY = "plugins:\n  entries:\n    dsh-sandbox:\n"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        ENTRY + "      settings: {}\n      NAME: VALUE\n",
+        ENTRY + "      NAME: VALUE\n",
+        ENTRY.replace("-", "_") + "      settings:\n        NAME: VALUE\n",
+        ENTRY + "      settings:\n        NAME: VALUE\n  entries:\n    other: {}\n",
+        ENTRY + "      settings:\n        NAME: [VALUE\n",
+    ],
+)
+def test_a_slip_in_the_file_opens_nothing(world, plugin, config):
+    world.write("~/hermes/config.yaml", config.replace("NAME", "hide").replace("VALUE", "~/notes"))
+    assert refusal(world).startswith(f"SANDBOX_BAD_CONFIG: {world.hermes_home}/config.yaml, line ")
+    assert plugin.hooks["pre_tool_call"](tool_name="terminal") is None
+    world.write("~/hermes/config.yaml", config.replace("NAME", "enforce").replace("VALUE", "true"))
+    assert "config.yaml, line " in plugin.hooks["pre_tool_call"](tool_name="terminal")["message"]
+
+
+def test_enforce_blocks_when_it_cannot_read_the_settings(world, plugin):
+    del world.hermes["CONFIG"]
+    assert plugin.hooks["pre_tool_call"](tool_name="terminal")["action"] == "block"
+
+
+def test_outside_hermes_process_every_call_is_refused(world, monkeypatch):
+    monkeypatch.setattr(access, "_is_isolated", lambda: True)
+    assert "plugins.isolation in_process" in refusal(world)
 
 
 def test_any_other_wrong_setting_warns(world, caplog):
@@ -168,13 +215,13 @@ def test_any_other_wrong_setting_warns(world, caplog):
     ("settings", "blocked"),
     [
         ({}, set()),
-        ({"enforce": True}, {"terminal", "execute_code"}),
-        ({"enforce": "ture"}, {"terminal", "execute_code"}),
+        ({"enforce": True}, {"terminal", "execute_code", "browser_exec"}),
+        ({"enforce": "ture"}, {"terminal", "execute_code", "browser_exec"}),
     ],
 )
 def test_enforce(world, plugin, settings, blocked):
     world.settings.update(settings)
-    tools = ("terminal", "execute_code", "write_file", "sandbox")
+    tools = ("terminal", "execute_code", "browser_exec", "write_file", "sandbox")
     assert {tool for tool in tools if plugin.hooks["pre_tool_call"](tool_name=tool, args={})} == blocked
 
 
@@ -192,4 +239,4 @@ def test_the_remote_tools_are_dormant_until_a_host_exists(world, plugin, section
     assert [name for name, offered in plugin.tools.items() if offered()] == list(plugin.tools)[
         : 5 if awake else 1
     ]
-    assert list(plugin.skills) == ["sandboxed-execution"]
+    assert plugin.skills["sandboxed-execution"].startswith("Run untrusted")

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dsh_sandbox import host
+from dsh_sandbox.confine.linux import features
 from dsh_sandbox.confine.preview import apply, changes, store
+from dsh_sandbox.host import session
 
 from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
 
@@ -59,7 +60,7 @@ def stored(world):
         ("rm -r d; mkdir d; echo 2 > d/a; touch d/b", ["d/b"], [], ["d/e/a"]),
         ("rm -r d a; touch d; mkdir a", [], ["a/", "d"], ["d/a", "d/e/a"]),
         ("mv a b; mv d/e f", ["b", "f/a"], [], ["a", "d/e/a"]),
-        ("touch $(printf 'not\\377utf8')", ["not?utf8"], [], []),
+        ("touch $(printf 'not\\377utf8')", ["not\udcffutf8"], [], []),
     ],
 )
 def test_changes_are_listed_and_the_host_is_untouched(files, overlays, cmd, added, modified, deleted):
@@ -315,7 +316,7 @@ def test_a_preview_belongs_to_its_conversation(world, monkeypatch):
             act(world, action, preview_id, session="other", cmd="true")["code"] == "SANDBOX_UNKNOWN_PREVIEW"
         )
     assert act(world, "diff", f"../previews/{preview_id}")["code"] == "SANDBOX_UNKNOWN_PREVIEW"
-    monkeypatch.setattr(host, "earlier_session_ids", lambda session_id: ["chat"])
+    monkeypatch.setattr(session, "earlier_ids", lambda session_id: ["chat"])
     assert "applied" in act(world, "apply", preview_id, session="chat after compression")
 
 
@@ -360,7 +361,10 @@ def test_a_record_that_cannot_be_read_is_refused(world, record, cause):
 def test_without_overlays_a_preview_fails_closed(world, bwrap_without, put_on_path, monkeypatch):
     bwrap_without("--overlay")
     mount = put_on_path("mount", "echo \"mount: unknown filesystem type 'overlay'.\" >&2; exit 32")
-    monkeypatch.setattr("dsh_sandbox.confine.places.system_program", lambda name: str(mount))
+    find = features.system_program
+    monkeypatch.setattr(
+        features, "system_program", lambda name: str(mount) if name == "mount" else find(name)
+    )
     result = world.run("touch made", mode="preview")
     assert (result["code"], "No overlay" in result["error"]) == ("SANDBOX_UNAVAILABLE", True)
     assert (os.listdir(world.workspace), stored(world)) == ([], [])

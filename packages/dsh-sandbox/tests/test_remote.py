@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-import dsh_sandbox
-from dsh_sandbox import cli, host, profile
-from dsh_sandbox.remote import session, ssh, tool
+from dsh_sandbox import cli, plugin
+from dsh_sandbox.host import hermes
+from dsh_sandbox.remote import session, ssh
+from dsh_sandbox.tool import remote
 from harness.sshd import free_port, new_key, running_sshd
 
 from .box import Box
@@ -53,7 +54,7 @@ def test_list_shows_what_is_permitted_and_no_ssh_detail(box):
         "off": {"host": "off", "enabled": False},
         "bad": {"host": "bad", "identity_file": "secret-name"},
     }
-    text = dsh_sandbox._remote("remote_hosts_list", {})
+    text = plugin._remote("remote_hosts_list", {})
     listed = json.loads(text)
     assert [(h["host"], h["read"], h["write"], h["roots"]) for h in listed["hosts"]] == [
         ("box", True, True, [str(box.root)]),
@@ -127,10 +128,10 @@ def test_refusals_come_before_any_connection(box, monkeypatch):
         True,
         True,
     ]
-    monkeypatch.setattr(host, "command_objection", lambda *_: __import__("moved_away"))
+    del box.world.hermes["COMMAND_GUARD"]
     assert box.run("true")["code"] == "REMOTE_DENIED"
     box.world.hermes["SESSION_VARIABLE"] = lambda *_: "webhook"
-    assert json.loads(dsh_sandbox._remote("remote_hosts_list", {}))["code"] == "REMOTE_DENIED"
+    assert json.loads(plugin._remote("remote_hosts_list", {}))["code"] == "REMOTE_DENIED"
     box.world.settings["platforms"] = 5
     assert box.run("true")["code"] == "REMOTE_BAD_CONFIG"
     assert box.logins() == before
@@ -294,7 +295,7 @@ def test_a_connection_lost_in_mid_write_leaves_the_old_file(box, put_on_path):
 def test_read_by_lines(box):
     (box.root / "file").write_bytes(b"\xef\xbb\xbfone\r\ntwo\x0c\xff\nsk-fake-0123456789")
     exact = {"path": f"{box.root}/file", "total_lines": 3}
-    page = exact | {"warning": tool._INEXACT}
+    page = exact | {"warning": remote._INEXACT}
     assert box.read("file") == page | {"content": "\ufeffone\r\ntwo\x0c\ufffd\nsk-***"}
     assert box.read("file", offset=2, limit=1) == page | {"next_offset": 3, "content": "two\x0c\ufffd\n"}
     assert box.read("file", offset=9) == exact | {"content": ""}
@@ -342,8 +343,7 @@ def test_paths_are_checked_on_the_host_after_resolving(box, confinement):
 
 def test_doctor_checks_each_host(box, monkeypatch, capsys):
     box.world.config["remote_hosts"]["hosts"] |= {"down": box.entry | {"port": free_port()}, "bad": "-x"}
-    monkeypatch.setattr(profile, "load_config", lambda: box.world.config)
-    monkeypatch.setattr(host, "missing_parts", lambda: None)
+    monkeypatch.setattr(hermes, "checks", lambda plugin: ())
     assert cli.main(["doctor", "--json"]) == 1
     checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
     assert [checks[f"host {alias}"]["ok"] for alias in ("box", "down", "bad")] == [True, False, False]

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import dsh_sandbox
-from dsh_sandbox import host
-from dsh_sandbox.confine import launch, toolkit
+from dsh_sandbox import plugin
+from dsh_sandbox.confine.linux import bwrap, features
+from dsh_sandbox.host import session
 
 from .helpers import is_running, leftovers, python, unique_sleep, wait_until
 
@@ -19,10 +19,10 @@ from .helpers import is_running, leftovers, python, unique_sleep, wait_until
 @pytest.fixture(params=["perl", "python"])
 def first_process(request, monkeypatch):
     if request.param == "python":
-        monkeypatch.setattr(toolkit, "system_program", lambda name: None)
-    toolkit._probe.cache_clear()
+        monkeypatch.setattr(features, "system_program", lambda name: None)
+    features._probe.cache_clear()
     yield
-    toolkit._probe.cache_clear()
+    features._probe.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -151,10 +151,10 @@ def test_fifty_calls_at_once_leak_nothing(world):
 @pytest.mark.parametrize(("limit", "setting"), [(None, 100_000), (100_000, 100_000), (100_000, 1000)])
 @pytest.mark.parametrize("filler", ["x", r"\x01", "😀"])
 def test_long_output_keeps_both_ends_within_the_limits(world, monkeypatch, limit, setting, filler):
-    monkeypatch.setattr(host, "result_limit", lambda: limit)
+    monkeypatch.setattr(session, "result_limit", lambda: limit or 39_321)
     world.settings["max_output_chars"] = setting
     code = f"import sys; print('HEAD' + '{filler}' * 2_000_000 + 'TAIL'); print('short', file=sys.stderr)"
-    text = dsh_sandbox._sandbox({"cmd": python(code)})
+    text = plugin._sandbox({"cmd": python(code)})
     result = json.loads(text)
     assert min(setting, limit or 39_321) * 0.9 < len(text) < (limit or 39_321)
     assert len(result["stdout"]) < setting + 100
@@ -180,7 +180,7 @@ def test_long_output_keeps_both_ends_within_the_limits(world, monkeypatch, limit
 )
 def test_fails_closed_without_a_working_bubblewrap(world, put_on_path, monkeypatch, script, cause):
     if script:
-        put_on_path("bwrap", script.format(real=toolkit.find(os.environ["PATH"]).bwrap))
+        put_on_path("bwrap", script.format(real=features.find(os.environ["PATH"]).bwrap))
     else:
         monkeypatch.setenv("PATH", str(world.home))
     for result in (
@@ -220,7 +220,7 @@ def test_fails_closed_off_linux(world, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("files", "cure"),
+    ("files", "fix"),
     [
         ({"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}, "apparmor_parser"),
         (
@@ -230,10 +230,10 @@ def test_fails_closed_off_linux(world, monkeypatch):
         ({}, "user.max_user_namespaces"),
     ],
 )
-def test_the_cure_fits_the_machine(world, files, cure):
+def test_the_fix_fits_the_machine(world, files, fix):
     for path, text in files.items():
         world.write(path, text)
-    assert cure in toolkit.cure_for("bwrap: No permissions to create new namespace", world.workspace)
+    assert fix in features.fix_for("bwrap: No permissions to create new namespace", world.workspace)
 
 
 def test_check_verifies_the_promises(world):
@@ -254,15 +254,15 @@ def test_check_on_an_old_system_is_partial_and_keeps_every_promise(world, bwrap_
 
 
 def test_check_notices_a_broken_promise(world, monkeypatch):
-    options = launch.bwrap.options
-    monkeypatch.setattr(launch.bwrap, "options", lambda *args: [*options(*args), "--share-net"])
+    options = bwrap.options
+    monkeypatch.setattr(bwrap, "options", lambda *args: [*options(*args), "--share-net"])
     result = world.call(action="check")
     assert result["code"] == "SANDBOX_UNAVAILABLE"
-    assert "promises: no network" in result["error"]
+    assert "checks: no network" in result["error"]
 
 
 def test_an_unexpected_fault_is_one_json_object(world, monkeypatch):
-    monkeypatch.setattr(host, "redactor", lambda command: __import__("agent.moved_away"))
+    world.hermes["RESOLVE_PATH"] = lambda *_: 1 / 0
     assert world.rw("touch made")["code"] == "SANDBOX_ERROR"
     assert not (world.workspace / "made").exists()
 

@@ -109,7 +109,7 @@ def test_root_reads_no_more_of_the_systems_configuration_than_others_may(world, 
     *secrets, public = (world.write(f"~/etc/{name}", SECRET) for name in names)
     for name, mode in {"passwords": 0o640, "app/token": 0o600, "closed": 0o700, "app/public": 0o644}.items():
         (world.home / "etc" / name).chmod(mode)
-    monkeypatch.setattr("dsh_sandbox.confine.places.SYSTEM_CONFIG", str(world.home / "etc"))
+    monkeypatch.setattr("dsh_sandbox.confine.policy.known_paths.SYSTEM_CONFIG", str(world.home / "etc"))
     assert [bool(readable(world, path)) for path in secrets] == [os.getuid() != 0] * 4
     assert readable(world, public)
 

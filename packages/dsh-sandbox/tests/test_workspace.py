@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from dsh_sandbox.confine import launch, places, survey
+from dsh_sandbox.confine.linux import launch, mounts
+from dsh_sandbox.confine.policy import paths, protected_files
 
 from .helpers import git, repository
 
@@ -113,7 +114,7 @@ def test_no_ghost_files(world):
 
 
 def test_remembered_listings_miss_no_later_change(world, monkeypatch):
-    monkeypatch.setattr(survey, "_SETTLED_NS", 20_000_000)
+    monkeypatch.setattr(protected_files, "_SETTLED_NS", 20_000_000)
     folder = world.write("a/b/file").parent
     for _ in range(5):
         world.rw("sleep 0.01")
@@ -121,7 +122,7 @@ def test_remembered_listings_miss_no_later_change(world, monkeypatch):
     assert world.rw("echo x > a/b/.envrc")["exit_code"] != 0
 
 
-@pytest.mark.parametrize(("module", "limit"), [(survey, "_MAX_FOLDERS"), (launch, "_MAX_MOUNTS")])
+@pytest.mark.parametrize(("module", "limit"), [(protected_files, "_MAX_FOLDERS"), (mounts, "_MAX_MOUNTS")])
 def test_a_workspace_too_large_to_protect_is_refused(project, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 5)
     result = project.rw("touch made")
@@ -129,7 +130,7 @@ def test_a_workspace_too_large_to_protect_is_refused(project, monkeypatch, modul
 
 
 def test_a_command_that_makes_the_workspace_too_large_keeps_its_result(world, monkeypatch):
-    monkeypatch.setattr(survey, "_MAX_FOLDERS", 5)
+    monkeypatch.setattr(protected_files, "_MAX_FOLDERS", 5)
     result = world.rw("mkdir 1 2 3 4 5 6; echo made")
     assert (result["stdout"], result["new_protected"]) == ("made\n", ["."])
 
@@ -137,14 +138,14 @@ def test_a_command_that_makes_the_workspace_too_large_keeps_its_result(world, mo
 def test_a_folder_swapped_for_a_symlink_during_the_set_up_stops_the_command(world, monkeypatch):
     world.write("a/.vscode/tasks.json")
     victim = world.write("~/victim/.vscode/tasks.json").parent
-    spawn = launch._spawn
+    spawn = launch.bubblewrap
 
     def swap_then_spawn(*args):
         (world.workspace / "a").rename(world.workspace / "b")
         (world.workspace / "a").symlink_to("../victim")
         return spawn(*args)
 
-    monkeypatch.setattr(launch, "_spawn", swap_then_spawn)
+    monkeypatch.setattr(launch, "bubblewrap", swap_then_spawn)
     assert world.rw(f"touch {victim}/planted")["code"] == "SANDBOX_UNAVAILABLE"
     assert os.listdir(victim) == ["tasks.json"]
 
@@ -211,7 +212,7 @@ def test_a_hidden_workspace_cannot_be_read_either(world, workspace):
     ],
 )
 def test_projects_live_below_some_system_folders(path, system):
-    assert places.is_system(path) == system
+    assert paths.is_system(path) == system
 
 
 def test_hiding_a_folder_above_home_hides_the_workspaces_in_it(world):

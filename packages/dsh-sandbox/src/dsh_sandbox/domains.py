@@ -2,9 +2,10 @@
 
 import ipaddress
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Annotated
 
-from . import config
+from ._common.validation import Expect, Texts
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -35,8 +36,11 @@ def canonical(host: str) -> str | None:
     return name if valid else None
 
 
-def parse_list(value: object) -> tuple[str, ...]:
-    return tuple(map(_parse_pattern, config.strings(value)))
+def parse_list(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(_parse_pattern, texts))
+
+
+Domains = Annotated[Texts, Expect("a list of domains", after=parse_list)]
 
 
 def _parse_pattern(text: str) -> str:

@@ -1,11 +1,14 @@
 """Keep the two ends of a stream, and fit a result into the size that reaches the model whole."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from ._common.errors import to_json
+
 # Kept beyond what can be shown, so that a secret that lies across the cut is still recognised.
 _SLACK_CHARS = 8192
+# Dropped at the cut after redaction, which can shorten a text by more than the slack.
+_EDGE_CHARS = 512
 
 
 class Capture:
@@ -41,25 +44,20 @@ class _Text:
     head: str
     tail: str
     total_bytes: int
+    has_gap: bool
 
     def __len__(self) -> int:
         return len(self.head) + len(self.tail)
 
     def is_cut(self, chars: int) -> bool:
-        return bool(self.tail) or len(self.head) > chars
+        return self.has_gap or len(self.head) > chars
 
     def shortened(self, chars: int) -> str:
         if not self.is_cut(chars):
             return self.head
-        ending = self.tail or self.head
+        ending = self.tail if self.has_gap else self.head
         head, tail = self.head[: chars // 2], ending[max(0, len(ending) - chars // 2) :]
         return f"{head}\n[… middle cut; {self.total_bytes:,} bytes in all …]\n{tail}"
-
-
-def dumps(result: Mapping[str, object]) -> str:
-    text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
-    # A file name that is not UTF-8 holds lone surrogates, which no request to a model can carry.
-    return text.encode(errors="replace").decode()
 
 
 def largest_fit(most: int, fits: Callable[[int], bool]) -> int:
@@ -79,7 +77,10 @@ def render(result: Mapping[str, object], redact: Callable[[str], str], max_chars
     for key, value in result.items():
         if isinstance(value, Capture):
             head, tail = value.ends()
-            texts[key] = _Text(redact(head), redact(tail), value.total)
+            if tail:
+                texts[key] = _Text(redact(head)[:-_EDGE_CHARS], redact(tail)[_EDGE_CHARS:], value.total, True)
+            else:
+                texts[key] = _Text(redact(head), "", value.total, False)
 
     def with_room(room: int) -> str:
         shown, cut = dict(result), []
@@ -94,7 +95,7 @@ def render(result: Mapping[str, object], redact: Callable[[str], str], max_chars
             shown["truncated"] = (
                 f"The middle of {' and '.join(cut)} was cut. Ask for less, as with grep or tail."
             )
-        return dumps(shown)
+        return to_json(shown)
 
     whole = with_room(max_chars)
     if len(whole) <= max_json:

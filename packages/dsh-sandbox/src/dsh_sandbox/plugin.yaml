@@ -14,6 +14,7 @@ provides_hooks:
   - subagent_start
 provides_middleware: []
 python_dependencies:
+  - h11>=0.16,<1
   - pydantic>=2.7,<4
   - ruamel.yaml>=0.17,<1
 config_schema:

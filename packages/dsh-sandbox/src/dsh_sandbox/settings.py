@@ -1,103 +1,91 @@
 """The operator's settings, typed and checked."""
 
-import logging
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Annotated
 
-from . import config, domains
+from ._common.settings import check_settings, place_of, refusal, warn_once
+from ._common.validation import Expect, Flag, Problem, Texts, whole_number
+from .domains import Domains
 from .errors import SandboxError
 
-WHERE = "plugins.entries.dsh-sandbox.settings"
+PLUGIN = "dsh-sandbox"
+WHERE = place_of(PLUGIN)
+
+# YAML reads `~/a, ~/b`, and a list without its dashes, as one text.
+_SEVERAL_PATHS = re.compile(r"[,;:\s][~/]|,\s")
+_ONE_PER_LINE = "a list with each {} on a line of its own, after a dash"
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
-    platforms: tuple[str, ...] = ()
-    allow_host: bool = False
-    enforce: bool = False
-    allow_network: bool = True
-    allowed_domains: tuple[str, ...] | None = None
-    writable_roots: tuple[str, ...] | None = None
-    hide: tuple[str, ...] = ()
-    expose: tuple[str, ...] = ()
-    env_passthrough: tuple[str, ...] = ()
-    max_memory_mb: int = 16384
-    max_processes: int = 4096
-    max_file_mb: int = 16384
-    max_tmpfs_mb: int = 4096
-    max_output_chars: int = 100_000
-    preview_ttl_hours: int = 72
-
-
-def _paths(value: object) -> tuple[str, ...]:
-    paths = tuple(os.path.expanduser(path.strip()) for path in config.strings(value))
-    # A wildcard would match nothing, and the operator would believe that a secret is hidden.
+def _paths(texts: tuple[str, ...]) -> tuple[str, ...]:
+    paths = tuple(os.path.expanduser(text.strip()) for text in texts)
+    # Each of these would match nothing, and the operator would believe that a secret is hidden.
     if not all(os.path.isabs(path) and "*" not in path and "\0" not in path for path in paths):
         raise ValueError("a list of paths that start with / or ~/, without wildcards")
+    if any((_SEVERAL_PATHS.search(path) or path[-1] in ",;") and not os.path.lexists(path) for path in paths):
+        raise ValueError(_ONE_PER_LINE.format("path"))
     return paths
 
 
-def _paths_below_root(value: object) -> tuple[str, ...]:
-    if "/" in map(os.path.realpath, paths := _paths(value)):
+def _paths_below_root(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if "/" in map(os.path.realpath, paths := _paths(texts)):
         raise ValueError("a list of paths other than / itself")
     return paths
 
 
-_PARSERS: Mapping[str, config.Parser] = {
-    "platforms": config.strings,
-    "allow_host": config.boolean,
-    "enforce": config.boolean,
-    "allow_network": config.boolean,
-    "allowed_domains": domains.parse_list,
-    "writable_roots": _paths,
-    "hide": _paths_below_root,
-    "expose": _paths_below_root,
-    "env_passthrough": config.strings,
-    "max_memory_mb": config.integer(0, 2**30),
-    "max_processes": config.integer(0, 2**22),
-    "max_file_mb": config.integer(0, 2**30),
-    "max_tmpfs_mb": config.integer(0, 2**30),
-    "max_output_chars": config.integer(200, 1_000_000),
-    "preview_ttl_hours": config.integer(1, 24 * 365),
-}
-_SAFETY_KEYS = {"", *_PARSERS} - {"max_output_chars", "preview_ttl_hours"}
+def _names(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if any(re.search(r"[,\s]", text) for text in texts):
+        raise ValueError(_ONE_PER_LINE.format("name"))
+    return texts
 
 
-def read(hermes_config: object) -> tuple[Settings, list[config.Problem]]:
-    """The valid settings, and what is wrong with the others."""
-    checked, problems = config.read_section(
-        config.plugin_section(hermes_config, "dsh-sandbox"), _PARSERS, WHERE
-    )
-    values: dict[str, Any] = dict(checked)
-    return Settings(**values), problems
+Names = Annotated[Texts, Expect("a list of names", after=_names)]
+Paths = Annotated[Texts, Expect("a list of paths", after=_paths)]
+PathsBelowRoot = Annotated[Texts, Expect("a list of paths", after=_paths_below_root)]
+Megabytes = Annotated[int, whole_number(0, 2**30)]
 
 
-def load(hermes_config: object) -> Settings:
-    """The settings to run with. A wrong safety setting refuses; any other warns."""
-    settings, problems = read(hermes_config)
+@dataclass(frozen=True, slots=True)
+class Settings:
+    platforms: Names = ()
+    allow_host: Flag = False
+    enforce: Flag = False
+    allow_network: Flag = True
+    allowed_domains: Domains | None = None
+    writable_roots: Paths | None = None
+    hide: PathsBelowRoot = ()
+    expose: PathsBelowRoot = ()
+    env_passthrough: Names = ()
+    max_memory_mb: Megabytes = 16384
+    max_processes: Annotated[int, whole_number(0, 2**22)] = 4096
+    max_file_mb: Megabytes = 16384
+    max_tmpfs_mb: Megabytes = 4096
+    max_output_chars: Annotated[int, whole_number(200, 1_000_000)] = 100_000
+    preview_ttl_hours: Annotated[int, whole_number(1, 24 * 365)] = 72
+
+
+NAMES = tuple(field.name for field in fields(Settings))
+_SAFETY_KEYS = frozenset(NAMES) - {"max_output_chars", "preview_ttl_hours"}
+
+
+def read(hermes_config: object, slips: Iterable[Problem] = ()) -> tuple[Settings, list[Problem]]:
+    """The valid settings, and what is wrong with the others. `slips` are those found in the file itself."""
+    values, problems = check_settings(Settings, hermes_config, PLUGIN)
+    return Settings(**values), [*slips, *problems]
+
+
+def load(hermes_config: object, slips: Iterable[Problem] = (), code: str = "SANDBOX_BAD_CONFIG") -> Settings:
+    """The settings to run with. A wrong or misplaced safety setting refuses; any other warns."""
+    settings, problems = read(hermes_config, slips)
+    if cause := refusal(problems, _SAFETY_KEYS):
+        raise SandboxError(code, f"{cause:.2000} Nothing runs until config.yaml is corrected.")
     for problem in problems:
-        if problem.key in _SAFETY_KEYS:
-            raise SandboxError(
-                "SANDBOX_BAD_CONFIG", f"{problem.message} Nothing runs until config.yaml is corrected."
-            )
-        _warn_once(problem.message)
+        warn_once(problem.message)
     return settings
-
-
-def enforced(hermes_config: object) -> bool:
-    """Whether the terminal is to be blocked. A garbled `enforce` was most likely meant to be on."""
-    settings, problems = read(hermes_config)
-    return settings.enforce or any(problem.key == "enforce" for problem in problems)
 
 
 def ssh_control_folder() -> str:
     """Holds the shared SSH connections. It is short, because a socket's path has about 100 bytes."""
     return f"/tmp/dsh-ssh-{os.getuid()}"
-
-
-@lru_cache(maxsize=64)
-def _warn_once(message: str) -> None:
-    logging.getLogger(__name__).warning(message)

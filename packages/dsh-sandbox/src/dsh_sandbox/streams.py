@@ -17,7 +17,10 @@ class Stop(Enum):
     TOO_MANY_PROCESSES = auto()
 
 
-def stopper(timeout: float | None, interrupted: Callable[[], bool]) -> Callable[[], Stop | None]:
+ShouldStop = Callable[[], Stop | None]
+
+
+def stopper(timeout: float | None, interrupted: Callable[[], bool]) -> ShouldStop:
     """A question to ask now and then; its clock starts now."""
     deadline = None if timeout is None else time.monotonic() + timeout
 
@@ -31,7 +34,7 @@ def stopper(timeout: float | None, interrupted: Callable[[], bool]) -> Callable[
 
 def pump(
     sinks: Mapping[int, Sink],
-    should_stop: Callable[[], Stop | None],
+    should_stop: ShouldStop,
     *,
     done: Callable[[], bool] = lambda: False,
     feed: tuple[int, bytes] | None = None,

@@ -1,25 +1,35 @@
-"""The `dsh-sandbox` command, also reachable as `hermes dsh-sandbox`."""
+"""The `dsh-sandbox` command, also reachable as `hermes dsh-sandbox`.
+
+It calls the same core as the tools, asks for no approval, and works without Hermes.
+"""
 
 import argparse
-import os
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from enum import Enum
+from typing import Any
 
-from . import __version__
-from .errors import SandboxError
+from .. import __version__
+from .._common import console, profile
+from .._common.errors import ToolError
 
 _NOT_RUN = 125  # As with docker and timeout, so that it is not taken for the command's own failure.
 
 
+class Command(Enum):
+    RUN = "run a command in the sandbox"
+    LIST = "list every conversation's previews"
+    DIFF = "print a preview's changes as a unified diff"
+    APPLY = "write a preview's changes to its workspace"
+    DISCARD = "throw a preview away"
+    DOCTOR = "test the sandbox, this Hermes and each remote host"
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", action="version", version=f"dsh-sandbox {__version__}")
-    commands = parser.add_subparsers(dest="sandbox_command", required=True, metavar="COMMAND")
-
-    run = commands.add_parser(
-        "run",
-        help="run a command in the sandbox",
-        epilog="Exits with the command's code, 124 after a timeout, or 125 if the command did not run.",
-    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=console.Parser)
+    run = _add(commands, Command.RUN)
+    run.epilog = "Exits with the command's code, 124 after a timeout, or 125 if the command did not run."
     run.add_argument("--mode", choices=["ro", "rw-workspace", "preview"], default="ro", help="default: ro")
     run.add_argument("--network", action="store_true", help="allow the network")
     run.add_argument("--domain", action="append", default=[], help="allow only this domain; can be repeated")
@@ -30,51 +40,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     preview = commands.add_parser("preview", help="list, read, apply or discard previews")
-    actions = preview.add_subparsers(dest="preview_action", required=True, metavar="ACTION")
-    actions.add_parser("list", help="list every conversation's previews").add_argument(
-        "--json", action="store_true"
-    )
-    for action, text in (
-        ("diff", "print a preview's changes as a unified diff"),
-        ("apply", "write a preview's changes to its workspace"),
-        ("discard", "throw a preview away"),
-    ):
-        actions.add_parser(action, help=text).add_argument("id")
+    actions = preview.add_subparsers(required=True, metavar="ACTION")
+    _add(actions, Command.LIST)
+    for command in (Command.DIFF, Command.APPLY, Command.DISCARD):
+        _add(actions, command).add_argument("id")
+    _add(commands, Command.DOCTOR)
 
-    doctor = commands.add_parser("doctor", help="test the sandbox and each remote host")
-    doctor.add_argument("--json", action="store_true", help="print one JSON object")
+
+def _add(group: Any, command: Command) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = group.add_parser(command.name.lower(), help=command.value)
+    parser.set_defaults(sandbox_command=command)
+    console.add_json_flag(parser)
+    return parser
 
 
 def _seconds(text: str) -> float:
-    from .arguments import seconds
-
-    try:
-        return seconds(10**9)(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError("must be a number of seconds above 0") from None
+    with suppress(ValueError):
+        if 0 < float(text) <= 10**9:
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number of seconds above 0")
 
 
-def run(args: argparse.Namespace) -> int:
-    from . import doctor
-    from .confine import commands
+def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) -> int:
+    def work() -> int:
+        prepare()
+        # Imported only now, because Hermes builds this parser at every start, on any system.
+        from . import doctor, preview_command, run_command
 
-    try:
-        if args.sandbox_command == "doctor":
-            return doctor.report(as_json=args.json)
-        return commands.run_command(args) if args.sandbox_command == "run" else commands.preview_command(args)
-    except SandboxError as error:
-        print(f"dsh-sandbox: {error}", file=sys.stderr)
+        handlers = {
+            Command.RUN: run_command.run,
+            Command.LIST: preview_command.show_list,
+            Command.DIFF: preview_command.show_diff,
+            Command.APPLY: preview_command.apply,
+            Command.DISCARD: preview_command.discard,
+            Command.DOCTOR: doctor.report,
+        }
+        return handlers[args.sandbox_command](args)
+
+    def exit_code(error: ToolError) -> int:
         if error.code == "SANDBOX_BAD_ARGS":
-            return 2
-        return _NOT_RUN if args.sandbox_command == "run" else 1
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
-        return 141
+            return console.USAGE
+        return _NOT_RUN if args.sandbox_command is Command.RUN else console.FAILED
+
+    return console.run("dsh-sandbox", work, as_json=args.json, exit_code=exit_code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="dsh-sandbox", description="Run commands confined by bubblewrap.")
+    parser = console.Parser(prog="dsh-sandbox", description="Run commands confined by bubblewrap.")
     add_arguments(parser)
-    return run(parser.parse_args(argv))
+    return run(parser.parse_args(argv), prepare=profile.activate)

@@ -1,80 +1,69 @@
-"""`dsh-sandbox doctor`: try the real thing, and print the cure for whatever is missing."""
+"""`dsh-sandbox doctor`: try the real thing, and print the fix for whatever is missing."""
 
-import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from argparse import Namespace
+from collections.abc import Iterator
 
-from . import _skill_path, host, profile, settings
-from .confine import check, policy
-from .confine.launch import Streams
-from .confine.preview import actions
-from .confine.preview.store import Store
-from .confine.request import Machine, Mode, Request
-from .confine.toolkit import NOT_RUN
-from .errors import SandboxError
-from .output import Capture
-from .remote import hosts, session, ssh
-
-_EDIT = "Correct it in config.yaml."
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    ok: bool
-    detail: str
-    fix: str = ""
+from .. import settings
+from .._common import doctor
+from .._common.doctor import Check
+from ..confine import check
+from ..confine.backend import Streams
+from ..confine.policy import make_plan
+from ..confine.preview import actions
+from ..confine.preview.store import Store
+from ..confine.request import Machine, Mode, Request
+from ..errors import ConnectionFailed, SandboxError, Unavailable
+from ..host import access, hermes, session
+from ..host.need import UnmetNeed
+from ..output import Capture
+from ..remote import hosts
+from ..remote.session import perform
+from ..tool.schemas import SKILL
 
 
-def report(*, as_json: bool) -> int:
-    done = []
-    for result in _checks():
-        done.append(result)
-        if not as_json:
-            print(f"{'ok  ' if result.ok else 'FAIL'}  {result.name}: {result.detail}", flush=True)
-            if result.fix:
-                print(f"      {result.fix}")
-    ok = all(result.ok for result in done)
-    if as_json:
-        checks = [{key: value for key, value in asdict(result).items() if value != ""} for result in done]
-        print(json.dumps({"ok": ok, "checks": checks}))
-    return 0 if ok else 1
+def report(args: Namespace) -> int:
+    return doctor.report(_checks(), as_json=args.json)
 
 
 def _checks() -> Iterator[Check]:
-    config: Mapping[str, object] = {}
     try:
-        config = profile.load_config()
-    except SandboxError as error:
-        yield Check("settings", False, *str(error).rsplit("\n", 1))
-    else:
-        problems = settings.read(config)[1]
-        yield from [Check("settings", False, p.message, _EDIT) for p in problems] or [
-            Check("settings", True, "valid")
-        ]
-    machine = Machine.current(profile.hermes_homes())
+        config, machine = hermes.config(), Machine.current(session.homes())
+        slips = hermes.config_slips(settings.PLUGIN, settings.NAMES, [hosts.SECTION])
+    except UnmetNeed as error:
+        yield Check(
+            "hermes", False, str(error), "Update dsh-sandbox, or use a Hermes that it was tested with."
+        )
+        return
+    yield doctor.settings_check(settings.read(config, slips)[1])
     yield (sandbox := _sandbox(machine))
     if sandbox.ok:
         yield _previews(machine)
-    yield _hermes()
-    if _skill_path().is_file():
-        yield Check("skill", True, "sandboxed-execution")
+    yield from hermes.checks(settings.PLUGIN)
+    yield from access.checks()
+    if SKILL.is_file():
+        yield Check("skill", True, SKILL.parent.name)
     else:
-        cure = "From a checkout, run `pip install ./packages/dsh-sandbox` in Hermes' environment."
-        yield Check("skill", False, "sandboxed-execution is missing, as in any directory plugin", cure)
+        yield Check(
+            "skill", False, f"{SKILL.parent.name} is missing", "From a checkout, run `tools/install`."
+        )
     inventory = hosts.read(config)
     for alias, problems in inventory.broken.items():
-        yield from (Check(f"host {alias}", False, problem.message, _EDIT) for problem in problems)
-    with ThreadPoolExecutor(8) as pool:
-        yield from pool.map(_host, inventory.hosts.values())
+        yield from (
+            Check(f"host {alias}", False, each.message, "Correct it in config.yaml.") for each in problems
+        )
+    if inventory.hosts:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(8) as pool:
+            yield from pool.map(_host, inventory.hosts.values())
 
 
 def _failed(name: str, error: SandboxError) -> Check:
-    cause, _, cure = str(error).partition(NOT_RUN)
-    return Check(name, False, cause.strip(), cure.strip())
+    if isinstance(error, Unavailable):
+        return Check(name, False, error.cause, error.fix)
+    return Check(name, False, str(error))
 
 
 def _sandbox(machine: Machine) -> Check:
@@ -83,7 +72,7 @@ def _sandbox(machine: Machine) -> Check:
     except SandboxError as error:
         return _failed("sandbox", error)
     detail = (
-        f"bubblewrap {found.version}, {found.enforcement} enforcement, {len(found.verified)} promises kept"
+        f"bubblewrap {found.version}, {found.enforcement} enforcement, {len(found.verified)} checks passed"
     )
     return Check("sandbox", True, detail + "".join(f"; without {gap}" for gap in found.missing))
 
@@ -99,7 +88,7 @@ def _previews(machine: Machine) -> Check:
     ):
         workspace, store = os.path.realpath(folder), Store(layers, ttl_hours=1)
         try:
-            plan = policy.make_plan(
+            plan = make_plan(
                 Request(": > made", workspace, workspace, Mode.PREVIEW), machine, settings.Settings()
             )
             preview_id, _, made = actions.start(store, "", plan, Streams(len, len))
@@ -114,21 +103,11 @@ def _previews(machine: Machine) -> Check:
     return Check("previews", True, "an overlay holds changes back")
 
 
-def _hermes() -> Check:
-    missing = host.missing_parts()
-    if missing is None:
-        return Check("hermes", True, "not in this environment; the command line works without it")
-    if missing:
-        cure = "Install a dsh-sandbox that supports this Hermes, or hermes-agent 0.19."
-        return Check("hermes", False, f"this Hermes lacks {', '.join(missing)}", cure)
-    return Check("hermes", True, "has the guards that the tools rely on")
-
-
 def _host(remote: hosts.Host) -> Check:
     name, complaints = f"host {remote.alias}", Capture(2000)
     try:
         job = {"do": "run", "command": "true", "cwd": None}
-        session.perform(
+        perform(
             remote,
             job,
             remote.connect_timeout + 20,
@@ -137,10 +116,6 @@ def _host(remote: hosts.Host) -> Check:
         )
     except SandboxError as error:
         said = " ".join(complaints.last(400).split())
-        return Check(
-            name,
-            False,
-            f"{error.code}: {said}" if said else error.code,
-            str(error).removesuffix(ssh.SEE_DOCTOR),
-        )
+        fix = error.explanation if isinstance(error, ConnectionFailed) else str(error)
+        return Check(name, False, f"{error.code}: {said}" if said else error.code, fix)
     return Check(name, True, f"{remote.destination} runs commands")

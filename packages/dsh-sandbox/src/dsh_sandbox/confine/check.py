@@ -1,4 +1,4 @@
-"""Prove on this machine that the sandbox keeps its promises, with bait of our own."""
+"""Test the sandbox on this machine, against files and listeners that are made for the purpose."""
 
 import os
 import socket
@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import SandboxError
+from ..errors import Unavailable
 from ..settings import Settings
-from . import policy, run, toolkit
-from .launch import Streams
+from . import run
+from .backend import Streams
+from .linux import features
 from .request import Machine, Mode, Request
 
-# Prints the name of each promise that it finds kept.
+# Prints the name of each check, and whether it passed.
 _PROBE = """
 import ctypes, os, socket, sys
 port, unix_path, secret, hook, outside, host_namespace = sys.argv[1:]
@@ -28,7 +29,7 @@ def fails(action, *arguments):
 
 with open("/proc/self/status") as lines:
     status = dict(line.split(":", 1) for line in lines)
-promises = {
+checks = {
     "read-only root": bool(os.statvfs("/").f_flag & os.ST_RDONLY) and fails(open, outside, "a"),
     "writable workspace": not fails(open, "made", "w"),
     "git hooks read-only": fails(open, hook, "w"),
@@ -41,10 +42,10 @@ promises = {
     "no nested user namespaces": ctypes.CDLL(None).unshare(0x10000000) != 0,
     "system calls filtered": int(status["Seccomp"]) == 2,
 }
-for promise, kept in promises.items():
-    print(promise, kept, sep="=")
+for name, passed in checks.items():
+    print(name, passed, sep="=")
 """
-# A partial sandbox may lack these; it must keep all the others.
+# A partial sandbox may lack these; it must pass all the others.
 _EXTRAS = ("no nested user namespaces", "system calls filtered")
 
 
@@ -60,8 +61,8 @@ class Report:
 
 
 def check(machine: Machine) -> Report:
-    """Raises SANDBOX_UNAVAILABLE if the sandbox does not start, or breaks a basic promise."""
-    found = toolkit.find(machine.environ.get("PATH", os.defpath))
+    """Raises SANDBOX_UNAVAILABLE if the sandbox does not start, or fails a basic check."""
+    found = features.find(machine.environ.get("PATH", os.defpath))
     with (
         tempfile.TemporaryDirectory(prefix="dsh-check-", dir="/tmp") as folder,
         socket.create_server(("127.0.0.1", 0)) as tcp,
@@ -89,18 +90,15 @@ def check(machine: Machine) -> Report:
         baited = replace(
             machine, environ={**machine.environ, "PROBE_API_KEY": "bait"}, homes=(str(home), *machine.homes)
         )
-        plan = policy.make_plan(
-            request, baited, Settings(expose=(python, os.path.join(sys.base_prefix, "lib")))
-        )
+        settings = Settings(expose=(python, os.path.join(sys.base_prefix, "lib")))
         stdout, stderr = bytearray(), bytearray()
-        outcome = run.run(plan, Streams(stdout.extend, stderr.extend))
+        outcome = run.execute(request, baited, settings, Streams(stdout.extend, stderr.extend))
     if outcome.exit_code or not stdout:
-        raise toolkit.unavailable(
+        raise Unavailable(
             f"The probe failed: {stderr.decode(errors='replace')[-400:]}", "Reinstall bubblewrap."
         )
-    promises = dict(line.split("=") for line in stdout.decode().splitlines())
-    verified = [promise for promise, kept in promises.items() if kept == "True"]
-    if broken := [promise for promise in promises if promise not in (*verified, *_EXTRAS)]:
-        message = f"{found.bwrap} does not keep these promises: {', '.join(broken)}. Reinstall bubblewrap."
-        raise SandboxError("SANDBOX_UNAVAILABLE", message)
+    checks = dict(line.split("=") for line in stdout.decode().splitlines())
+    verified = [name for name, passed in checks.items() if passed == "True"]
+    if broken := [name for name in checks if name not in (*verified, *_EXTRAS)]:
+        raise Unavailable(f"{found.bwrap} fails these checks: {', '.join(broken)}.", "Reinstall bubblewrap.")
     return Report(found.version, verified, found.missing())

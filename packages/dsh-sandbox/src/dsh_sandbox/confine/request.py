@@ -22,6 +22,18 @@ class Mode(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """What a sandbox is asked to allow, whatever runs in it. Its paths must be resolved already."""
+
+    workspace: str
+    mode: Mode = Mode.READ_ONLY
+    network: bool = False
+    domains: tuple[str, ...] = ()
+    cwd: str | None = None
+    """Where git is asked for the user's name, which can depend on the repository. Default: the workspace."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     command: str | tuple[str, ...]
     workspace: str
@@ -32,6 +44,10 @@ class Request:
     domains: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: str = ""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.workspace, self.mode, self.network, self.domains, self.cwd)
 
     @property
     def argv(self) -> tuple[str, ...]:

@@ -1,21 +1,22 @@
-"""Carry a plan out, and gather what the result has to say. The tool and the command line both come here."""
+"""Run one request, and gather what the result has to say. The tool and the command line both come here."""
 
 import os
-import socket
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ..errors import SandboxError
 from ..output import Capture
 from ..settings import Settings
-from ..streams import Sink, Stop
-from . import hints, places, policy, toolkit
-from .bwrap import Overlay
-from .launch import Streams, launch
-from .policy import Plan
-from .request import Machine
-from .survey import Survey
+from ..streams import Sink, Stop, stopper
+from . import hints
+from .backend import Backend, Command, Streams
+from .hints import Hint
+from .linux import LinuxBackend, features
+from .policy import GuardedFiles, Overlay, Plan, Policy, make_policy, protected_files, why_not_writable
+from .policy.paths import within, within_any
+from .policy.protected_files import Stamp
+from .request import Machine, Request
 
 _HINT_CHARS = 8000
 
@@ -25,60 +26,63 @@ class Outcome:
     exit_code: int
     stop: Stop | None
     hint: str | None
+    """`obstacle` in the words of the tool's arguments."""
     new_protected: Sequence[str] = ()
     """Files that the command created and the host would execute."""
+    obstacle: Hint | None = None
+    """How the sandbox got in the command's way, if it looks as if it did."""
 
 
-def find_toolkit(workspace: str, machine: Machine, settings: Settings) -> toolkit.Toolkit:
-    ever_writable = not policy.why_not_writable(workspace, machine, settings)
-    return toolkit.find(machine.environ.get("PATH", os.defpath), workspace if ever_writable else None)
+def find_backend(workspace: str, machine: Machine, settings: Settings) -> Backend:
+    """This machine's way to confine a command. Raises Unavailable if it has none."""
+    ever_writable = not why_not_writable(workspace, machine, settings)
+    search_path = machine.environ.get("PATH", os.defpath)
+    return LinuxBackend(features.find(search_path, untrusted=workspace if ever_writable else None))
 
 
 def run(plan: Plan, streams: Streams) -> Outcome:
     """Run in mode ro or rw-workspace."""
-    before = policy.survey_plan(plan)
-    policy.protect(plan, before)
-    stamps = stamps_of(before) if plan.writable else {}
-    outcome = execute(plan, streams)
-    return replace(outcome, new_protected=newly_protected(plan, stamps)) if plan.writable else outcome
+    return execute(plan.request, plan.machine, plan.settings, streams)
 
 
-def stamps_of(surveys: Iterable[Survey]) -> dict[str, tuple[int, int]]:
-    return {path: stamp for found in surveys for path, stamp in found.stamps().items()}
+def execute(
+    request: Request,
+    machine: Machine,
+    settings: Settings,
+    streams: Streams,
+    *,
+    overlay: Overlay | None = None,
+    guarded: GuardedFiles | None = None,
+) -> Outcome:
+    """Make the policy from the machine as it is now, then start, spawn and close."""
+    backend = find_backend(request.workspace, machine, settings)
+    policy = make_policy(request.scope, machine, settings, overlay=overlay, guarded=guarded)
+    changes_the_host = bool(policy.writable) and not overlay
+    before = protected_files.stamps(policy.protected if changes_the_host else ())
+    stdin = request.stdin if streams.stdin is None else streams.stdin
+    command = Command(request.argv, request.cwd, request.env, stdin)
+    stdout, stderr = Capture(_HINT_CHARS), Capture(_HINT_CHARS)
+    with closing(backend.start(policy)) as sandbox:
+        process = sandbox.spawn(command, stopper(request.timeout, streams.interrupted))
+        ending = process.wait(_both(streams.stdout, stdout), _both(streams.stderr, stderr))
+    hint = hints.find(policy, settings, command, ending, stdout.last(_HINT_CHARS), stderr.last(_HINT_CHARS))
+    outcome = Outcome(
+        ending.exit_code, ending.stop, hint.text(hints.TOOL_WORDS) if hint else None, obstacle=hint
+    )
+    return replace(outcome, new_protected=newly_protected(policy, before)) if changes_the_host else outcome
 
 
-def newly_protected(plan: Plan, before: dict[str, tuple[int, int]]) -> list[str]:
-    workspace = plan.request.workspace
+def newly_protected(policy: Policy, before: Mapping[str, Stamp]) -> list[str]:
     try:
-        after = stamps_of(policy.survey_plan(plan))
+        found = [protected_files.find(search) for search in policy.searches]
     except SandboxError:
         return ["."]  # The workspace has grown too large to search, so they could be anywhere.
+    after = protected_files.stamps(path for each in found for path in each.protected | each.unlisted)
     return sorted(
-        os.path.relpath(path, workspace) if places.within(path, workspace) else path
+        os.path.relpath(path, policy.workspace) if within(path, policy.workspace) else path
         for path, stamp in after.items()
-        if before.get(path) != stamp and places.within_any(path, plan.writable)
+        if before.get(path) != stamp and within_any(path, policy.writable)
     )
-
-
-def execute(plan: Plan, streams: Streams, overlay: Overlay | None = None) -> Outcome:
-    stdout, stderr = Capture(_HINT_CHARS), Capture(_HINT_CHARS)
-    watched = replace(streams, stdout=_both(streams.stdout, stdout), stderr=_both(streams.stderr, stderr))
-    refusals: dict[str, str] = {}
-    with ExitStack() as cleanup:
-
-        def serve_proxy(listener: socket.socket) -> None:
-            from .proxy import Proxy
-            from .routes import Router
-
-            router = Router(plan.network.domains, plan.settings.allowed_domains or (), plan.machine.environ)
-            cleanup.enter_context(Proxy(listener, router, refusals))
-
-        found = find_toolkit(plan.request.workspace, plan.machine, plan.settings)
-        ending = launch(plan, found, watched, overlay, serve_proxy)
-    hint = hints.about_refusals(plan, refusals) or hints.hint(
-        plan, ending, stdout.last(_HINT_CHARS), stderr.last(_HINT_CHARS)
-    )
-    return Outcome(ending.exit_code, ending.stop, hint)
 
 
 def _both(sink: Sink, capture: Capture) -> Sink:

@@ -3,7 +3,11 @@
 The calls go through these rows, and `doctor` tries each of them.
 """
 
-from collections.abc import Mapping
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from .need import Need
@@ -92,4 +96,191 @@ ACTIVITY = Need(
     "keeping a long call from being ended as idle",
     ("tools.environments.base:touch_activity_if_due",),
     _beats,
+)
+
+
+# For writes.py.
+def _newer_rules() -> Need:
+    marks = ("tools.file_tools_write_guards:__name__", "agent.file_safety:is_write_approval_required")
+    return Need("the write rules that came after Hermes 0.19", marks)
+
+
+def _guard(name: str) -> tuple[str, ...]:
+    return f"tools.file_tools_write_guards:{name}", f"tools.file_tools:{name}"
+
+
+WRITE_DENIED = Need(
+    "refusing writes to credentials",
+    ("agent.file_safety:get_write_denied_error",),
+    lambda denied: denied(str(HOME() / ".env")),
+)
+SENSITIVE_PATH = Need(
+    "refusing writes to the system's files",
+    _guard("_check_sensitive_path"),
+    lambda check: check("/boot/file", "default") and not check("/project/a.py", "default"),
+)
+OTHER_PROFILE = Need(
+    "refusing writes to another profile's files",
+    _guard("_check_cross_profile_path"),
+    lambda check: check("/project/a.py", "default") is None,
+)
+BINARY_DOCUMENT = Need(
+    "refusing to write text over a document",
+    _guard("_check_binary_document_write"),
+    lambda check: check("/project/a.docx", "default"),
+    since=_newer_rules(),
+)
+IS_INSTRUCTIONS = Need(
+    "telling which files instruct the agent",
+    _guard("_protected_instruction_reason"),
+    lambda reason: reason("/project/AGENTS.md", "default", enabled=True, extra_patterns=[]),
+    since=_newer_rules(),
+)
+ASK_FOR_INSTRUCTIONS = Need(
+    "asking before the agent's instructions change",
+    _guard("_check_protected_instruction_write"),
+    lambda ask: ask([], "default") is None,
+    since=_newer_rules(),
+)
+IS_SSH_CONFIG = Need(
+    "telling which files configure SSH",
+    ("agent.file_safety:is_write_approval_required",),
+    lambda required: required("/project/a.py") is False,
+    since=_newer_rules(),
+)
+ASK_FOR_SSH_CONFIG = Need(
+    "asking before SSH's configuration changes",
+    _guard("_check_approval_required_write"),
+    lambda ask: ask([], "default") is None,
+    since=_newer_rules(),
+)
+_NO_CHECKPOINT = "no checkpoint is made before our writes"
+ACTIVE_AGENT = Need(
+    "finding the calling agent",
+    ("agent.subagent_lifecycle:get_active_subagent_parent",),
+    fallback=_NO_CHECKPOINT,
+    since=_newer_rules(),
+)
+AGENT_HEARTBEAT = Need(
+    "finding the calling agent by its heartbeat",
+    ("tools.environments.base:get_activity_callback", "tools.environments.base:_get_activity_callback"),
+    fallback=f"on Hermes 0.19 {_NO_CHECKPOINT}",
+)
+CHECKPOINTS = Need(
+    "checkpoints for /rollback",
+    ("tools.checkpoint_manager:CheckpointManager",),
+    lambda kind: kind().get_working_dir_for_path("/") and kind().ensure_checkpoint("/", "probe") is False,
+)
+MARK_UNVERIFIED = Need(
+    "telling Hermes that earlier tests are out of date",
+    ("tools.file_tools:_mark_verification_stale",),
+    lambda mark: mark("default", [], session_id=None) is None,
+    fallback="tests that ran before our writes still count as verification",
+)
+
+# For session.py.
+PROFILES_ROOT = Need(
+    "finding the other profiles, to hide them",
+    ("hermes_constants:get_default_hermes_root",),
+    lambda root: root().name,
+)
+RESOLVE_PATH = Need(
+    "following the agent's cd",
+    ("tools.file_tools_paths:_resolve_path_for_task", "tools.file_tools:_resolve_path_for_task"),
+    lambda resolve: os.path.isabs(resolve(".", "default")),
+)
+_FILE_TOOLS_FOLDER = "paths start where read_file's do, which under `chat -q` may not follow a cd"
+TERMINAL_KEY = Need(
+    "telling which terminal is the agent's",
+    ("tools.approval:get_current_session_key",),
+    lambda key: isinstance(key(default=""), str),
+    fallback=_FILE_TOOLS_FOLDER,
+)
+TERMINAL_FOLDER = Need(
+    "reading the terminal's folder",
+    ("tools.terminal_tool:get_session_cwd",),
+    lambda folder: folder("dsh-doctor") is None,
+    fallback=_FILE_TOOLS_FOLDER,
+)
+RESULT_BUDGET = Need(
+    "the longest result for a model",
+    ("tools.budget_config:budget_for_context_window",),
+    lambda budget: budget(64_000).default_result_size < budget(128_000).default_result_size,
+    fallback="results are cut to fit the smallest model",
+)
+SESSIONS = Need(
+    "following a conversation through compression",
+    ("hermes_state:SessionDB",),
+    lambda database: callable(database.get_session),
+    fallback="after compression only `dsh-sandbox preview` reaches a conversation's previews",
+)
+
+
+# For commands.py. Its probes only ask about commands, and run none.
+@contextmanager
+def _trial_profile(config: str) -> Iterator[None]:
+    """Hermes reads this text as its config.yaml, and logs nothing of what it is asked."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="dsh-doctor-") as folder:
+        Path(folder, "config.yaml").write_text(config)
+        token = ENTER_PROFILE(folder)
+        logging.disable(logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.disable(logging.NOTSET)
+            LEAVE_PROFILE(token)
+
+
+def _matches_deny_rules(match: Any) -> bool:
+    with _trial_profile("approvals: {deny: ['*probe*']}"):
+        return bool(match("echo probe") and not match("echo other"))
+
+
+def _rejects(guard: Any) -> bool:
+    with _trial_profile("approvals: {deny: ['*probe*']}"):
+        return guard("echo probe", "local", approval_callback=None)["approved"] is False
+
+
+def _redacts(redact: Any) -> bool:
+    made_up = f"ghp_{os.urandom(18).hex()}"
+    return made_up not in redact(made_up, "echo", force=True)
+
+
+def _takes_our_result(record: Any) -> bool:
+    with _trial_profile("{}"):
+        return record(command="true", cwd="/", session_id="doctor", exit_code=0, output="") is None
+
+
+ENTER_PROFILE = Need("doctor's trial of the guards", ("hermes_constants:set_hermes_home_override",))
+LEAVE_PROFILE = Need("doctor's trial of the guards", ("hermes_constants:reset_hermes_home_override",))
+DENY_RULE = Need("obeying approvals.deny", ("tools.approval:_match_user_deny_rule",), _matches_deny_rules)
+COMMAND_GUARD = Need("approving dangerous commands", ("tools.approval:check_all_command_guards",), _rejects)
+APPROVAL_CALLBACK = Need(
+    "asking the user in the CLI",
+    ("tools.terminal_tool:_get_approval_callback",),
+    lambda current: current() is None or callable(current()),
+)
+STRIP_ESCAPES = Need(
+    "removing escapes from output", ("tools.ansi_strip:strip_ansi",), lambda strip: strip("a\x1b[1mb") == "ab"
+)
+REDACT_OUTPUT = Need("masking secrets in output", ("agent.redact:redact_terminal_output",), _redacts)
+RECORD_VERIFICATION = Need(
+    "telling Hermes that tests ran",
+    ("agent.verification_evidence:record_terminal_result",),
+    _takes_our_result,
+    fallback="tests that pass in the sandbox do not count as verification",
+)
+INSTRUCTION_NAMES = Need(
+    "finding the agent's instructions in a workspace",
+    _guard("_PROTECTED_INSTRUCTION_BASENAMES"),
+    lambda names: "agents.md" in names,
+    since=_newer_rules(),
+)
+INSTRUCTION_SETTINGS = Need(
+    "finding the files that the operator counts as instructions",
+    _guard("_protected_instruction_config"),
+    lambda read: [type(each) for each in read()] == [bool, list],
+    since=_newer_rules(),
 )

@@ -1,1 +1,4 @@
-"""The `remote_*` tools: commands and files on the SSH hosts that the operator named."""
+"""Commands and files on the SSH hosts that the operator names.
+
+It knows nothing of Hermes or of the sandbox.
+"""

@@ -8,39 +8,17 @@ Arguments: MARK
 
 from __future__ import annotations
 
-import _json
 import binascii
+import json
 import os
 import select
+import signal
 import stat
 import sys
 
-# Importing `typing`, `signal` and `json` would nearly double the time of a call, so their C halves stand in.
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # Importing `typing` would slow every call.
 if TYPE_CHECKING:
-    import signal
     from typing import Any
-else:
-    import _signal as signal
-
-
-class JsonOptions:
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_int, parse_float, parse_constant = int, float, float
-
-
-def from_json(text: str) -> Any:
-    options: Any = JsonOptions
-    return _json.make_scanner(options)(text, 0)[0]
-
-
-def to_json(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{to_json(key)}:{to_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(to_json, value)) + "]"
-    return _json.encode_basestring_ascii(value) if isinstance(value, str) else str(value)
 
 
 class Failure(Exception):
@@ -205,7 +183,7 @@ def main() -> None:
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
         return  # The connection broke before the whole job had arrived.
-    job = from_json(line.decode())
+    job = json.loads(line)
     for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, give_up)
     # For when the network is cut, and no end of input ever arrives.
@@ -216,7 +194,7 @@ def main() -> None:
         answer = {"code": failure.args[0], "error": failure.args[1]}
     except OSError as error:
         answer = {"code": "REMOTE_FILE", "error": f"{error}. Check the path and its permissions."}
-    send("answer", to_json(answer).encode())
+    send("answer", json.dumps(answer).encode())
 
 
 if __name__ == "__main__":

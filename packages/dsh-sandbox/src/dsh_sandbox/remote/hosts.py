@@ -6,16 +6,16 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .. import config
-from ..config import Problem
+from .._common.validation import Expect, Flag, Problem, Texts, as_list, check_fields, whole_number
+
+SECTION = "remote_hosts"
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@+-]*")
 _ZONE = re.compile(r"[A-Za-z0-9_.-]*")
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
-_port = config.integer(1, 65535)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,9 @@ def _destination(value: object) -> Destination:
     user, at, host = str(value).strip().rpartition("@")
     port = None
     if with_port := _HOST_AND_PORT.fullmatch(host):
-        host, port = with_port[1], _port(with_port[2])
+        host, port = with_port[1], int(with_port[2])
+        if not 0 < port < 65536:
+            raise ValueError("a host whose port is from 1 to 65535")
     if ":" in host:
         host = host.removeprefix("[").removesuffix("]")
     if not isinstance(value, str) or not (_NAME.fullmatch(host) or _is_ipv6(host)):
@@ -87,20 +89,19 @@ def _user(value: object) -> str:
     return str(value)
 
 
-def _jumps(value: object) -> tuple[Destination, ...]:
-    return tuple(_destination(hop) for hops in config.strings(value) for hop in hops.split(","))
+def _jumps(texts: tuple[str, ...]) -> tuple[Destination, ...]:
+    return tuple(_destination(hop) for hops in texts for hop in hops.split(","))
 
 
-def _local_file(value: object) -> str:
-    path = os.path.expanduser(value) if isinstance(value, str) else ""
+def _local_file(text: str) -> str:
+    path = os.path.expanduser(text)
     # ssh would read these as its own syntax.
     if not os.path.isabs(path) or not path.isprintable() or re.search(r'["\\]|\$\{', path):
         raise ValueError('a path that starts with / or ~/, without ", \\ or ${')
     return path
 
 
-def _remote_folder(value: object) -> str:
-    text = value if isinstance(value, str) else ""
+def _remote_folder(text: str) -> str:
     anchor = "~/" if text.startswith("~/") else "/"
     rest = posixpath.normpath(text.removeprefix(anchor).lstrip("/") or ".")
     if not text.startswith(anchor) or not text.isprintable() or rest.split("/")[0] in (".", ".."):
@@ -108,31 +109,42 @@ def _remote_folder(value: object) -> str:
     return anchor + rest
 
 
-def _remote_folders(value: object) -> tuple[str, ...]:
-    return tuple(map(_remote_folder, value if isinstance(value, list | tuple) else [value]))
+_Address = Annotated[Any, Expect("a host", after=_destination)]
+_LocalFile = Annotated[str, Expect("a path", after=_local_file)]
+_Folder = Annotated[str, Expect("a folder", after=_remote_folder)]
 
 
-_FIELDS: Mapping[str, config.Parser] = {
-    "host": _destination,
-    "user": _user,
-    "port": _port,
-    "identity_file": _local_file,
-    "known_hosts_file": _local_file,
-    "proxy_jump": _jumps,
-    "workdir": _remote_folder,
-    "enabled": config.boolean,
-    "connect_timeout": config.integer(1, 3600),
-    "command_timeout": config.integer(1, 86400),
-    "strict_host_key_checking": config.boolean,
-    "allow_read": config.boolean,
-    "allow_write": config.boolean,
-    "allowed_roots": _remote_folders,
-    "workdir_only": config.boolean,
-}
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """A host as config.yaml spells it. What is left out takes the default of `Host`."""
+
+    host: _Address
+    user: Annotated[Any, Expect("a user name", after=_user)] = None
+    port: Annotated[int, whole_number(1, 65535)] | None = None
+    identity_file: _LocalFile | None = None
+    known_hosts_file: _LocalFile | None = None
+    proxy_jump: Annotated[Texts, Expect("a list of hosts", after=_jumps)] | None = None
+    workdir: _Folder | None = None
+    enabled: Flag | None = None
+    connect_timeout: Annotated[int, whole_number(1, 3600)] | None = None
+    command_timeout: Annotated[int, whole_number(1, 86400)] | None = None
+    strict_host_key_checking: Flag | None = None
+    allow_read: Flag | None = None
+    allow_write: Flag | None = None
+    allowed_roots: (
+        Annotated[
+            tuple[_Folder, ...],
+            Expect(
+                "a list of folders that start with / or ~/, and are neither / nor ~ itself", before=as_list
+            ),
+        ]
+        | None
+    ) = None
+    workdir_only: Flag | None = None
 
 
 def read(hermes_config: Mapping[str, object]) -> Inventory:
-    section = hermes_config.get("remote_hosts")
+    section = hermes_config.get(SECTION)
     if not section:
         return Inventory({}, {})
     entries = (section["hosts"] or {}) if isinstance(section, Mapping) and "hosts" in section else None
@@ -143,14 +155,9 @@ def read(hermes_config: Mapping[str, object]) -> Inventory:
     for key, entry in entries.items():
         alias = str(key)
         where = f"remote_hosts.hosts.{alias}"
-        checked, problems = config.read_section(
-            {"host": entry} if isinstance(entry, str) else entry, _FIELDS, where
-        )
-        values: dict[str, Any] = dict(checked)
+        values, problems = check_fields(_Entry, {"host": entry} if isinstance(entry, str) else entry, where)
         if not values.pop("enabled", True):
             continue
-        if not problems and "host" not in values:
-            problems.append(Problem("host", f"{where} needs `host`."))
         if not problems and values.get("workdir_only") and "workdir" not in values:
             problems.append(Problem("workdir", f"{where} needs `workdir`, because workdir_only is true."))
         if problems:

@@ -8,11 +8,10 @@ import shutil
 import stat
 from contextlib import suppress
 
-from ..errors import SandboxError
+from ..errors import ConnectionFailed, SandboxError
 from ..settings import ssh_control_folder
 from .hosts import Destination, Host
 
-SEE_DOCTOR = " `dsh-sandbox doctor` shows what ssh says."
 _IDLE_SECONDS = 300
 # Given on the command line, so that ~/.ssh/config cannot undo them.
 _ALWAYS = (
@@ -90,10 +89,8 @@ def diagnose(host: Host, exit_code: int | None, complaint: str) -> SandboxError:
     """Why the far end never greeted us. ssh's own words can name key files, so they are not passed on."""
     name = host.alias
     if exit_code != 255:
-        message = (
-            f"{name} let us in, but did not start python3. Install Python 3.8 or later there.{SEE_DOCTOR}"
-        )
-        return SandboxError("REMOTE_UNSUPPORTED", message)
+        message = f"{name} let us in, but did not start python3. Install Python 3.8 or later there."
+        return ConnectionFailed("REMOTE_UNSUPPORTED", message)
     if "IDENTIFICATION HAS CHANGED" in complaint:
         message = (
             f"The host key of {name} has changed, which may be an attack. If the user can confirm the new "
@@ -110,7 +107,5 @@ def diagnose(host: Host, exit_code: int | None, complaint: str) -> SandboxError:
         )
         return SandboxError("REMOTE_AUTH", message)
     reason = found[0] if (found := _UNREACHABLE.search(complaint)) else "ssh failed"
-    message = (
-        f"{name} cannot be reached: {reason}. Check that it is up, and its `host` and `port`.{SEE_DOCTOR}"
-    )
-    return SandboxError("REMOTE_UNREACHABLE", message)
+    message = f"{name} cannot be reached: {reason}. Check that it is up, and its `host` and `port`."
+    return ConnectionFailed("REMOTE_UNREACHABLE", message)

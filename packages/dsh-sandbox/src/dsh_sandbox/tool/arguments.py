@@ -1,81 +1,137 @@
-"""Read a tool call's arguments, naming any that is wrong."""
+"""The tools' arguments as types, checked with a message that names any that is wrong."""
 
-from collections.abc import Callable, Collection, Mapping
-from difflib import get_close_matches
-from typing import TypeVar
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import MISSING, dataclass, field, fields
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
 
-from .errors import SandboxError
+from .._common.validation import Expect, Flag, as_word, check_fields, whole_number
+from ..confine.request import Mode
+from ..domains import Domains
+from ..errors import SandboxError
 
 T = TypeVar("T")
+MAX_SECONDS = 600
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-class Arguments:
-    def __init__(self, given: Mapping[str, object], known: Collection[str], code: str) -> None:
-        # Some models fill every argument that they don't need with null.
-        self._given = {name: value for name, value in given.items() if value is not None}
-        self._code = code
-        for name in self._given.keys() - set(known):
-            close = get_close_matches(str(name), known, n=1)
-            cure = (
-                f"Did you mean {close[0]}?" if close else f"The arguments are: {', '.join(known) or 'none'}."
-            )
-            raise SandboxError(code, f"{name!s:.60} is not an argument. {cure}")
-
-    def get(self, name: str, parse: Callable[[object], T], default: T) -> T:
-        """An optional argument; an empty text counts as left out."""
-        return default if self._given.get(name, "") == "" else self.require(name, parse)
-
-    def require(self, name: str, parse: Callable[[object], T]) -> T:
-        if name not in self._given:
-            raise SandboxError(self._code, f"{name} is required.")
-        try:
-            return parse(self._given[name])
-        except ValueError as expected:
-            message = f"{name} must be {expected}, not {self._given[name]!r:.60}."
-            raise SandboxError(self._code, message) from None
+def parse(kind: type[T], given: Mapping[str, object], code: str) -> T:
+    # Some models fill every argument that they don't need with null, or with an empty text.
+    required = {each.name for each in fields(kind) if each.default is each.default_factory is MISSING}  # type: ignore[arg-type]
+    filled = {name: value for name, value in given.items() if value not in (None, "") or name in required}
+    values, problems = check_fields(kind, filled, noun="argument")
+    if problems:
+        raise SandboxError(code, problems[0].message)
+    return kind(**values)
 
 
-def text(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError("text")
+def _system_text(text: str) -> str:
+    """Text that can be a path, a program's argument or a variable's value."""
     try:
-        value.encode()
+        size = len(text.encode())
     except UnicodeEncodeError:
         raise ValueError("valid Unicode text") from None
-    return value
-
-
-def system_text(value: object) -> str:
-    """Text that can be a path, a program's argument or a variable's value."""
-    checked = text(value)
-    if "\0" in checked or len(checked.encode()) > 120_000:
+    if "\0" in text or size > 120_000:
         raise ValueError("text of at most 120,000 bytes, without NUL characters")
-    return checked
+    return text
 
 
-def filled_text(value: object) -> str:
-    if not system_text(value).strip():
+def _filled(text: str) -> str:
+    if not _system_text(text).strip():
         raise ValueError("text that is not empty")
-    return str(value)
+    return text
 
 
-def one_of(*choices: str) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        if (word := str(value).strip().lower()) not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
-        return word
-
-    return parse
+def _as_command(value: object) -> object:
+    if isinstance(value, str) and value.lstrip().startswith('["'):
+        with suppress(ValueError):  # Some models send a list as its JSON text.
+            value = json.loads(value)
+    return [str(w) if isinstance(w, int | float) else w for w in value] if isinstance(value, list) else value
 
 
-def seconds(most: float) -> Callable[[object], float]:
-    def parse(value: object) -> float:
-        try:
-            number = float(str(value))
-        except ValueError:
-            number = 0
-        if not 0 < number <= most:
-            raise ValueError(f"a number of seconds above 0 and at most {most:g}")
-        return number
+def _command(command: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    words = (command,) if isinstance(command, str) else command
+    _filled(next(iter(words), ""))
+    _system_text(" ".join(words))
+    return command
 
-    return parse
+
+def _variables(given: Mapping[str, object]) -> dict[str, str]:
+    if not all(_VARIABLE_NAME.fullmatch(n) and isinstance(v, str | int | float) for n, v in given.items()):
+        raise ValueError(_VARIABLES)
+    return {n: _system_text(v if isinstance(v, str) else json.dumps(v)) for n, v in given.items()}
+
+
+def _one_of(choices: type[StrEnum]) -> Expect:
+    return Expect(f"one of {', '.join(choices)}", before=as_word)
+
+
+def _seconds(most: int) -> Expect:
+    return Expect(f"a number of seconds above 0 and at most {most}", before=as_word, gt=0, le=most)
+
+
+class Action(StrEnum):
+    RUN = "run"
+    CHECK = "check"
+    DIFF = "diff"
+    APPLY = "apply"
+    DISCARD = "discard"
+
+
+_VARIABLES = 'an object of variable names and texts, such as {"DEBUG":"1"}'
+SystemText = Annotated[str, Expect("text", after=_system_text)]
+FilledText = Annotated[str, Expect("text", after=_filled)]
+Alias = Annotated[str, Expect("a host's alias", before=lambda value: str(value).strip())]
+LineCount = Annotated[int, whole_number(1, 2**31)]
+CommandLine = Annotated[
+    str | tuple[str, ...],
+    Expect("a shell command, or a list of a program and its arguments", before=_as_command, after=_command),
+]
+Input = Annotated[str, Expect("text of at most 1,000,000 characters (put more in a file)", max_length=10**6)]
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxCall:
+    action: Annotated[Action, _one_of(Action)] = Action.RUN
+    cmd: CommandLine | None = None
+    mode: Annotated[Mode, _one_of(Mode)] | None = None
+    workspace: SystemText | None = None
+    cwd: SystemText | None = None
+    timeout: Annotated[float, _seconds(MAX_SECONDS)] = 60
+    network: Flag = False
+    domains: Domains = ()
+    env: Annotated[dict[str, Any], Expect(_VARIABLES, after=_variables)] = field(default_factory=dict)
+    stdin: Input = ""
+    preview: FilledText | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ListCall:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class TerminalCall:
+    host: Alias
+    command: FilledText
+    workdir: SystemText | None = None
+    timeout: Annotated[float, _seconds(10**9)] = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class ReadCall:
+    host: Alias
+    path: FilledText
+    offset: LineCount = 1
+    limit: LineCount = 500
+
+
+@dataclass(frozen=True, slots=True)
+class WriteCall:
+    host: Alias
+    path: FilledText
+    content: Annotated[str, Expect("text of at most 200,000 characters (split the file)", max_length=200_000)]

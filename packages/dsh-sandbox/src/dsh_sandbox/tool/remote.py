@@ -1,32 +1,37 @@
 """The remote tools: parse the arguments, check what the host permits, do the job, shape the result."""
 
-import math
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from .. import arguments, calls, config, host, output
-from ..arguments import Arguments
-from ..calls import Call, Result
-from ..config import Problem
+from .. import output, settings
+from .._common.errors import to_json
+from .._common.validation import Problem
 from ..errors import SandboxError
-from . import hosts, session
-from .hosts import Host
-from .schema import SCHEMAS
+from ..host import hermes, writes
+from ..remote import hosts, session
+from ..remote.hosts import Host
+from . import arguments, calls
+from .arguments import ListCall, ReadCall, TerminalCall, WriteCall
+from .calls import Call, Result
 
-_MAX_CONTENT_CHARS = 200_000
-_INEXACT = "Secrets or bytes that are not UTF-8 were masked. Writing this text back would lose them."
-_positive = config.integer(1, 2**31)
+_INEXACT = "Secrets, escapes or bytes that are not UTF-8 were masked. Writing this text back would lose them."
 
 
 def handle(name: str, args: Mapping[str, object], context: Mapping[str, object]) -> str:
     def work(call: Call) -> Result:
         call.admit(allow_host=True)  # These tools leave Hermes' machine, whatever the terminal backend is.
-        given = Arguments(args, SCHEMAS[name]["parameters"]["properties"], "REMOTE_BAD_ARGS")
-        return _TOOLS[name](call, given, hosts.read(host.config()))
+        # A second `remote_hosts:` replaces the first, and with it whatever that forbade.
+        for slip in hermes.config_slips(settings.PLUGIN, (), [hosts.SECTION]):
+            if slip.key == hosts.SECTION:
+                raise SandboxError("REMOTE_BAD_CONFIG", slip.message)
+        kind, tool = _TOOLS[name]
+        return tool(call, arguments.parse(kind, args, "REMOTE_BAD_ARGS"), hosts.read(hermes.config()))
 
     return calls.serve("REMOTE", work, str(args.get("command") or ""), context)
 
 
-def _list(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
+def _list(call: Call, given: ListCall, inventory: hosts.Inventory) -> Result:
     listed = [
         {
             "host": remote.alias,
@@ -49,8 +54,7 @@ def _misconfigured(alias: str, problems: Sequence[Problem]) -> str:
     return f"{alias} is misconfigured ({fields}). The operator can run `dsh-sandbox doctor` for the details."
 
 
-def _chosen(given: Arguments, inventory: hosts.Inventory) -> Host:
-    alias = given.require("host", str).strip()
+def _chosen(alias: str, inventory: hosts.Inventory) -> Host:
     if alias in inventory.broken:
         raise SandboxError("REMOTE_BAD_CONFIG", _misconfigured(alias, inventory.broken[alias]))
     if alias not in inventory.hosts:
@@ -61,11 +65,9 @@ def _chosen(given: Arguments, inventory: hosts.Inventory) -> Host:
     return inventory.hosts[alias]
 
 
-def _terminal(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
-    remote = _chosen(given, inventory)
-    command = given.require("command", arguments.filled_text)
-    workdir = given.get("workdir", arguments.system_text, None)
-    timeout = min(given.get("timeout", arguments.seconds(10**9), math.inf), remote.command_timeout)
+def _terminal(call: Call, given: TerminalCall, inventory: hosts.Inventory) -> Result:
+    remote = _chosen(given.host, inventory)
+    command, workdir, timeout = given.command, given.workdir, min(given.timeout, remote.command_timeout)
     if workdir and remote.workdir_only:
         raise SandboxError("REMOTE_DENIED", f"{remote.alias} has workdir_only set. Leave workdir out.")
     call.approve([command], "ssh")
@@ -74,7 +76,7 @@ def _terminal(call: Call, given: Arguments, inventory: hosts.Inventory) -> Resul
     try:
         job = {"do": "run", "command": command, "cwd": workdir}
         return {
-            **session.perform(remote, job, timeout, interrupted=host.interrupted, sinks=sinks),
+            **session.perform(remote, job, timeout, interrupted=call.interrupted, sinks=sinks),
             **captures,
         }
     except SandboxError as error:
@@ -83,26 +85,26 @@ def _terminal(call: Call, given: Arguments, inventory: hosts.Inventory) -> Resul
         raise
 
 
-def _file_job(given: Arguments, remote: Host, permission: str, permitted: bool) -> dict[str, object]:
+def _file_job(path: str, remote: Host, permission: str, permitted: bool) -> dict[str, object]:
     if not permitted or not remote.roots:
         needs = "allowed_roots or workdir_only" if permitted else permission
         message = f"{remote.alias} does not permit this. The operator can set {needs} for it in config.yaml."
         raise SandboxError("REMOTE_DENIED", message)
-    return {"path": given.require("path", arguments.filled_text), "roots": remote.roots}
+    return {"path": path, "roots": remote.roots}
 
 
-def _read(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
-    remote = _chosen(given, inventory)
-    job = _file_job(given, remote, "allow_read", remote.allow_read)
-    offset, room = given.get("offset", _positive, 1), min(call.settings.max_output_chars, call.max_json)
+def _read(call: Call, given: ReadCall, inventory: hosts.Inventory) -> Result:
+    remote = _chosen(given.host, inventory)
+    job = _file_job(given.path, remote, "allow_read", remote.allow_read)
+    offset, room = given.offset, min(call.settings.max_output_chars, call.max_json)
     # So many bytes that a line cut there cannot fit, and so is never mistaken for a whole one.
     job |= {
         "do": "read",
         "offset": offset,
-        "limit": given.get("limit", _positive, 500),
+        "limit": given.limit,
         "max_bytes": 4 * room + 16_384,
     }
-    answer = session.perform(remote, job, remote.command_timeout, interrupted=host.interrupted)
+    answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
     lines, total = answer["lines"], answer["total"]
 
     def page(content: str, count: int, **notes: str) -> Result:
@@ -110,7 +112,7 @@ def _read(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
         return {"path": answer["path"], "total_lines": total, **more, **notes, "content": content}
 
     def fits(result: Result) -> bool:
-        return len(str(result["content"])) <= room and len(output.dumps(result)) <= call.max_json
+        return len(str(result["content"])) <= room and len(to_json(result)) <= call.max_json
 
     def whole_lines(count: int) -> Result:
         text = "".join(lines[:count])
@@ -132,22 +134,20 @@ def _read(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
     return page(line[:length], 1, truncated=note)
 
 
-def _write(call: Call, given: Arguments, inventory: hosts.Inventory) -> Result:
-    remote = _chosen(given, inventory)
-    job = _file_job(given, remote, "allow_write", remote.allow_write)
-    content = given.require("content", arguments.text)
-    if len(content) > _MAX_CONTENT_CHARS:
-        message = (
-            f"content has {len(content):,} characters; the most is {_MAX_CONTENT_CHARS:,}. Split the file."
-        )
-        raise SandboxError("REMOTE_BAD_ARGS", message)
-    job |= {"do": "write", "content": content}
-    return session.perform(remote, job, remote.command_timeout, interrupted=host.interrupted)
+def _write(call: Call, given: WriteCall, inventory: hosts.Inventory) -> Result:
+    remote = _chosen(given.host, inventory)
+    job = _file_job(given.path, remote, "allow_write", remote.allow_write)
+    # Hermes' other write rules are about this machine's files. There, the host's roots stand for them.
+    path = given.path if given.path.startswith("~/") else posixpath.join(remote.workdir or "~", given.path)
+    if writes.needs_consent(path, call.task_id):
+        call.refuse_if(writes.refusal([path], call.task_id))
+    job |= {"do": "write", "content": given.content}
+    return session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
 
 
-_TOOLS = {
-    "remote_hosts_list": _list,
-    "remote_terminal": _terminal,
-    "remote_read_file": _read,
-    "remote_write_file": _write,
+_TOOLS: Mapping[str, tuple[type, Callable[[Call, Any, hosts.Inventory], Result]]] = {
+    "remote_hosts_list": (ListCall, _list),
+    "remote_terminal": (TerminalCall, _terminal),
+    "remote_read_file": (ReadCall, _read),
+    "remote_write_file": (WriteCall, _write),
 }

@@ -1,91 +1,88 @@
 """The `sandbox` tool: parse the arguments, pass the guards, call the core, shape the result."""
 
-import json
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from .. import arguments, calls, config, domains, host, output
-from ..arguments import Arguments
-from ..calls import Call, Result
-from ..errors import SandboxError
+from ..confine import check, run
+from ..confine.backend import Streams
+from ..confine.policy import GuardedFiles, Plan, make_plan
+from ..confine.policy.paths import within
+from ..confine.preview import actions, changes, diff
+from ..confine.preview.changes import Change
+from ..confine.preview.store import Preview, Store
+from ..confine.preview.tree import is_folder
+from ..confine.request import Machine, Mode, Request
+from ..errors import BadArguments, SandboxError
+from ..host import commands, session, writes
 from ..streams import Stop
-from . import check, places, policy, run
-from .launch import Streams
-from .preview import actions, changes, diff
-from .preview.changes import Change
-from .preview.store import Preview, Store
-from .request import Machine, Mode, Request
-from .schema import ARGUMENTS
+from . import arguments, calls, results
+from .arguments import MAX_SECONDS, Action, SandboxCall
+from .calls import Call, Result
 
-_MAX_SECONDS = 600
-_MAX_LISTED = 100
-_MAX_LISTED_CHARS = 4000
-_MAX_STDIN_CHARS = 1_000_000
-_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# Hermes rewrites its whole list of the agent's files for each one that it is told of.
+_MAX_RECORDED = 1000
+_EVIDENCE_CHARS = 2000
 
 
 def handle(args: Mapping[str, object], context: Mapping[str, object]) -> str:
+    def work(call: Call) -> Result:
+        call.admit(allow_host=call.settings.allow_host)
+        given = arguments.parse(SandboxCall, args, "SANDBOX_BAD_ARGS")
+        return _ACTIONS[given.action](call, given, Machine.current(session.homes()))
+
     command = args.get("cmd") or ""
     command_line = " ".join(map(str, command)) if isinstance(command, list) else str(command)
-    return calls.serve("SANDBOX", lambda call: _dispatch(call, args), command_line, context)
+    return calls.serve("SANDBOX", work, command_line, context)
 
 
-def _dispatch(call: Call, args: Mapping[str, object]) -> Result:
-    call.admit(allow_host=call.settings.allow_host)
-    given = Arguments(args, ARGUMENTS, "SANDBOX_BAD_ARGS")
-    action = given.get("action", arguments.one_of(*_ACTIONS), "run")
-    return _ACTIONS[action](call, given, Machine.current(host.hermes_homes()))
-
-
-def _check(call: Call, given: Arguments, machine: Machine) -> Result:
-    run.find_toolkit(os.path.realpath(host.current_directory(call.task_id)), machine, call.settings)
+def _check(call: Call, given: SandboxCall, machine: Machine) -> Result:
+    # The check has a workspace of its own, and so would not notice a bubblewrap planted in this one.
+    run.find_backend(os.path.realpath(session.current_directory(call.task_id)), machine, call.settings)
     report = check.check(machine)
-    result = {
+    missing = {"missing": report.missing} if report.missing else {}
+    return {
         "ok": True,
         "version": report.version,
         "enforcement": report.enforcement,
         "verified": report.verified,
+        **missing,
     }
-    return {**result, "missing": report.missing} if report.missing else result
 
 
-def _run(call: Call, given: Arguments, machine: Machine) -> Result:
+def _run(call: Call, given: SandboxCall, machine: Machine) -> Result:
     stdout, stderr = call.capture(), call.capture()
-    streams = Streams(stdout.write, stderr.write, host.interrupted)
-
-    def plan_for(previewed: str | None) -> policy.Plan:
-        plan = policy.make_plan(
-            _request(given, host.current_directory(call.task_id), previewed), machine, call.settings
-        )
-        if plan.request.mode is Mode.WRITE or plan.network.on:
-            # Nobody should be asked about a command that cannot run.
-            run.find_toolkit(plan.request.workspace, machine, call.settings)
-            call.approve(plan.request.scripts, "local")
-        return plan
-
+    streams = Streams(stdout.write, stderr.write, call.interrupted)
+    here = session.current_directory(call.task_id)
     about_preview: Result = {}
-    if given.get("preview", arguments.text, ""):
+    if given.preview:
         with _own_preview(call, given, machine) as preview:
-            plan = plan_for(preview.record.workspace)
-            outcome, made = actions.resume(preview, plan, streams)
-        about_preview = {"preview": preview.id, **_listed(made)}
-    elif (plan := plan_for(None)).request.mode is Mode.PREVIEW:
+            request = _request(given, here, preview.record.workspace)
+            outcome, made = actions.resume(preview, _approved_plan(call, request, machine), streams)
+        about_preview = {"preview": preview.id, **results.changes(made)}
+    elif (request := _request(given, here, None)).mode is Mode.PREVIEW:
+        plan = _approved_plan(call, request, machine)
         preview_id, outcome, made = actions.start(_store(call, machine), call.session_id, plan, streams)
-        about_preview = {"preview": preview_id, **_listed(made)}
+        about_preview = {"preview": preview_id, **results.changes(made)}
     else:
-        outcome = run.run(plan, streams)
+        outcome = _run_on_the_host(call, request, machine, streams)
+        if not outcome.stop:
+            said = call.redact(stdout.last(_EVIDENCE_CHARS) + stderr.last(_EVIDENCE_CHARS))
+            conversation = call.session_id or call.task_id
+            commands.record_result(request.command_line, request.cwd, conversation, outcome.exit_code, said)
 
-    notes = {
-        **({"hint": call.redact(outcome.hint)} if outcome.hint else {}),
-        **_warning(outcome.new_protected),
+    hint = {"hint": call.redact(outcome.hint)} if outcome.hint else {}
+    result = {
+        **hint,
+        **results.warning(outcome.new_protected),
+        **about_preview,
+        "stdout": stdout,
+        "stderr": stderr,
     }
-    result = {**notes, **about_preview, "stdout": stdout, "stderr": stderr}
     if outcome.stop is Stop.TIMEOUT:
         message = (
-            f"The command was killed after {plan.request.timeout:g} s. "
-            f"Raise timeout (at most {_MAX_SECONDS}), or do less at once."
+            f"The command was killed after {request.timeout:g} s. "
+            f"Raise timeout (at most {MAX_SECONDS}), or do less at once."
         )
         raise SandboxError("SANDBOX_TIMEOUT", message, **result)
     if outcome.stop is Stop.INTERRUPT:
@@ -93,31 +90,87 @@ def _run(call: Call, given: Arguments, machine: Machine) -> Result:
     return {"exit_code": outcome.exit_code, **result}
 
 
-def _diff(call: Call, given: Arguments, machine: Machine) -> Result:
+def _run_on_the_host(call: Call, request: Request, machine: Machine, streams: Streams) -> run.Outcome:
+    """Run on the host's own files, not on a preview of them."""
+    guarded = None
+    if request.mode is Mode.WRITE:
+        writes.checkpoint(_approved_plan(call, request, machine).writable[:1], "before a sandboxed command")
+        if names := commands.instruction_names():
+            guarded = GuardedFiles(
+                names, commands.INSTRUCTION_FOLDERS, lambda path: writes.needs_consent(path, call.task_id)
+            )
+    elif request.network or request.domains:
+        _approved_plan(call, request, machine)
+    else:
+        call.obey_deny_rules(request.scripts)
+    return run.execute(request, machine, call.settings, streams, guarded=guarded)
+
+
+def _approved_plan(call: Call, request: Request, machine: Machine) -> Plan:
+    """The user is asked last, and only about a command that can run and can reach beyond the sandbox."""
+    call.obey_deny_rules(request.scripts)
+    plan = make_plan(request, machine, call.settings)
+    if request.mode is Mode.WRITE:
+        # The rules speak of files, and no command says which ones it will write.
+        call.refuse_if(writes.prohibition(os.path.join(request.workspace, "file"), call.task_id))
+    if request.mode is Mode.WRITE or plan.network.on:
+        run.find_backend(request.workspace, machine, call.settings)
+        call.approve(request.scripts, "local")
+    return plan
+
+
+def _diff(call: Call, given: SandboxCall, machine: Machine) -> Result:
     text = call.capture()
     with _own_preview(call, given, machine) as preview:
         for part in diff.unified(preview, changes.read(preview)):
-            if host.interrupted():
+            if call.interrupted():
                 raise SandboxError("SANDBOX_INTERRUPTED", "The user stopped the comparison.")
             text.write(part.encode(errors="surrogateescape"))
     return {"preview": preview.id, "diff": text}
 
 
-def _apply(call: Call, given: Arguments, machine: Machine) -> Result:
+def _apply(call: Call, given: SandboxCall, machine: Machine) -> Result:
     with _own_preview(call, given, machine) as preview:
+        workspace = preview.record.workspace
+
+        def files(made: Iterable[Change]) -> list[str]:
+            """Those nearest to the top come first."""
+            paths = (c.path for c in made if not all(map(is_folder, filter(None, (c.before, c.after)))))
+            return [os.path.join(workspace, path) for path in sorted(paths, key=lambda path: path.count("/"))]
+
+        def approve(made: Sequence[Change]) -> None:
+            call.approve(preview.record.scripts, "local")
+            call.refuse_if(writes.refusal(files(made) or [os.path.join(workspace, "file")], call.task_id))
+
+        def record(made: Iterable[Change]) -> None:
+            if paths := files(made)[:_MAX_RECORDED]:
+                writes.record(paths, call.task_id, call.session_id)
+
+        def before_writing(made: Sequence[Change]) -> None:
+            writes.checkpoint([workspace], f"before applying preview {preview.id}")
+            # /rollback brings a deleted file back only if Hermes was told of it while it was there.
+            record(change for change in made if not change.after)
+
         made, protected = actions.keep(
-            preview, machine, call.settings, lambda scripts: call.approve(scripts, "local"), host.interrupted
+            preview, machine, call.settings, approve, before_writing, call.interrupted
         )
-    return {"applied": preview.id, **_warning(protected), **_listed(made)}
+    record(made)
+    return {"applied": preview.id, **results.warning(protected), **results.changes(made)}
 
 
-def _discard(call: Call, given: Arguments, machine: Machine) -> Result:
+def _discard(call: Call, given: SandboxCall, machine: Machine) -> Result:
     with _own_preview(call, given, machine) as preview:
         actions.discard(preview)
     return {"discarded": preview.id}
 
 
-_ACTIONS = {"run": _run, "check": _check, "diff": _diff, "apply": _apply, "discard": _discard}
+_ACTIONS = {
+    Action.RUN: _run,
+    Action.CHECK: _check,
+    Action.DIFF: _diff,
+    Action.APPLY: _apply,
+    Action.DISCARD: _discard,
+}
 
 
 def _store(call: Call, machine: Machine) -> Store:
@@ -125,88 +178,33 @@ def _store(call: Call, machine: Machine) -> Store:
 
 
 @contextmanager
-def _own_preview(call: Call, given: Arguments, machine: Machine) -> Iterator[Preview]:
-    store, preview_id = _store(call, machine), given.require("preview", arguments.filled_text).strip()
+def _own_preview(call: Call, given: SandboxCall, machine: Machine) -> Iterator[Preview]:
+    if not given.preview:
+        raise BadArguments("preview is required.")
+    store, preview_id = _store(call, machine), given.preview.strip()
     owner = store.peek(preview_id).owner
-    if owner != call.session_id and owner not in host.earlier_session_ids(call.session_id):
+    if owner != call.session_id and owner not in session.earlier_ids(call.session_id):
         raise store.unknown(preview_id)
     with store.open(preview_id) as preview:
         yield preview
 
 
-def _request(given: Arguments, here: str, previewed: str | None) -> Request:
+def _request(given: SandboxCall, here: str, previewed: str | None) -> Request:
     """`previewed` is the workspace of the preview that the call continues."""
 
-    def path(value: object) -> str:
-        return os.path.realpath(os.path.join(here, os.path.expanduser(arguments.system_text(value))))
+    def path(text: str) -> str:
+        return os.path.realpath(os.path.join(here, os.path.expanduser(text)))
 
+    if given.cmd is None:
+        raise BadArguments("cmd is required.")
     here = os.path.realpath(here)
-    workspace = given.get("workspace", path, previewed or here)
-    mode = Mode(given.get("mode", arguments.one_of(*Mode), "preview" if previewed else "ro"))
+    workspace = path(given.workspace) if given.workspace else previewed or here
+    mode = given.mode or (Mode.PREVIEW if previewed else Mode.READ_ONLY)
     if previewed and (mode, workspace) != (Mode.PREVIEW, previewed):
-        message = f'To continue a preview, leave mode and workspace out: they stay "preview" and {previewed}.'
-        raise SandboxError("SANDBOX_BAD_ARGS", message)
+        raise BadArguments(
+            f'To continue a preview, leave mode and workspace out: they stay "preview" and {previewed}.'
+        )
+    cwd = path(given.cwd) if given.cwd else here if within(here, workspace) else workspace
     return Request(
-        given.require("cmd", _command),
-        workspace,
-        cwd=given.get("cwd", path, here if places.within(here, workspace) else workspace),
-        mode=mode,
-        timeout=given.get("timeout", arguments.seconds(_MAX_SECONDS), 60.0),
-        network=given.get("network", config.boolean, False),
-        domains=given.get("domains", domains.parse_list, ()),
-        env=given.get("env", _variables, {}),
-        stdin=given.get("stdin", _stdin, ""),
+        given.cmd, workspace, cwd, mode, given.timeout, given.network, given.domains, given.env, given.stdin
     )
-
-
-def _command(value: object) -> str | tuple[str, ...]:
-    if isinstance(value, str) and value.lstrip().startswith('["'):
-        with suppress(ValueError):  # Some models send a list as its JSON text.
-            value = json.loads(value)
-    if isinstance(value, list) and value and all(isinstance(word, str | int | float) for word in value):
-        words = tuple(arguments.system_text(str(word)) for word in value)
-        arguments.filled_text(words[0])
-        arguments.system_text(" ".join(words))
-        return words
-    if not isinstance(value, str):
-        raise ValueError("a shell command, or a list of a program and its arguments")
-    return arguments.filled_text(value)
-
-
-def _variables(value: object) -> dict[str, str]:
-    if not isinstance(value, dict) or not all(
-        _VARIABLE_NAME.fullmatch(name) and isinstance(item, str | int | float) for name, item in value.items()
-    ):
-        raise ValueError('an object of variable names and texts, such as {"DEBUG":"1"}')
-    return {
-        name: arguments.system_text(item if isinstance(item, str) else json.dumps(item))
-        for name, item in value.items()
-    }
-
-
-def _stdin(value: object) -> str:
-    if len(text := arguments.text(value)) > _MAX_STDIN_CHARS:
-        raise ValueError(f"text of at most {_MAX_STDIN_CHARS:,} characters (put more in a file)")
-    return text
-
-
-def _capped(paths: Sequence[str]) -> list[str]:
-    most = min(len(paths), _MAX_LISTED)
-    return list(
-        paths[: output.largest_fit(most, lambda n: len(output.dumps({"": paths[:n]})) <= _MAX_LISTED_CHARS)]
-    )
-
-
-def _listed(made: Sequence[Change]) -> Result:
-    summary = changes.summarise(made)
-    return {
-        "changes": {how: _capped(paths) for how, paths in summary.items()},
-        "counts": {how: len(paths) for how, paths in summary.items()},
-    }
-
-
-def _warning(protected: Sequence[str]) -> Result:
-    if not protected:
-        return {}
-    warning = f"The host may later execute these new files ({len(protected)}). Review them; tell the user."
-    return {"new_protected": _capped(protected), "warning": warning}

@@ -1,9 +1,16 @@
-"""What the model is told about the `sandbox` tool. Every byte is sent with every request."""
+"""What the model is told about the tools. Every byte is sent with every request."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+SKILL = Path(__file__).parents[1] / "skills/sandboxed-execution/SKILL.md"
+
 
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 
-ARGUMENTS = {
+_ARGUMENTS = {
     "action": {
         **_TEXT,
         "enum": ["run", "check", "diff", "apply", "discard"],
@@ -25,11 +32,48 @@ ARGUMENTS = {
     "preview": {**_TEXT, "description": "Id from an earlier result; run continues it"},
 }
 
-SCHEMA = {
+SANDBOX = {
     "name": "sandbox",
     "description": (
         "Run an untrusted or risky command in a Linux sandbox. By default the host is read-only, secrets are "
         "hidden, /tmp is discarded and there is no network. More: skill dsh-sandbox:sandboxed-execution."
     ),
-    "parameters": {"type": "object", "properties": ARGUMENTS},
+    "parameters": {"type": "object", "properties": _ARGUMENTS},
+}
+
+_HOST = {**_TEXT, "description": "An alias from remote_hosts_list"}
+_PATH = {**_TEXT, "description": "Absolute, ~/..., or relative to the host's workdir"}
+
+
+def _schema(
+    name: str, description: str, required: Mapping[str, object], **optional: object
+) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": {**required, **optional}, "required": list(required)}
+    return {"name": name, "description": description, "parameters": parameters}
+
+
+REMOTE = {
+    schema["name"]: schema
+    for schema in (
+        _schema("remote_hosts_list", "List the configured SSH hosts and what each permits.", {}),
+        _schema(
+            "remote_terminal",
+            "Run a bash command on a configured SSH host and wait for it. Not sandboxed.",
+            {"host": _HOST, "command": _TEXT},
+            workdir=_TEXT,
+            timeout={"type": "integer", "description": "Seconds; can only lower the host's limit"},
+        ),
+        _schema(
+            "remote_read_file",
+            "Read lines of a text file on a configured SSH host.",
+            {"host": _HOST, "path": _PATH},
+            offset={"type": "integer", "description": "First line, from 1"},
+            limit={"type": "integer", "description": "Lines, default 500"},
+        ),
+        _schema(
+            "remote_write_file",
+            "Create or overwrite a text file on a configured SSH host.",
+            {"host": _HOST, "path": _PATH, "content": _TEXT},
+        ),
+    )
 }

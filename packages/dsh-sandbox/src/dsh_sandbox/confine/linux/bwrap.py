@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from ..policy import Policy
 from . import seccomp
-from .policy import Plan
-from .toolkit import Toolkit
-from .view import Kind, Mount
+from .features import Features
+from .mounts import Kind, Mount
 
 # A comment in most of the formats that hold secrets.
 PLACEHOLDER = b"# Hidden by dsh-sandbox.\n"
@@ -19,64 +18,51 @@ _MOUNT_THEN_RUN = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Overlay:
-    folder: str
-    """Holds `upper`, `work`, and `lower`, which is a symlink to the workspace."""
-    uid: int
-    gid: int
-    mount_program: str
-
-
 def options(
-    plan: Plan,
-    mounts: Sequence[Mount],
-    toolkit: Toolkit,
-    overlay: Overlay | None,
-    attach: Callable[[bytes], int],
+    policy: Policy, mounts: Sequence[Mount], features: Features, cwd: str, attach: Callable[[bytes], int]
 ) -> list[str]:
     """`attach` returns a descriptor from which bubblewrap can read the given bytes."""
     # 1. New namespaces, no capabilities even for root, no terminal, and no life after Hermes.
     arguments = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--clearenv"]
     arguments += ["--die-with-parent", "--as-pid-1"]
-    if plan.network.shared:
+    if policy.network.shared:
         arguments.append("--share-net")
     # The filter refuses nested user namespaces too, and at a fraction of the flag's cost.
-    if seccomp.supports(toolkit.machine):
-        arguments += ["--seccomp", str(attach(seccomp.compile_filter(toolkit.machine)))]
-    elif "--disable-userns" in toolkit.flags:
+    if seccomp.supports(features.machine):
+        arguments += ["--seccomp", str(attach(seccomp.compile_filter(features.machine)))]
+    elif "--disable-userns" in features.flags:
         arguments.append("--disable-userns")
-    if overlay:
-        arguments += ["--uid", str(overlay.uid), "--gid", str(overlay.gid)]
+    if overlay := policy.overlay:
+        arguments += ["--uid", str(features.user[0]), "--gid", str(features.user[1])]
 
     # 2. The host read-only, with only harmless devices and the sandbox's own processes.
     arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
 
-    # 3. The view, each folder before what lies in it.
-    limited = plan.settings.max_tmpfs_mb and "--size" in toolkit.flags
-    size = ["--size", str(plan.settings.max_tmpfs_mb << 20)] if limited else []
+    # 3. The mounts, each folder before what lies in it.
+    limited = policy.limits.private_folder_mb and "--size" in features.flags
+    size = ["--size", str(policy.limits.private_folder_mb << 20)] if limited else []
     for mount in mounts:
         path = mount.path
         match mount.kind:
-            case Kind.READ:
+            case Kind.READ_ONLY_BIND:
                 # It may be gone by now. Where that matters, verify.py notices.
                 arguments += ["--ro-bind-try", path, path]
-            case Kind.WRITE:
+            case Kind.BIND:
                 arguments += ["--bind", path, path]
-            case Kind.OVERLAY if overlay and "--overlay" in toolkit.flags:
-                layers = [f"{overlay.folder}/upper", f"{overlay.folder}/work"]
+            case Kind.OVERLAY if overlay and "--overlay" in features.flags:
+                layers = [overlay.upper, f"{overlay.folder}/work"]
                 arguments += ["--overlay-src", path, "--overlay", *layers, path]
             case Kind.OVERLAY if overlay:
                 arguments += ["--bind", path, path]  # The launcher has put the overlay there.
-            case Kind.PRIVATE | Kind.EMPTY:
+            case Kind.TMPFS | Kind.READ_ONLY_TMPFS:
                 arguments += [*size, "--tmpfs", path]
-            case Kind.BLANK:
+            case Kind.PLACEHOLDER:
                 arguments += ["--ro-bind-data", str(attach(os.fsencode(mount.text) or PLACEHOLDER)), path]
-            case Kind.SEAL:
+            case Kind.NULL_DEVICE:
                 arguments += ["--ro-bind", "/dev/null", path]
             case Kind.FILE:
                 arguments += ["--file", str(attach(os.fsencode(mount.text))), path]
-            case Kind.LINK:
+            case Kind.SYMLINK:
                 arguments += ["--symlink", mount.text, path]
             case _:
                 raise ValueError(f"{mount} cannot be mounted")
@@ -84,27 +70,17 @@ def options(
     # 4. Only now, when every mount point has been made, are the folders that hold them closed. Nothing in
     # them reaches the host, so the cheaper chmod will do, except for HOME, where the error must be plain.
     arguments += ["--remount-ro", "/dev", "--remount-ro", "/proc"]
-    for path in (mount.path for mount in mounts if mount.kind is Kind.EMPTY):
-        arguments += ["--remount-ro", path] if path in plan.machine.homes[:1] else ["--chmod", "0555", path]
-    return [*arguments, "--chdir", plan.request.cwd]
+    for path in (mount.path for mount in mounts if mount.kind is Kind.READ_ONLY_TMPFS):
+        arguments += ["--remount-ro", path] if path == policy.home else ["--chmod", "0555", path]
+    return [*arguments, "--chdir", cwd]
 
 
-def launcher(toolkit: Toolkit, workspace: str, overlay: Overlay | None) -> list[str]:
+def launcher(policy: Policy, features: Features) -> list[str]:
     """The command that starts bubblewrap. Before 0.11 it has no overlays, so an outer one mounts ours."""
-    if not overlay or "--overlay" in toolkit.flags:
-        return [toolkit.bwrap]
+    if not policy.overlay or "--overlay" in features.flags:
+        return [features.bwrap]
     return [
-        *(
-            toolkit.bwrap,
-            "--unshare-user",
-            "--uid",
-            "0",
-            "--gid",
-            "0",
-            "--cap-add",
-            "ALL",
-            "--die-with-parent",
-        ),
-        *("--dev-bind", "/", "/", "--chdir", overlay.folder),
-        *("/bin/sh", "-c", _MOUNT_THEN_RUN, "sh", overlay.mount_program, workspace, toolkit.bwrap),
+        *(features.bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
+        *("--die-with-parent", "--dev-bind", "/", "/", "--chdir", policy.overlay.folder),
+        *("/bin/sh", "-c", _MOUNT_THEN_RUN, "sh", features.mount, policy.workspace, features.bwrap),
     ]

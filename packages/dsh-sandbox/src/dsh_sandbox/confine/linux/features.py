@@ -1,4 +1,4 @@
-"""Find out what this machine can confine with, and how to cure what it cannot."""
+"""Find out what this machine can confine with, and how to fix what it cannot."""
 
 import os
 import platform
@@ -11,21 +11,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from ..errors import SandboxError
+from ...errors import Unavailable
+from ..policy.paths import require_linux, system_program, within
 from . import landlock, seccomp
-from .places import system_program, within
 
 INSTALL = (
     "Install it: `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or `sudo pacman -S bubblewrap`."
 )
-NOT_RUN = "The command did not run."
 _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _NAMESPACE_TROUBLE = re.compile(r"namespace|uid map|RTM_NEW|Operation not permitted|Permission denied")
 _ESSENTIAL_FLAGS = frozenset({"--json-status-fd", "--as-pid-1", "--clearenv", "--perms"})
 
 
 @dataclass(frozen=True, slots=True)
-class Toolkit:
+class Features:
     bwrap: str
     version: str
     flags: frozenset[str]
@@ -33,6 +32,9 @@ class Toolkit:
     """The processor's name, as seccomp.py knows it."""
     landlock: bool
     perl: str | None
+    mount: str
+    user: tuple[int, int]
+    """The user's id and the group's."""
 
     def missing(self) -> list[str]:
         """The protections that are weaker here than they could be."""
@@ -49,27 +51,15 @@ class Toolkit:
         return [gap for gap, is_missing in gaps.items() if is_missing]
 
 
-def unavailable(cause: str, cure: str) -> SandboxError:
-    return SandboxError("SANDBOX_UNAVAILABLE", f"{cause} {NOT_RUN} {cure}")
-
-
-def require_linux() -> None:
-    if platform.system() != "Linux":
-        raise unavailable(
-            f"The sandbox needs Linux, and this is {platform.system()}.",
-            "Run Hermes on Linux (a virtual machine or WSL 2 will do), or use its Docker terminal backend.",
-        )
-
-
-def find(search_path: str, untrusted: str | None = None) -> Toolkit:
+def find(search_path: str, untrusted: str | None = None) -> Features:
     """Use the first `bwrap` on the search path, unless it lies in a folder that commands can write to."""
     require_linux()
     bwrap = shutil.which("bwrap", path=":".join(filter(os.path.isabs, search_path.split(":"))))
     if not bwrap:
-        raise unavailable("bubblewrap (bwrap) is not on PATH.", INSTALL)
+        raise Unavailable("bubblewrap (bwrap) is not on PATH.", INSTALL)
     folder = os.path.realpath(os.path.dirname(bwrap))
     if untrusted and (within(folder, untrusted) or within(os.path.realpath(bwrap), untrusted)):
-        raise unavailable(
+        raise Unavailable(
             f"The first bwrap on PATH, {bwrap}, lies in the workspace, where a command may have put it.",
             "Remove it, or take its folder off PATH.",
         )
@@ -77,17 +67,24 @@ def find(search_path: str, untrusted: str | None = None) -> Toolkit:
 
 
 @lru_cache(maxsize=8)
-def _probe(bwrap: str, _changed_ns: int) -> Toolkit:
+def _probe(bwrap: str, _changed_ns: int) -> Features:
     version = re.fullmatch(r"bubblewrap (\S+)\s*", _ask(bwrap, "--version"))
     flags = set(re.findall(r"--[a-z0-9-]+", _ask(bwrap, "--help")))
     if not version or not flags >= _ESSENTIAL_FLAGS:
-        raise unavailable(f"{bwrap} is not bubblewrap 0.6.1 or later.", INSTALL)
+        raise Unavailable(f"{bwrap} is not bubblewrap 0.6.1 or later.", INSTALL)
     if os.stat(bwrap).st_mode & stat.S_ISUID:
         flags -= {"--size", "--disable-userns", "--overlay"}
     # A 32-bit system on a 64-bit kernel makes calls that the filter does not know.
     machine = platform.machine() if sys.maxsize > 2**32 else "a 32-bit system"
-    return Toolkit(
-        bwrap, version[1], frozenset(flags), machine, landlock.closes_sockets(), system_program("perl")
+    return Features(
+        bwrap,
+        version[1],
+        frozenset(flags),
+        machine,
+        landlock=landlock.closes_sockets(),
+        perl=system_program("perl"),
+        mount=system_program("mount") or "mount",
+        user=(os.getuid(), os.getgid()),
     )
 
 
@@ -102,13 +99,13 @@ def _ask(bwrap: str, flag: str) -> str:
             timeout=20,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise unavailable(f"{bwrap} does not start: {error}.", INSTALL) from None
+        raise Unavailable(f"{bwrap} does not start: {error}.", INSTALL) from None
     if answer.returncode:
-        raise unavailable(f"{bwrap} is broken: {answer.stderr.strip()[-300:] or 'it says nothing'}.", INSTALL)
+        raise Unavailable(f"{bwrap} is broken: {answer.stderr.strip()[-300:] or 'it says nothing'}.", INSTALL)
     return answer.stdout
 
 
-def cure_for(complaint: str, root: Path = Path("/")) -> str:
+def fix_for(complaint: str, root: Path = Path("/")) -> str:
     """What to do about bubblewrap's complaint, judged by the machine whose files lie under `root`."""
     if not _NAMESPACE_TROUBLE.search(complaint):
         return "Run `dsh-sandbox doctor` to find out why."

@@ -1,10 +1,10 @@
 # The sandbox's first process: first_process.py without the proxy, in a language that starts five times
 # faster. See there for the protocol. It loads no module, since each costs more than all the rest.
-my ($orders_fd, $channel_fd, $ruleset_fd, $limits, $prlimit, @command) = @ARGV;
-open(my $orders, "<&=", $orders_fd) or die "orders: $!\n";
+my ($variables_fd, $channel_fd, $ruleset_fd, $limits, $prlimit, @command) = @ARGV;
+open(my $listing, "<&=", $variables_fd) or die "variables: $!\n";
 open(my $channel, "+<&=", $channel_fd) or die "channel: $!\n";
-my %variables = map { split /=/, $_, 2 } split /\0/, do { local $/; <$orders> };
-close $orders;
+my %variables = map { split /=/, $_, 2 } split /\0/, do { local $/; <$listing> };
+close $listing;
 
 my $child = fork // die "fork: $!\n";
 if ($child) {

@@ -4,7 +4,7 @@ It does what can only be done inside: enforce the Landlock ruleset, set the limi
 port. Then it says so on the channel and waits for an answer, so that no command starts unconfined, or
 after Hermes has died. When it ends, the kernel ends every other process in the sandbox.
 
-Arguments: ORDERS_FD CHANNEL_FD RULESET_FD RESOURCE=LIMIT,... PROXY_PORT COMMAND...
+Arguments: VARIABLES_FD CHANNEL_FD RULESET_FD RESOURCE=LIMIT,... PROXY_PORT COMMAND...
 """
 
 import ctypes
@@ -40,9 +40,9 @@ def confine(channel: socket.socket, ruleset: int, limits: str, proxy_port: int) 
 
 
 def main() -> int:
-    orders_fd, channel_fd, ruleset_fd, limits, proxy_port, *command = sys.argv[1:]
-    with open(int(orders_fd), "rb") as orders:
-        variables = dict(entry.split(b"=", 1) for entry in orders.read().split(b"\0"))
+    variables_fd, channel_fd, ruleset_fd, limits, proxy_port, *command = sys.argv[1:]
+    with open(int(variables_fd), "rb") as listing:
+        variables = dict(entry.split(b"=", 1) for entry in listing.read().split(b"\0"))
     # Python changes these three, and the command would inherit that.
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -9,26 +9,26 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import places
-from .policy import Plan
-from .toolkit import unavailable
-from .view import Kind, Mount
+from ...errors import Unavailable
+from ..policy import Policy
+from ..policy.paths import within_any
+from .mounts import Kind, Mount
 
 _ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
-def verify_mounts(plan: Plan, mounts: Sequence[Mount], first_pid: int) -> None:
-    roots = (plan.request.workspace, *plan.writable)
-    checked = [m for m in mounts if m.kind not in (Kind.LINK, Kind.FILE) and places.within_any(m.path, roots)]
+def verify_mounts(policy: Policy, mounts: Sequence[Mount], first_pid: int) -> None:
+    roots = (policy.workspace, *policy.writable)
+    checked = [m for m in mounts if m.kind not in (Kind.SYMLINK, Kind.FILE) and within_any(m.path, roots)]
     # Where a root is the right folder, it is mounted. A path in it can be the right file without that.
     in_doubt = {mount.path for mount in checked if mount.path not in roots or mount.kind is Kind.OVERLAY}
     devices = _devices(first_pid) if in_doubt else {}
     overlays = [devices.get(mount.path) for mount in checked if mount.kind is Kind.OVERLAY]
     for mount in checked:
         absent = mount.path in in_doubt and mount.path not in devices
-        from_host = mount.kind in (Kind.READ, Kind.WRITE) and devices.get(mount.path) not in overlays
+        from_host = mount.kind in (Kind.READ_ONLY_BIND, Kind.BIND) and devices.get(mount.path) not in overlays
         if absent or (from_host and not _is_same_file(mount.path, first_pid)):
-            raise unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
+            raise Unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
 
 
 def _devices(pid: int) -> dict[str, bytes]:

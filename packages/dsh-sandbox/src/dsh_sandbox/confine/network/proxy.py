@@ -1,27 +1,29 @@
 """An HTTP and CONNECT proxy that serves one sandbox for one command, on a port inside that sandbox."""
 
-import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from io import BufferedReader
 from typing import Self
 from urllib.parse import urlsplit
 
-from .. import domains
+import h11
+
+from ... import domains
 from .routes import Refused, Route, Router
 
 _MAX_CONNECTIONS = 128
-_MAX_LINE_BYTES = 16_384
-_MAX_HEADERS = 200
+_MAX_HEAD_BYTES = 65_536
 _MAX_REFUSALS = 10
 _CHUNK = 1 << 16
-_REQUEST_LINE = re.compile(r"([A-Z-]+) ([!-~]+) (HTTP/1\.[01])")
-_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\r\n\0]*?)[ \t]*")
+# h11 takes quadratic time over a run of white space in a broken header, and holds up all of Hermes meanwhile.
+# So it is fed small pieces, and a long run is refused before the header is complete.
+_PIECE = 1024
+_LONG_RUN = b" " * 256
+_TO_SPACES = bytes.maketrans(b"\t\r\n", b"   ")
 _HOP_HEADERS = frozenset(
-    {"host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade"}
+    {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade"}
 )
 
 
@@ -34,9 +36,8 @@ class Head:
     port: int
     path: str
     version: str
-    headers: tuple[tuple[str, str], ...]
-    body_bytes: int | None
-    """None for a chunked body."""
+    headers: tuple[tuple[bytes, bytes], ...]
+    chunked: bool
 
     @property
     def authority(self) -> str:
@@ -44,39 +45,50 @@ class Head:
         return host if self.port == 80 and self.method != "CONNECT" else f"{host}:{self.port}"
 
 
-def read_head(reader: BufferedReader) -> Head:
+class Peer:
+    """A socket, and the HTTP that is read from it."""
+
+    def __init__(self, connection: socket.socket, role: type[h11.SERVER] | type[h11.CLIENT]) -> None:
+        self.socket = connection
+        self.http = h11.Connection(role, _MAX_HEAD_BYTES)
+
+    def next_event(self) -> object:
+        """Raises ValueError for broken HTTP."""
+        try:
+            while (event := self.http.next_event()) is h11.NEED_DATA:
+                if _LONG_RUN in self.unparsed.translate(_TO_SPACES):
+                    raise ValueError("too much white space in a header")
+                self.http.receive_data(self.socket.recv(_PIECE))
+        except h11.RemoteProtocolError as error:
+            raise ValueError(f"{error!s:.100}") from None
+        return event
+
+    @property
+    def unparsed(self) -> bytes:
+        return self.http.trailing_data[0]
+
+
+def read_head(client: Peer) -> Head:
     """Raises ValueError for anything that another server might read differently."""
-    if not (request := _REQUEST_LINE.fullmatch(_read_line(reader))):
+    request = client.next_event()
+    if not isinstance(request, h11.Request) or request.http_version not in (b"1.0", b"1.1"):
         raise ValueError("not an HTTP request")
-    method, target, version = request.groups()
-    headers: list[tuple[str, str]] = []
-    while line := _read_line(reader):
-        if not (header := _HEADER.fullmatch(line)) or len(headers) == _MAX_HEADERS:
-            raise ValueError("a malformed header, or too many")
-        headers.append((header[1], header[2]))
+    method, target = request.method.decode(), request.target.decode()
     url = urlsplit(f"http://{target}" if method == "CONNECT" else target)
     if url.scheme != "http" or not (host := domains.canonical(url.hostname or "")):
         raise ValueError("the target must be an http:// URL, or a host and port after CONNECT")
-    framing = [value.lower() for name, value in headers if name.lower() == "transfer-encoding"]
-    lengths = [value for name, value in headers if name.lower() == "content-length"]
-    if len(framing + lengths) > 1 or framing not in ([], ["chunked"]) or not all(map(str.isdecimal, lengths)):
+    names = {name for name, _ in request.headers}
+    if names >= {b"transfer-encoding", b"content-length"}:
         raise ValueError("the body's length is ambiguous")
     return Head(
         method,
         host,
         port=url.port or (443 if method == "CONNECT" else 80),
         path=(url.path or "/") + (f"?{url.query}" if url.query else ""),
-        version=version,
-        headers=tuple(header for header in headers if header[0].lower() not in _HOP_HEADERS),
-        body_bytes=None if framing else sum(map(int, lengths)),
+        version=request.http_version.decode(),
+        headers=tuple(each for each in request.headers.raw_items() if each[0].lower() not in _HOP_HEADERS),
+        chunked=b"transfer-encoding" in names,
     )
-
-
-def _read_line(reader: BufferedReader) -> str:
-    line = reader.readline(_MAX_LINE_BYTES)
-    if not line.endswith(b"\n"):
-        raise ValueError("a line is cut off or too long")
-    return line.decode("latin-1").removesuffix("\n").removesuffix("\r")
 
 
 class Proxy:
@@ -133,16 +145,17 @@ class Proxy:
 
     def _serve(self, client: socket.socket) -> None:
         try:
-            with suppress(OSError), self._holding(client), client.makefile("rb") as reader:
-                if opened := self._open(client, reader):
+            with suppress(OSError), self._holding(client):
+                if opened := self._open(peer := Peer(client, h11.SERVER)):
                     with self._holding(opened[1].connection):
-                        _relay(*opened, client, reader)
+                        _relay(*opened, peer)
         finally:
             self._slots.release()
 
-    def _open(self, client: socket.socket, reader: BufferedReader) -> tuple[Head, Route] | None:
+    def _open(self, peer: Peer) -> tuple[Head, Route] | None:
+        client = peer.socket
         try:
-            head = read_head(reader)
+            head = read_head(peer)
             return head, self._router.open(
                 "https" if head.method == "CONNECT" else "http", head.host, head.port
             )
@@ -174,18 +187,23 @@ def _answer(client: socket.socket, status: str, text: str) -> None:
     client.sendall(
         f"HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
     )
+    # Closing with part of the request unread would reset the connection, and lose the answer.
+    client.shutdown(socket.SHUT_WR)
+    client.settimeout(1)
+    while client.recv(_CHUNK):
+        pass
 
 
-def _relay(head: Head, route: Route, client: socket.socket, reader: BufferedReader) -> None:
-    server = route.connection
+def _relay(head: Head, route: Route, peer: Peer) -> None:
+    client, server = peer.socket, route.connection
     if head.method != "CONNECT":
         server.sendall(_forwarded(head, route))
-    elif route.upstream_headers is None or _tunnel_upstream(head, route):
-        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    elif (early := b"" if route.upstream_headers is None else _tunnel_upstream(head, route)) is not None:
+        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n" + early)
     else:
         _answer(client, "502 Bad Gateway", f"The upstream proxy refused {head.authority}.")
         return
-    sender = _start(_send_onward, head, reader, server)
+    sender = _start(_send_onward, head, peer, server)
     try:
         while data := server.recv(_CHUNK):
             client.sendall(data)
@@ -196,48 +214,37 @@ def _relay(head: Head, route: Route, client: socket.socket, reader: BufferedRead
 
 
 def _forwarded(head: Head, route: Route) -> bytes:
+    # h11 writes only HTTP/1.1, and the reply, which is passed on unread, must suit the client's version.
     target = head.path if route.upstream_headers is None else f"http://{head.authority}{head.path}"
-    headers = [("Host", head.authority), *head.headers, ("Connection", "close")]
-    lines = [f"{head.method} {target} {head.version}", *(f"{name}: {value}" for name, value in headers), ""]
-    return "\r\n".join(lines).encode("latin-1") + (route.upstream_headers or b"") + b"\r\n"
+    headers = [(b"Host", head.authority.encode()), *head.headers, (b"Connection", b"close")]
+    lines = (b"%s: %s\r\n" % header for header in (*headers, *(route.upstream_headers or ())))
+    return f"{head.method} {target} HTTP/{head.version}\r\n".encode() + b"".join(lines) + b"\r\n"
 
 
-def _tunnel_upstream(head: Head, route: Route) -> bool:
-    request = f"CONNECT {head.authority} HTTP/1.1\r\nHost: {head.authority}\r\n".encode()
-    route.connection.sendall(request + (route.upstream_headers or b"") + b"\r\n")
-    reply = b""
-    # Byte by byte, because what follows the blank line belongs to the tunnel.
-    while not reply.endswith(b"\r\n\r\n"):
-        byte = route.connection.recv(1)
-        if not byte or len(reply) > _MAX_LINE_BYTES:
-            return False
-        reply += byte
-    return bool(re.match(rb"HTTP/1\.[01] 2\d\d", reply))
+def _tunnel_upstream(head: Head, route: Route) -> bytes | None:
+    """What has already come through the tunnel; None if the upstream proxy refused."""
+    upstream = Peer(route.connection, h11.CLIENT)
+    headers = [(b"Host", head.authority.encode()), *(route.upstream_headers or ())]
+    request = h11.Request(method="CONNECT", target=head.authority, headers=headers)
+    route.connection.sendall(upstream.http.send(request) + upstream.http.send(h11.EndOfMessage()))
+    with suppress(ValueError):
+        if isinstance(reply := upstream.next_event(), h11.Response) and reply.status_code < 300:
+            return upstream.unparsed
+    return None
 
 
-def _send_onward(head: Head, reader: BufferedReader, server: socket.socket) -> None:
+def _send_onward(head: Head, client: Peer, server: socket.socket) -> None:
     """Of a plain request, send its body and no more: a second request could name another host."""
     try:
         if head.method == "CONNECT":
-            while data := reader.read1(_CHUNK):
+            server.sendall(client.unparsed)
+            while data := client.socket.recv(_CHUNK):
                 server.sendall(data)
             server.shutdown(socket.SHUT_WR)
-        elif head.body_bytes is not None:
-            _copy(reader, server, head.body_bytes)
-        else:
-            while (size := int(_read_line(reader).partition(";")[0], 16)) > 0:
-                server.sendall(b"%x\r\n" % size)
-                _copy(reader, server, size)
-                _read_line(reader)
-                server.sendall(b"\r\n")
+            return
+        while isinstance(event := client.next_event(), h11.Data):
+            server.sendall(b"%x\r\n%s\r\n" % (len(event.data), event.data) if head.chunked else event.data)
+        if head.chunked:
             server.sendall(b"0\r\n\r\n")
     except (OSError, ValueError):
         _shut(server, socket.SHUT_RDWR)
-
-
-def _copy(reader: BufferedReader, server: socket.socket, count: int) -> None:
-    while count:
-        if not (data := reader.read1(min(count, _CHUNK))):
-            raise ConnectionAbortedError
-        server.sendall(data)
-        count -= len(data)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from .. import domains
+from ... import domains
 
 _CONNECT_SECONDS = 30
+
+Headers = tuple[tuple[bytes, bytes], ...]
 
 
 class Refused(Exception):
@@ -19,7 +21,7 @@ class Refused(Exception):
 @dataclass(frozen=True, slots=True)
 class Route:
     connection: socket.socket
-    upstream_headers: bytes | None = None
+    upstream_headers: Headers | None = None
     """What to add to a request when the connection leads to another proxy; None when it is direct."""
 
 
@@ -86,8 +88,8 @@ class Router:
         return upstream
 
 
-def _login(upstream: SplitResult) -> bytes:
+def _login(upstream: SplitResult) -> Headers:
     if upstream.username is None:
-        return b""
+        return ()
     login = f"{unquote(upstream.username)}:{unquote(upstream.password or '')}"
-    return b"Proxy-Authorization: Basic " + base64.b64encode(login.encode()) + b"\r\n"
+    return ((b"Proxy-Authorization", b"Basic " + base64.b64encode(login.encode())),)

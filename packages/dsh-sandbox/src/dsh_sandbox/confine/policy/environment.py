@@ -3,11 +3,10 @@
 import re
 from fnmatch import fnmatchcase
 
-from .. import domains
-from .places import TOOLCHAIN_VARIABLES
-from .policy import Plan
-
-PROXY_PORT = 61080
+from ...settings import Settings
+from ..request import Machine
+from .known_paths import TOOLCHAIN_VARIABLES
+from .model import Variables
 
 _ALLOWED = frozenset(
     """
@@ -21,29 +20,24 @@ _ALLOWED = frozenset(
     PIP_INDEX_URL UV_DEFAULT_INDEX UV_INDEX_URL NPM_CONFIG_REGISTRY npm_config_registry GOPROXY
     """.split()  # noqa: SIM905 - a list would take eighty lines
 ).union(TOOLCHAIN_VARIABLES)
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_NO_PROXY_VARIABLES = ("no_proxy", "NO_PROXY")
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+NO_PROXY_VARIABLES = ("no_proxy", "NO_PROXY")
 _URL_WITH_LOGIN = re.compile(r"(^|://)[^/\s]*:[^/\s]*@|://[^/\s]*@")
 
 
-def variables(plan: Plan) -> dict[str, str]:
-    allowed = _ALLOWED.union(_PROXY_VARIABLES, _NO_PROXY_VARIABLES) if plan.network.shared else _ALLOWED
-    chosen = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": next(iter(plan.machine.homes), "/tmp")}
-    for name, value in plan.machine.environ.items():
+def variables(workspace: str, machine: Machine, settings: Settings, *, shared_network: bool) -> Variables:
+    allowed = _ALLOWED.union(PROXY_VARIABLES, NO_PROXY_VARIABLES) if shared_network else _ALLOWED
+    chosen = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": next(iter(machine.homes), "/tmp")}
+    for name, value in machine.environ.items():
         if (name in allowed and not _URL_WITH_LOGIN.search(value)) or any(
-            fnmatchcase(name, pattern) for pattern in plan.settings.env_passthrough
+            fnmatchcase(name, pattern) for pattern in settings.env_passthrough
         ):
             chosen[name] = value
-    chosen["PWD"] = plan.request.cwd
-    if plan.request.workspace == "/tmp":
+    if workspace == "/tmp":
         chosen["TMPDIR"] = "/var/tmp"  # /tmp is then the host's, and read-only.
-    if plan.network.domains:
-        chosen |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{PROXY_PORT}")
-        # Loopback means the sandbox's own, unless the list asks for the host's.
-        own = [
-            host
-            for host in ("localhost", "127.0.0.1", "::1")
-            if not domains.covers(plan.network.domains, host)
-        ]
-        chosen |= dict.fromkeys(_NO_PROXY_VARIABLES, ",".join(own))
-    return chosen | dict(plan.request.env)
+    return tuple(chosen.items())
+
+
+def upstream_proxy(machine: Machine) -> Variables:
+    names = (*PROXY_VARIABLES, *NO_PROXY_VARIABLES)
+    return tuple((name, machine.environ[name]) for name in names if name in machine.environ)

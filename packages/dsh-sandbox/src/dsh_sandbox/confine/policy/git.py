@@ -8,8 +8,8 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .places import system_program
-from .request import Machine
+from ..request import Machine
+from .paths import system_program
 
 # The rest of a global configuration can hold tokens, or name programs that are hidden.
 _CARRIED_OVER = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|excludesfile)|safe\.directory)$"

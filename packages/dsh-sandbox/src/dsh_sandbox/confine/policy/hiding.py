@@ -1,4 +1,4 @@
-"""The view that every mode starts from: the host read-only, and its secrets out of sight."""
+"""The rules that every mode starts from: the host read-only, and its secrets out of sight."""
 
 import os
 import re
@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from ..settings import Settings, ssh_control_folder
-from . import places
+from ...settings import Settings, ssh_control_folder
+from ..request import Machine
+from . import known_paths
 from .git import Identity
-from .request import Machine
-from .view import Kind, View
+from .paths import is_system, resolve, upwards, within
+from .rules import Draft, Intent
 
 # Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
 _MAX_ENTRIES_BOUND = 200
@@ -20,40 +21,42 @@ _REMEMBER_SECONDS = 10
 _TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
 
 
-def base_view(machine: Machine, settings: Settings, identity: Identity) -> View:
+def base_rules(machine: Machine, settings: Settings, identity: Identity) -> Draft:
     """Later steps overrule earlier ones."""
-    view = View()
+    files = Draft()
     # 1. Temporary folders are private, and each home shows only what has no dot.
-    for folder in places.PRIVATE_FOLDERS:
-        view.put(Kind.PRIVATE, folder)
+    for folder in known_paths.PRIVATE_FOLDERS:
+        files.put(Intent.PRIVATE, folder)
     for home in machine.homes:
-        _cover_home(view, home)
+        _cover_home(files, home)
     for home in machine.homes[:1]:
-        for name in places.SCRATCH:
-            view.put(Kind.PRIVATE, os.path.join(home, name))
-        view.put(Kind.FILE, os.path.join(home, ".gitconfig"), identity.config)
+        for name in known_paths.SCRATCH:
+            files.put(Intent.PRIVATE, os.path.join(home, name))
+        files.put(Intent.FILE, os.path.join(home, ".gitconfig"), identity.config)
     # 2. Toolchains come back,
     for path in _genuine((*_toolchains(machine), *identity.files), machine):
-        view.show(path)
+        files.show(path)
     # 3. without their credentials, and without Hermes' own folders,
     for path in (*_credentials(machine), *machine.hermes_homes, ssh_control_folder()):
-        view.hide(path)
+        files.hide(path)
     for path in _system_secrets() if os.getuid() == 0 else ():
         if os.path.isfile(path):
-            view.put(Kind.SEAL, path)
+            files.put(Intent.DENY, path)
         else:
-            view.hide(path)
-    # 4. of which only the skills and the Kanban task's workspace come back.
+            files.hide(path)
+    # 4. of which only the skills, the user's attachments and the Kanban task's workspace come back.
     for home in machine.hermes_homes[:1]:
-        view.show(os.path.join(home, "skills"))
-        view.hide(os.path.join(home, "skills", ".hub"))
+        for name in known_paths.HERMES_SHOWN:
+            files.show(os.path.join(home, name))
+        for name in known_paths.HERMES_HIDDEN:
+            files.hide(os.path.join(home, name))
     for path in kanban_workspace(machine):
-        view.show(path)
+        files.show(path)
     # 5. The operator has the last word: the deeper path wins, and on the same path `hide` does.
     wishes = [(path, False) for path in exposed(machine, settings)] + [(path, True) for path in settings.hide]
     for path, hidden in sorted(wishes, key=lambda wish: (os.path.realpath(wish[0]), wish[1])):
-        (view.hide if hidden else view.show)(path)
-    return view
+        (files.hide if hidden else files.show)(path)
+    return files
 
 
 def kanban_workspace(machine: Machine) -> tuple[str, ...]:
@@ -72,18 +75,16 @@ def _genuine(paths: Iterable[str], machine: Machine) -> list[str]:
         path
         for path in paths
         if path.startswith("/")
-        and (real := places.resolve(path))
+        and (real := resolve(path))
         and (real == path or not _crosses_a_planted_link(os.path.normpath(path), machine))
     ]
 
 
 def _crosses_a_planted_link(path: str, machine: Machine) -> bool:
-    for link in filter(os.path.islink, places.upwards(path)):
+    for link in filter(os.path.islink, upwards(path)):
         folder = os.path.realpath(os.path.dirname(link))
-        never_writable = (
-            places.is_system(folder) or in_dot_entry(folder, machine) or _holds_a_home(folder, machine)
-        )
-        if not never_writable and not places.within(os.path.realpath(link), folder):
+        never_writable = is_system(folder) or in_dot_entry(folder, machine) or _holds_a_home(folder, machine)
+        if not never_writable and not within(os.path.realpath(link), folder):
             return True
         if _crosses_a_planted_link(os.path.normpath(os.path.join(folder, os.readlink(link))), machine):
             return True
@@ -95,57 +96,57 @@ def in_dot_entry(path: str, machine: Machine) -> bool:
 
 
 def _holds_a_home(path: str, machine: Machine) -> bool:
-    return any(places.within(home, path) for home in (*machine.homes, *machine.hermes_homes))
+    return any(within(home, path) for home in (*machine.homes, *machine.hermes_homes))
 
 
-def _cover_home(view: View, home: str) -> None:
+def _cover_home(files: Draft, home: str) -> None:
     try:
         with os.scandir(home) as listing:
             entries = list(listing)
     except OSError:
-        view.put(Kind.EMPTY, home)
+        files.put(Intent.EMPTY, home)
         return
     plain = [entry for entry in entries if not entry.name.startswith(".")]
-    if home == "/" or home in places.PRIVATE_FOLDERS:
+    if home == "/" or home in known_paths.PRIVATE_FOLDERS:
         pass  # Containers have such homes, and their own rule stands.
     elif len(plain) > _MAX_ENTRIES_BOUND:
-        view.show(home)
+        files.show(home)
     else:
-        view.put(Kind.EMPTY, home)
+        files.put(Intent.EMPTY, home)
         for entry in plain:
             if entry.is_symlink():
-                view.put(Kind.LINK, entry.path, os.readlink(entry.path))
+                files.put(Intent.LINK, entry.path, os.readlink(entry.path))
             elif os.access(entry.path, os.F_OK):  # A dead network mount would stop bubblewrap.
-                view.put(Kind.SHOW, entry.path)
+                files.put(Intent.SHOW, entry.path)
     for entry in entries:
         if not entry.name.startswith("."):
             continue
         if not entry.is_symlink():
-            view.put(Kind.HIDE, entry.path)
+            files.put(Intent.HIDE, entry.path)
         # Dotfile managers keep the real thing elsewhere.
         elif os.path.exists(real := os.path.realpath(entry.path)) and not (
-            places.is_system(real) or places.within(home, real)
+            is_system(real) or within(home, real)
         ):
-            view.put(Kind.HIDE, real)
+            files.put(Intent.HIDE, real)
 
 
 def _toolchains(machine: Machine) -> Iterator[str]:
-    yield from places.SYSTEM_TOOLCHAINS
+    yield from known_paths.SYSTEM_TOOLCHAINS
     for home in machine.homes:
-        yield from (f"{home}/{name}" for name in places.TOOLCHAINS)
+        yield from (f"{home}/{name}" for name in known_paths.TOOLCHAINS)
     too_wide = {
-        *places.PRIVATE_FOLDERS,
-        *(f"{home}/{name}" for home in machine.homes for name in places.SCRATCH),
+        *known_paths.PRIVATE_FOLDERS,
+        *(f"{home}/{name}" for home in machine.homes for name in known_paths.SCRATCH),
     }
     out_of_sight = (
         *(f"{home}/." for home in machine.homes),
-        *(f"{folder}/" for folder in places.PRIVATE_FOLDERS),
+        *(f"{folder}/" for folder in known_paths.PRIVATE_FOLDERS),
     )
     on_path = dict.fromkeys(machine.environ.get("PATH", "").split(":"))
     needed = [path for folder in on_path if folder.startswith(out_of_sight) for path in _installation(folder)]
-    needed += [machine.environ.get(name, "") for name in places.TOOLCHAIN_VARIABLES]
+    needed += [machine.environ.get(name, "") for name in known_paths.TOOLCHAIN_VARIABLES]
     for path in needed:
-        real = path.startswith(out_of_sight) and places.resolve(path)
+        real = path.startswith(out_of_sight) and resolve(path)
         if real and real not in too_wide and not _holds_a_home(real, machine):
             yield path
 
@@ -158,11 +159,11 @@ def _installation(programs: str) -> list[str]:
 
 
 def _credentials(machine: Machine) -> Iterator[str]:
-    yield places.MANAGED_HERMES
+    yield known_paths.MANAGED_HERMES
     for home in machine.homes:
-        yield from (f"{home}/{name}" for name in places.CREDENTIALS)
-        yield from (path for name in places.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
-    for name in places.CREDENTIAL_VARIABLES:
+        yield from (f"{home}/{name}" for name in known_paths.CREDENTIALS)
+        yield from (path for name in known_paths.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
+    for name in known_paths.CREDENTIAL_VARIABLES:
         for path in filter(os.path.isabs, machine.environ.get(name, "").split(":")):
             real = os.path.realpath(path)
             if os.path.isfile(real) or (os.path.isdir(real) and not _holds_a_home(real, machine)):
@@ -173,13 +174,13 @@ def _credentials(machine: Machine) -> Iterator[str]:
 
 def _system_secrets() -> tuple[str, ...]:
     """What root may read in the system's configuration, and other users may not."""
-    folder = os.path.realpath(places.SYSTEM_CONFIG)
+    folder = os.path.realpath(known_paths.SYSTEM_CONFIG)
     return _closed_to_others(folder, (os.stat(folder).st_ctime_ns, time.monotonic() // _REMEMBER_SECONDS))
 
 
 @lru_cache(maxsize=1)
 def _closed_to_others(root: str, _freshness: object) -> tuple[str, ...]:
-    found = [os.path.join(root, name) for name in places.SYSTEM_KEY_FOLDERS]
+    found = [os.path.join(root, name) for name in known_paths.SYSTEM_KEY_FOLDERS]
     groups, pending = {os.getgid(), *os.getgroups()}, [root]
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
@@ -201,24 +202,5 @@ def _holds_token(path: str) -> bool:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             return bool(_TOKEN.search(file.read()))
-    except OSError:
-        return False
-
-
-def host_sockets() -> set[str]:
-    """The Unix sockets that host processes have bound to an absolute path at this moment."""
-    with open("/proc/net/unix", encoding="utf-8", errors="surrogateescape") as table:
-        named = {row[7] for line in table if len(row := line.rstrip("\n").split(None, 7)) == 8}
-    candidates = {path for path in named if path.startswith("/")}
-    # ssh, among others, binds a temporary name and then moves it within its folder.
-    for folder in {os.path.dirname(path) for path in candidates if not os.path.exists(path)}:
-        with suppress(OSError):
-            candidates.update(os.path.join(folder, name) for name in os.listdir(folder))
-    return {os.path.realpath(path) for path in candidates if _is_socket(path)}
-
-
-def _is_socket(path: str) -> bool:
-    try:
-        return stat.S_ISSOCK(os.stat(path).st_mode)
     except OSError:
         return False

@@ -1,10 +1,9 @@
-"""What is known about the places on a Linux machine, and a few questions to ask of a path."""
-
-import os
-import shutil
-from collections.abc import Iterable, Iterator
+"""The tables of paths: what is private, what is a toolchain, what is hidden, and what is never writable."""
 
 PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+
+KERNEL_TREES = ("/proc", "/sys", "/dev", "/run")
+RESOLVER = "/etc/resolv.conf"
 
 # Never a writable workspace, nor is anything below them.
 SYSTEM_TREES = (
@@ -48,6 +47,13 @@ SYSTEM_CONFIG = "/etc"
 SYSTEM_KEY_FOLDERS = ("ssh", "ssl/private")
 MANAGED_HERMES = "/etc/hermes"
 
+# All that is shown of Hermes' own folder: the skills, and the files that the user sent in a chat.
+HERMES_SHOWN = (
+    *("skills", "attachments", "images", "cache/documents", "cache/images", "cache/audio", "cache/videos"),
+    *("document_cache", "image_cache", "audio_cache", "video_cache"),
+)
+HERMES_HIDDEN = ("skills/.hub",)
+
 # The paths from here on are relative to HOME.
 TOOLCHAINS = (
     *(".pyenv", ".virtualenvs", ".venv", ".venvs", ".conda/envs", ".pixi", ".rye", ".local/pipx"),
@@ -60,7 +66,7 @@ TOOLCHAINS = (
     *(".config/git/ignore", ".config/git/attributes"),
 )
 
-# Hidden even inside a toolchain or a folder on PATH.
+# Hidden even inside a toolchain or a folder on PATH. Every other dot-entry of HOME is hidden anyway.
 CREDENTIALS = (
     *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".local/share/gem/credentials"),
     *(".local/share/uv/credentials", ".nvm/.npmrc", ".bun/.bunfig.toml", ".ssh", ".gnupg", ".aws"),
@@ -71,44 +77,3 @@ MAYBE_CREDENTIALS = (".cargo/config", ".cargo/config.toml")
 
 # Empty, writable and discarded, for the tools that cannot do without them.
 SCRATCH = (".cache", ".config", ".local", ".npm")
-
-
-def within(path: str, folder: str) -> bool:
-    """Whether a normalised path is the folder or lies below it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
-
-
-def upwards(path: str) -> Iterator[str]:
-    """An absolute path, then each folder above it."""
-    while path != "/":
-        yield path
-        path = path[: path.rindex("/")] or "/"
-    yield "/"
-
-
-def resolve(path: str) -> str | None:
-    """Where a path leads, or None if nowhere. The kernel answers ten times faster than realpath does."""
-    if not os.access(path, os.F_OK):
-        return None
-    try:
-        descriptor = os.open(path, os.O_PATH)
-    except OSError:
-        return None
-    try:
-        return os.readlink(f"/proc/self/fd/{descriptor}")
-    finally:
-        os.close(descriptor)
-
-
-def is_system(path: str) -> bool:
-    nearest = next(p for p in upwards(path) if p in SYSTEM_TREES or p in SYSTEM_FOLDERS)
-    return nearest == path or nearest in SYSTEM_TREES
-
-
-def system_program(name: str) -> str | None:
-    """Find a program without PATH, which may name a folder that an earlier command could write to."""
-    return shutil.which(name, path="/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin")

@@ -5,14 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...errors import SandboxError
+from ...errors import Denied, SandboxError
 from ...settings import Settings
-from .. import places, policy, run
-from ..bwrap import Overlay
-from ..launch import Streams
-from ..policy import Plan
-from ..request import Machine, Mode, Request
-from ..survey import survey
+from .. import run
+from ..backend import Streams
+from ..policy import Overlay, Plan, make_plan, make_policy, protected_files
+from ..request import Machine, Mode, Request, Scope
 from . import apply, changes
 from .changes import Change
 from .store import Preview, Store
@@ -34,65 +32,48 @@ def resume(preview: Preview, plan: Plan, streams: Streams) -> tuple[run.Outcome,
         raise SandboxError("SANDBOX_BUSY", f"Preview {preview.id} is half applied. Apply it again to finish.")
     if record.running_since is not None:
         changes.read(preview)  # Hermes died during the last command.
-    _protect(preview, plan)
     # Saved first, so that no change can reach the overlay without its command being on record.
     record.scripts = list(dict.fromkeys([*record.scripts, *plan.request.scripts]))
     record.running_since = time.time_ns()
     preview.save()
-    overlay = Overlay(
-        str(preview.folder), os.getuid(), os.getgid(), places.system_program("mount") or "mount"
-    )
-    outcome = run.execute(plan, streams, overlay)
+    overlay = Overlay(str(preview.folder), changes.replaced(preview))
+    outcome = run.execute(plan.request, plan.machine, plan.settings, streams, overlay=overlay)
     made = changes.read(preview)
-    protected = (os.path.relpath(path, preview.upper.root) for path in survey(preview.upper.root).stamps())
+    found = protected_files.find(protected_files.Search(overlay.upper))
+    protected = protected_files.stamps(found.protected | found.unlisted)
     written = {change.path for change in made if change.after}
-    return replace(outcome, new_protected=sorted(written.intersection(protected))), made
-
-
-def _protect(preview: Preview, plan: Plan) -> None:
-    """As in rw-workspace, but a mount can stand only on what the overlay still has."""
-    surveys = policy.survey_plan(plan)
-    for found in surveys:
-        for paths in (found.protected, found.env_files, found.unlisted):
-            paths -= changes.shadowed(preview, paths)
-    policy.protect(plan, surveys)
-    if plan.network.on:
-        for path in survey(preview.upper.root).env_files:
-            if os.path.isfile(path) and not os.path.islink(path):
-                policy.hide_from_network(
-                    plan, preview.record.workspace + path.removeprefix(preview.upper.root)
-                )
+    new = written.intersection(os.path.relpath(path, overlay.upper) for path in protected)
+    return replace(outcome, new_protected=sorted(new)), made
 
 
 def keep(
     preview: Preview,
     machine: Machine,
     settings: Settings,
-    approve: Callable[[Sequence[str]], None],
-    interrupted: Callable[[], bool],
+    approve: Callable[[Sequence[Change]], None] = lambda made: None,
+    before_writing: Callable[[Sequence[Change]], None] = lambda made: None,
+    interrupted: Callable[[], bool] = lambda: False,
 ) -> tuple[list[Change], list[str]]:
     """Apply the preview and remove it. Returns the changes, and the new files of the protected kinds."""
     workspace = preview.record.workspace
     if os.path.realpath(workspace) != workspace or not os.path.isdir(workspace):
         raise _conflict(preview, ["."])
-    # The settings may have changed since the commands ran.
-    plan = policy.make_plan(Request((), workspace, workspace, Mode.PREVIEW), machine, settings)
-    # Before the look at the host, because the user may take minutes to answer.
-    approve(preview.record.scripts)
-    surveys = policy.survey_plan(plan)
-    before = run.stamps_of(surveys)
+    # The settings may have changed since the commands ran, and nobody should be asked in vain.
+    make_plan(Request((), workspace, workspace, Mode.WRITE), machine, settings)
     made = changes.read(preview)
+    # Before the look at the host, because the user may take minutes to answer.
+    approve(made)
+    policy = make_policy(Scope(workspace, Mode.WRITE), machine, settings)
+    before = protected_files.stamps(policy.protected)
     if conflicts := apply.conflicts(preview, made):
         raise _conflict(preview, conflicts)
     paths = {os.path.normpath(os.path.join(workspace, change.path)) for change in made}
-    if not preview.record.applying:
-        policy.protect(plan, surveys)
-        if barred := sorted(path for path in paths if not plan.view.can_write(path)):
-            message = f"The preview changes {barred[0]}, which is now protected or hidden. Discard it."
-            raise SandboxError("SANDBOX_DENIED", message)
+    if not preview.record.applying and (barred := sorted(p for p in paths if not policy.files.can_write(p))):
+        raise Denied(f"The preview changes {barred[0]}, which is now protected or hidden. Discard it.")
+    before_writing(made)
     apply.write(preview, made, interrupted)
     preview.remove()
-    return made, run.newly_protected(plan, {path: before[path] for path in before.keys() - paths})
+    return made, run.newly_protected(policy, {path: before[path] for path in before.keys() - paths})
 
 
 def _conflict(preview: Preview, paths: Sequence[str]) -> SandboxError:

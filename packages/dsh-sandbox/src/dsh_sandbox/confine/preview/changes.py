@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .store import Preview
@@ -93,13 +93,11 @@ def _was_copied_up(preview: Preview, path: str) -> bool:
     )
 
 
-def shadowed(preview: Preview, paths: Collection[str]) -> set[str]:
-    """Those of the host's absolute paths in whose place the overlay has something else, or nothing."""
+def replaced(preview: Preview) -> frozenset[str]:
+    """The host's absolute paths in whose place the overlay has something else, or nothing."""
     record = preview.record
-    replaced = {*record.wiped, *(path for path, state in record.base.items() if not is_folder(state))}
-    return {
-        path for path in paths if not replaced.isdisjoint(lineage(os.path.relpath(path, record.workspace)))
-    }
+    paths = {*record.wiped, *(path for path, state in record.base.items() if not is_folder(state))}
+    return frozenset(os.path.join(record.workspace, path) for path in paths)
 
 
 def summarise(changes: Sequence[Change]) -> dict[str, list[str]]:

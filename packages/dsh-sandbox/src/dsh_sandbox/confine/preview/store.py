@@ -13,8 +13,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..._common.validation import check_value
 from ...errors import SandboxError
-from ..places import system_program
+from ..policy.paths import system_program
 from .tree import State, Tree
 
 _FORMAT = 1
@@ -96,8 +97,8 @@ class Store:
             if fields.pop("format") > _FORMAT:
                 message = f"Preview {preview_id} was made by a newer dsh-sandbox. Upgrade to use it."
                 raise SandboxError("SANDBOX_BAD_PREVIEW", message)
-            fields["base"] = {at: state and State(*state) for at, state in fields["base"].items()}
-            return Record(**fields)
+            record: Record = check_value(Record, fields, "record")
+            return record
         except (ValueError, KeyError, TypeError, AttributeError):
             message = (
                 f"The record of preview {preview_id} is damaged. Its files are in {path.parent / 'upper'}."

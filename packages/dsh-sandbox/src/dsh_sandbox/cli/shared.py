@@ -1,0 +1,42 @@
+"""What the commands `run` and `preview` start from, and how they talk about files."""
+
+from collections.abc import Sequence
+from typing import TextIO
+
+from .. import settings
+from .._common import console
+from ..confine.preview.changes import Change, summarise
+from ..confine.request import Machine
+from ..host import hermes, session
+from ..streams import Sink
+
+
+def load() -> tuple[settings.Settings, Machine]:
+    chosen = settings.load(hermes.config(), hermes.config_slips(settings.PLUGIN, settings.NAMES))
+    return chosen, Machine.current(session.homes())
+
+
+def sink(stream: TextIO) -> Sink:
+    def write(data: bytes) -> None:
+        stream.buffer.write(data)
+        stream.buffer.flush()
+
+    return write
+
+
+def escaped(text: str) -> str:
+    """A command chooses file names. Unlike `console.printable`, this shows what was there, on one line."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def tell(text: str) -> None:
+    console.remark(f"dsh-sandbox: {escaped(text)}")
+
+
+def warn_about(protected: Sequence[str]) -> None:
+    for path in protected:
+        tell(f"the command made {path}, which the host may later execute. Review it.")
+
+
+def counted(made: Sequence[Change]) -> str:
+    return ", ".join(f"{len(paths)} {how}" for how, paths in summarise(made).items())

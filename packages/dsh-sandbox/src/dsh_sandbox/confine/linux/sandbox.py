@@ -1,0 +1,44 @@
+"""A sandbox made with bubblewrap. Each command gets namespaces of its own, built from the one policy."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from ...streams import ShouldStop
+from ..backend import Command
+from ..policy import Policy
+from . import launch, mounts
+from .features import Features
+from .process import LinuxProcess
+
+
+@dataclass(frozen=True, slots=True)
+class LinuxBackend:
+    features: Features
+
+    def start(self, policy: Policy) -> "LinuxSandbox":
+        return LinuxSandbox(policy, self.features)
+
+
+class LinuxSandbox:
+    """A command dies with the thread that spawned it, so that thread must live until the command ends."""
+
+    def __init__(self, policy: Policy, features: Features) -> None:
+        self._policy, self._features = policy, features
+        self._processes = ExitStack()
+
+    def spawn(self, command: Command, should_stop: ShouldStop = lambda: None) -> LinuxProcess:
+        policy, features = self._policy, self._features
+        needed = mounts.mounts_for(
+            policy.files,
+            programs=launch.first_process_needs(policy, features),
+            sockets=() if features.landlock else mounts.host_sockets(),
+        )
+        process = LinuxProcess(policy, features, should_stop)
+        with ExitStack() as on_failure:
+            on_failure.callback(process.close)
+            process.start(command, needed)
+            self._processes.push(on_failure.pop_all())
+        return process
+
+    def close(self) -> None:
+        self._processes.close()

@@ -1,0 +1,24 @@
+"""Turn the settings and the machine into one finished, frozen Policy: what to read, write and hide.
+
+It knows nothing of how a policy is carried out, and a policy holds no command.
+"""
+
+from .build import Plan, make_plan, make_policy, why_not_writable
+from .model import Limits, Network, Overlay, Policy
+from .protected_files import GuardedFiles
+from .rules import Intent, Rule, Rules
+
+__all__ = [
+    "GuardedFiles",
+    "Intent",
+    "Limits",
+    "Network",
+    "Overlay",
+    "Plan",
+    "Policy",
+    "Rule",
+    "Rules",
+    "make_plan",
+    "make_policy",
+    "why_not_writable",
+]

@@ -1,0 +1,66 @@
+"""The policy: all that a back end needs to know, as values that nothing can change."""
+
+from dataclasses import dataclass, field
+
+from .protected_files import Search
+from .rules import Rules
+
+Variables = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    shared: bool = False
+    """The host's own network."""
+    domains: tuple[str, ...] = ()
+    """Reached through the proxy."""
+    operator_domains: tuple[str, ...] = ()
+    """A private address that is listed here may be what an allowed name resolves to."""
+    upstream: Variables = field(default=(), repr=False)
+    """The variables that name the user's own proxy. They can hold a login, and stay outside."""
+
+    @property
+    def on(self) -> bool:
+        return self.shared or bool(self.domains)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """0 lifts a limit."""
+
+    memory_mb: int
+    processes: int
+    file_mb: int
+    private_folder_mb: int
+
+
+@dataclass(frozen=True, slots=True)
+class Overlay:
+    """Where the changes to the workspace are held."""
+
+    folder: str
+    """Holds `upper`, `work`, and `lower`, which is a symlink to the workspace."""
+    replaced: frozenset[str] = frozenset()
+    """The host's paths in whose place the overlay has something else, or nothing."""
+
+    @property
+    def upper(self) -> str:
+        return f"{self.folder}/upper"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    workspace: str
+    home: str | None
+    files: Rules
+    writable: tuple[str, ...]
+    """The host folders that a command, or the applying of its preview, can change."""
+    overlay: Overlay | None
+    network: Network
+    variables: Variables = field(repr=False)
+    limits: Limits
+    searches: tuple[Search, ...]
+    """Where the protected files were looked for. Searching again shows the ones that a command made."""
+    protected: frozenset[str]
+    guarded: frozenset[str]
+    """Those of the protected files that only the caller's own rules protect."""

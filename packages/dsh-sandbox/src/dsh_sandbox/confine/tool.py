@@ -1,0 +1,1 @@
+from ..tool.sandbox import handle as handle

@@ -1,0 +1,46 @@
+"""Treat a command of ours as Hermes treats one of the terminal tool's."""
+
+import logging
+from collections.abc import Callable
+
+from . import needs
+
+UNCONFINED_TOOLS = frozenset({"terminal", "execute_code", "browser_exec"})
+"""Hermes' tools that run the model's code on the host."""
+EDITOR_PLATFORM = "acp"
+INSTRUCTION_FOLDERS = (".hermes",)
+
+
+def denial(command: str) -> str | None:
+    """Why the operator's `approvals.deny` forbids a command. It asks nobody."""
+    rule = needs.DENY_RULE(command)
+    return rule and f"It matches the rule {rule!r} in approvals.deny. Do not retry or rephrase it."
+
+
+def objection(command: str, backend: str) -> str | None:
+    """Why Hermes' dangerous-command guard rejects a command, after asking the user if it must."""
+    verdict = needs.COMMAND_GUARD(command, backend, approval_callback=needs.APPROVAL_CALLBACK())
+    return None if verdict["approved"] is True else str(verdict.get("message") or "It was not approved.")
+
+
+def redactor(command: str) -> Callable[[str], str]:
+    """What the terminal tool does to this command's output. Escapes can split a secret, so they go first."""
+    strip, redact = needs.STRIP_ESCAPES.get(), needs.REDACT_OUTPUT.get()
+    return lambda output: str(redact(strip(output), command))
+
+
+def record_result(command: str, cwd: str, session_id: str, exit_code: int, output: str) -> None:
+    """Let a test run count for `verify_on_stop`. The command has run, so this never raises."""
+    try:
+        if record := needs.RECORD_VERIFICATION.find():
+            record(command=command, cwd=cwd, session_id=session_id, exit_code=exit_code, output=output)
+    except Exception:
+        logging.getLogger(__name__).exception("Hermes could not be told of a command's result")
+
+
+def instruction_names() -> tuple[str, ...]:
+    """Patterns for the names of the files whose change Hermes asks the user about. Hermes 0.19 has none."""
+    if not needs.INSTRUCTION_NAMES.applies:
+        return ()
+    enabled, extra = needs.INSTRUCTION_SETTINGS()
+    return (*sorted(needs.INSTRUCTION_NAMES.get()), *extra) if enabled else ()

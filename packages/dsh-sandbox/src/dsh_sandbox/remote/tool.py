@@ -1,0 +1,1 @@
+from ..tool.remote import handle as handle
