@@ -44,7 +44,7 @@ def test_run_and_check(hermes_runner, verifier, server):
             call("sandbox", cmd="seq 1000000"),
             call("terminal", command="cd sub"),
             call("sandbox", cmd="pwd; cat key.txt"),
-            call("sandbox", cmd="true", mode="rw"),
+            call("sandbox", cmd="true", timeout=601),
         ],
     )
     check, refused, made, offline, online, late, long, moved, bad = (

@@ -1,9 +1,10 @@
 """Where a tool call comes from: its profile, its directory, its conversation and its model."""
 
+import os
 from contextlib import closing
 
 from .._common import profile
-from . import hermes, needs, writes
+from . import access, hermes, needs, writes
 
 # Hermes' limit for the smallest context window that it accepts.
 _SMALLEST_RESULT_LIMIT = 39_321
@@ -17,7 +18,9 @@ def homes() -> tuple[str, str]:
 def current_directory(task_id: str) -> str:
     """Where the agent is, after any `cd` in the terminal. Under `chat -q`, 0.22's file tools miss it."""
     task, key, folder = task_id or "default", needs.TERMINAL_KEY.find(), needs.TERMINAL_FOLDER.find()
-    return str(needs.RESOLVE_PATH((key and folder and folder(key(default="") or task)) or ".", task))
+    here = str(needs.RESOLVE_PATH((key and folder and folder(key(default="") or task)) or ".", task))
+    # With a terminal elsewhere, the agent's directory is another machine's.
+    return here if os.path.isdir(here) or access.terminal_backend(task) == "local" else os.getcwd()
 
 
 def result_limit() -> int:
