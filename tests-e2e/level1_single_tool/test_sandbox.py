@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.server
 import json
+import re
 import threading
 
 import psutil
@@ -282,7 +283,8 @@ def test_approvals_stop_and_a_killed_gateway(hermes_runner, verifier):
         hermes_runner.play(f"Clean {chat}", script)
         first = len(hermes_runner.endpoint.requests)
         gw.post(chat, f"Clean {chat}")
-        gw.wait_until(lambda: any("/approve" in reply and RISKY in reply for reply in gw.replies(chat)))
+        # A Hermes without its translations shows the question's key.
+        gw.wait_until(lambda: re.search(rf"(?s){RISKY}.*/approve|exec_approval", "".join(gw.replies(chat))))
         gw.post(chat, word)
         gw.wait_until(lambda: "Done." in gw.replies(chat))
         return hermes_runner.run_since(first, "").results[-1].json

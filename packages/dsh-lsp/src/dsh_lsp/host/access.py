@@ -52,7 +52,7 @@ def refusal(
     try:
         if _is_isolated():
             return f"{_ISOLATED} The operator can run `{_END_ISOLATION}` and restart Hermes."
-        platform = _platform(task_id, session_id)
+        platform = platform_of(task_id, session_id)
         if platform is None:
             return "Hermes did not say which platform this call comes from. Send a new message and try again."
         if platform not in {name.lower() for name in platforms} and _withheld(toolset, platform):
@@ -132,7 +132,8 @@ def _withheld(toolset: str, platform: str) -> bool:
     )
 
 
-def _platform(*ids: str) -> str | None:
+def platform_of(*ids: str) -> str | None:
+    """The platform of the task or conversation with one of these ids; None if Hermes has not said."""
     if bound := str(needs.SESSION_VARIABLE("HERMES_SESSION_PLATFORM", "")):
         return bound.lower()
     with _lock:
@@ -160,5 +161,5 @@ def _on_turn(session_id: str = "", task_id: str = "", platform: str = "", **_: o
 def _on_subagent(
     parent_session_id: str = "", child_session_id: str = "", child_subagent_id: str = "", **_: object
 ) -> None:
-    if platform := _platform(parent_session_id):
+    if platform := platform_of(parent_session_id):
         _remember(platform, child_session_id, child_subagent_id)
