@@ -199,7 +199,9 @@ def test_manual_only_gives_commands_that_work_and_leave_the_users_python_alone(c
     succeeding(managed, *installer(clone, "--manual-only", "--yes"))
     assert working_plugins(managed) == (set(), set())
     assert len(catalog_entries(managed.runs[-1].requests[0], "lsp-code-navigation")) == 1
-    assert "cart.py" in succeeding(managed, "dsh-lsp", "references", "pricing.py:1:5")
+    assert "cart.py" in succeeding(
+        managed, "dsh-lsp", "references", "--file", "pricing.py", "--symbol", "price"
+    )
     managed.write("seen.yaml", "goal: Look.\nchecks: ['echo \"$PATH|$PYTHONPATH\" > seen']\n")
     succeeding(managed, "dsh-loopguard", "loop", "pass", "seen.yaml")
     path, _, python_path = (managed.workspace / "seen").read_text().strip().partition("|")
