@@ -24,7 +24,8 @@ QUIET_CONFIG = {
     "model_catalog": {"enabled": False},
     "compression": {"enabled": False},
     "lsp": {"enabled": False},
-    "agent": {"verify_on_stop": False},
+    # The probe runs pip at each start, and what it says of the machine depends on the load.
+    "agent": {"verify_on_stop": False, "environment_probe": False},
     "auxiliary": {"title_generation": {"enabled": False}},
     "memory": {"nudge_interval": 0},
     "skills": {"creation_nudge_interval": 0},
