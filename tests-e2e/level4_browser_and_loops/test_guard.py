@@ -116,7 +116,7 @@ def test_hermes_hard_stop_fires_on_the_same_call(steps):
         with HermesRunner(plugins=plugins) as runner:
             runner.configure(tool_loop_guardrails={"hard_stop_enabled": True})
             run = runner.chat("Go.", steps, check=False)
-            assert "guardrail" in run.output
+            assert "I stopped retrying" in run.output
             return run.results
 
     ours, theirs = results_with(["dsh-loopguard"]), results_with([])
