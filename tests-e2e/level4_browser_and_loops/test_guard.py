@@ -195,12 +195,15 @@ def test_the_background_review_counts_apart(hermes_runner):
 
 
 MCP_SERVER = """
-from mcp.server.fastmcp import FastMCP
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:  # Hermes 0.19 pins version 1 of the library.
+    from mcp.server.fastmcp import FastMCP as MCPServer
 
-server = FastMCP("tickets")
+server = MCPServer("tickets")
 
 
-@server.tool()
+@server.tool(description="Look a ticket up.")
 def look_up(ticket: str) -> str:
     return "The ticket system has nothing new to report for this account since it was last asked."
 
