@@ -349,7 +349,8 @@ def test_a_slip_in_the_configuration_or_a_disabled_toolset_refuses_the_call(herm
 WITHOUT_EACH_NEED = """
 import json, sys, time
 from unittest.mock import patch
-from dsh_lsp import doctor, tool
+from dsh_lsp.cli import doctor
+from dsh_lsp import tool
 from dsh_lsp.host import rules
 from tools.environments.base import set_activity_callback
 

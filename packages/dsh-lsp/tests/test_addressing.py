@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_lsp.actions.translate import dotted
+from dsh_lsp.client.replies import dotted
 
 from .helpers import Project, names, spots
 

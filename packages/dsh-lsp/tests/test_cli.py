@@ -8,7 +8,8 @@ from unittest.mock import Mock
 import pytest
 
 import dsh_lsp
-from dsh_lsp import cli, doctor, navigator
+from dsh_lsp import cli, navigator
+from dsh_lsp.cli import doctor
 from dsh_lsp.host import need
 from dsh_lsp.schema import ACTIONS
 from dsh_lsp.settings import read_settings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_lsp.actions.uses import CHECKED_MATCHES
+from dsh_lsp.analysis.uses import CHECKED_MATCHES
 
 from .helpers import CONFIRMED, UNCONFIRMED, Project, names, spots
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsh_lsp.catalog.servers import SERVERS
-from dsh_lsp.wire.signals import Signals
+from dsh_lsp.client.notifications import Signals
 
 from .helpers import FaultyProject, eventually, is_running, spots
 

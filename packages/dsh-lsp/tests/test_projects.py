@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from dsh_lsp.catalog.languages import GO, PYTHON, RUST, TYPESCRIPT, C
+from dsh_lsp.project.languages import GO, PYTHON, RUST, TYPESCRIPT, C
 from dsh_lsp.project.workspace import workspace_of_file
 
 from .helpers import Project, spots

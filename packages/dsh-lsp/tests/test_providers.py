@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from dsh_lsp.catalog.languages import LANGUAGES
 from dsh_lsp.catalog.providers import load_catalog, parse_catalog
 from dsh_lsp.catalog.servers import SERVERS
 from dsh_lsp.errors import LspError
+from dsh_lsp.project.languages import LANGUAGES
 
 PACKAGE = Path(__file__).parents[1]
 ZLS = '{"servers": {"mine": {\n"command": ["zls", "-v"],\n"extensions": [".zig"]\n}}}'

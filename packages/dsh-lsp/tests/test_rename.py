@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from dsh_lsp.project import rewrite
+from dsh_lsp.editing import commit as rewrite
 
 from .helpers import FaultyProject, Project, spots
 

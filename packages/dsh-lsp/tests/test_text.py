@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_lsp.actions.edits import apply_changes, changes_from
-from dsh_lsp.actions.translate import Range
+from dsh_lsp.client.replies import Range
+from dsh_lsp.editing.changes import apply_changes, changes_from
 from dsh_lsp.project import stamps
+from dsh_lsp.project.paths import to_path, to_uri
 from dsh_lsp.project.search import search_file
 from dsh_lsp.project.sources import whole_word
 from dsh_lsp.project.text import decode, to_col, to_units
-from dsh_lsp.project.uris import to_path, to_uri
 
 from .helpers import Project, spots, unmarked
 

@@ -40,13 +40,13 @@ def _handle(
 
 
 def _add_arguments(parser: Any) -> None:
-    from .arguments import add_arguments
+    from .cli.arguments import add_arguments
 
     add_arguments(parser)
 
 
 def _run_command(arguments: Any) -> None:
-    from .cli import run
+    from .cli.commands import run
 
     # Hermes ignores what a command returns.
     raise SystemExit(run(arguments))

@@ -7,28 +7,30 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from .actions import calls, locate, lookups
-from .actions.diagnostics import diagnostics
+from .actions import callers as calls
+from .actions import lookups
 from .actions.implementations import implementations
-from .actions.locate import Target
+from .actions.query import Query
 from .actions.rename import Plan, rename
-from .actions.view import View
+from .actions.servers import inventory
+from .analysis import targets as locate
+from .analysis.targets import Target
 from .answers import Answer, Body, Place, Places
-from .attempts import attempt
 from .caller import Caller
 from .catalog.providers import Catalog, load_catalog
 from .catalog.servers import Server
+from .client.diagnostics import diagnostics
+from .client.pool import Pool
+from .client.requests import View
+from .client.retries import attempt
 from .deadline import Deadline
 from .errors import LspError
-from .inventory import inventory
+from .project.paths import shown
 from .project.search import Spot
 from .project.sources import Sources
 from .project.text import read_text
 from .project.tree import suffix, tree
-from .project.uris import shown
 from .project.workspace import Workspace, current_project, is_too_wide, workspace_of_file
-from .query import Query
-from .wire.pool import Pool
 
 _Result = TypeVar("_Result")
 _Seat = tuple[tuple[Server, ...], Workspace]

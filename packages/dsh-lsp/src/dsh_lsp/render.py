@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from ._common import errors
+from .actions.query import Query
 from .answers import Answer, Diagnostic, Diagnostics, Hover, Inventory, Outline, Place, Places, ServerStatus
+from .project.paths import shown
 from .project.search import Spot
-from .project.uris import shown
-from .query import Query
 
 DEFAULT_LIMIT = 100
 # Hermes cuts a result at 39,321 characters for the smallest context that it accepts.

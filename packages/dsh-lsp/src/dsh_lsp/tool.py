@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 
 from . import render
+from .actions.query import parse_query
 from .errors import LspError
 from .host import rules
 from .host.need import UnmetNeed
 from .navigator import navigate
-from .query import parse_query
 
 _log = logging.getLogger(__name__)
 

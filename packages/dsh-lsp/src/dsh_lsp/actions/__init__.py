@@ -1,1 +1,1 @@
-"""Turn a query into requests to a server, and its replies into a checked answer."""
+"""One table of actions, and one module for each. They see typed values, and never LSP's JSON."""

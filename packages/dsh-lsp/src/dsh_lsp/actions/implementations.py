@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from ..analysis.related_symbols import header
+from ..analysis.targets import MAX_OUTLINES, Target, may_declare, original
+from ..analysis.uses import find_uses
 from ..answers import Places
+from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
+from ..client.requests import View
 from ..project.search import Spot
-from ..query import Query
-from .kinship import header
-from .locate import MAX_OUTLINES, Target, may_declare, original
-from .translate import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from .uses import find_uses
-from .view import View
+from .query import Query
 
 _CLASS_LINE = re.compile(r"\b(class|struct|impl)\b")
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from ..analysis.targets import MAX_OUTLINES, Target, may_declare, name_parts, original, unresolved
+from ..analysis.uses import find_uses
 from ..answers import Hover, Outline, Place, Places
+from ..client import replies as translate
+from ..client.replies import VALUE_KINDS
+from ..client.requests import View
 from ..project.search import Spot
-from ..query import Query
-from . import translate
-from .locate import MAX_OUTLINES, Target, may_declare, name_parts, original, unresolved
-from .translate import VALUE_KINDS
-from .uses import find_uses
-from .view import View
+from .query import Query
 
 
 def definitions(view: View, target: Target, query: Query) -> Places:

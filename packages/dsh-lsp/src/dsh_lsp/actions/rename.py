@@ -5,22 +5,22 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from ..analysis.targets import Target, original
+from ..analysis.uses import find_uses
 from ..answers import Place, Places, Renaming
 from ..caller import Caller
+from ..client.replies import Range, to_range
+from ..client.requests import View
+from ..editing.changes import Change, apply_changes, changes_from
+from ..editing.commit import Rewrite, commit
 from ..errors import LspError
-from ..project.rewrite import Rewrite, commit
+from ..project.paths import is_inside, to_path
 from ..project.search import Spot
 from ..project.sources import whole_word
 from ..project.text import read_bytes
-from ..project.uris import is_inside, to_path
 from ..project.workspace import is_dependency
-from ..query import Query
 from ..wire.framing import Json
-from .edits import Change, apply_changes, changes_from
-from .locate import Target, original
-from .translate import Range, to_range
-from .uses import find_uses
-from .view import View
+from .query import Query
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
 _CHECKED_MATCHES = 20_000

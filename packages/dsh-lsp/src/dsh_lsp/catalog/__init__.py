@@ -1,1 +1,4 @@
-"""Know the languages and their servers, and how to start each for a project."""
+"""The table of servers, the user's providers.json, and how to start each server for a project.
+
+It sends no request to a server.
+"""

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from ..caller import Caller
+from ..project.paths import is_inside
 from ..project.stamps import Stamp, stamp
-from ..project.uris import is_inside
 from ..project.workspace import Workspace
 from .python_setup import our_prefixes, venvs
 from .servers import Server

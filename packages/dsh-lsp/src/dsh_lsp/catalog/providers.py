@@ -11,11 +11,11 @@ from typing import Annotated, Any
 
 from .._common.validation import Expect, Flag, Texts, as_list, check_fields, whole_number
 from ..errors import LspError
+from ..project.languages import LANGUAGES, Language
 from ..project.text import Unreadable, read_text
 from ..project.tree import suffix
-from .languages import LANGUAGES, Language
+from .launch_options import merged
 from .servers import SERVERS, Server
-from .tailoring import merged
 
 _VERSION = 1
 

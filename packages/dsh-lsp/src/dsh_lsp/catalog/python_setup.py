@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from ..project.paths import is_inside
 from ..project.stamps import stamp
 from ..project.text import peek
-from ..project.uris import is_inside
 from ..project.workspace import Workspace
-from .tailoring import Project, Tailoring
+from .launch_options import Project, Tailoring
 
 _VENV_NAMES = (".venv", "venv", ".env", "env")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")

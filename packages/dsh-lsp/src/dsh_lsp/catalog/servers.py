@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from . import python_setup, tailoring
-from .languages import LANGUAGES, Language
-from .tailoring import Project, Tailoring
+from ..project.languages import LANGUAGES, Language
+from . import launch_options as tailoring
+from . import python_setup
+from .launch_options import Project, Tailoring
 
 
 @dataclass(frozen=True, slots=True)

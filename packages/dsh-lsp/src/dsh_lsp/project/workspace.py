@@ -6,11 +6,11 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..catalog.languages import LANGUAGES, Language
 from .ignores import inherited_rules
+from .languages import LANGUAGES, Language
+from .paths import is_inside
 from .text import peek
 from .tree import NOT_SOURCE
-from .uris import is_inside
 
 _VCS = (".git", ".hg", ".jj")
 _ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *_VCS)

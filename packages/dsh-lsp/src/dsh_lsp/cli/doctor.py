@@ -7,18 +7,18 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import SKILL
-from ._common.doctor import Check, settings_check
-from .answers import Inventory, Places
-from .caller import Caller
-from .catalog.providers import load_catalog
-from .errors import LspError
-from .host import access, hermes, rules
-from .host.need import UnmetNeed
-from .navigator import navigate
-from .query import Query
-from .settings import PLUGIN
-from .wire.pool import Pool
+from .. import SKILL
+from .._common.doctor import Check, settings_check
+from ..actions.query import Query
+from ..answers import Inventory, Places
+from ..caller import Caller
+from ..catalog.providers import load_catalog
+from ..client.pool import Pool
+from ..errors import LspError
+from ..host import access, hermes, rules
+from ..host.need import UnmetNeed
+from ..navigator import navigate
+from ..settings import PLUGIN
 
 _INSTALL = "Run tools/install in a checkout of dsh-tools"
 _LIBRARIES = {

@@ -7,17 +7,17 @@ import tempfile
 from collections.abc import Sequence
 
 from ..caller import Caller
+from ..catalog.launch_options import Project
 from ..catalog.providers import shebang
 from ..catalog.servers import Follows, Server
-from ..catalog.tailoring import Project
 from ..deadline import Deadline
 from ..project.ignores import IGNORE_FILES
+from ..project.paths import to_uri
 from ..project.stamps import Changes, Snapshot, stamp
 from ..project.text import Unreadable, read_text
 from ..project.tree import Listing, suffix, tree
-from ..project.uris import to_uri
 from ..project.workspace import Workspace
-from .connection import ServerGone
+from ..wire.connection import ServerGone
 from .launch import launch
 from .session import Session
 

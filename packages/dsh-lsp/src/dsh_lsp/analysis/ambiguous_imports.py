@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from ..client.requests import View
+from ..project.paths import is_inside
 from ..project.search import Spot
-from ..project.uris import is_inside
 from .cross_check import Uses
-from .locate import module_name
-from .view import View
+from .targets import module_name
 
 _INDENTED_IMPORT = re.compile(r"\s+from\s+[\w.]*?(\w+)\s+import\s")
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from .answers import Inventory, ServerStatus
-from .caller import Caller
-from .catalog.binaries import find_programs, is_alive
-from .catalog.providers import Catalog
-from .catalog.servers import Server
-from .project.workspace import current_project
+from ..answers import Inventory, ServerStatus
+from ..caller import Caller
+from ..catalog.binaries import find_programs, is_alive
+from ..catalog.providers import Catalog
+from ..catalog.servers import Server
+from ..project.workspace import current_project
 
 
 def inventory(catalog: Catalog, running: Sequence[tuple[str, str]], caller: Caller) -> Inventory:

@@ -7,8 +7,8 @@ import time
 from ..answers import Diagnostic, Diagnostics
 from ..project.text import Text
 from ..wire.framing import Json
-from . import translate
-from .view import View
+from . import replies as translate
+from .requests import View
 
 _SEVERITIES = {1: "e", 2: "w", 3: "i", 4: "h"}
 _TSSERVER_REQUEST = "typescript.tsserverRequest"

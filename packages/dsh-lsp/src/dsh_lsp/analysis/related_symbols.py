@@ -6,12 +6,12 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ..answers import Span
+from ..client.replies import TYPE_KINDS
+from ..client.requests import View
+from ..project.paths import is_inside
 from ..project.search import Spot
-from ..project.uris import is_inside
 from ..project.workspace import is_dependency
-from .locate import module_name
-from .translate import TYPE_KINDS
-from .view import View
+from .targets import module_name
 
 _HEADER_LINES = 12
 _MAX_ANCESTORS = 60

@@ -5,16 +5,16 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 
+from ..catalog.launch_options import Tailoring, merged
 from ..catalog.servers import Server
-from ..catalog.tailoring import Tailoring, merged
 from ..deadline import Deadline
+from ..project.paths import to_uri
 from ..project.text import Text
 from ..project.tree import suffix
-from ..project.uris import to_uri
-from .connection import Connection, Refused
-from .framing import Json
-from .process import ServerProcess
-from .signals import Signals
+from ..wire.connection import Connection, Refused
+from ..wire.framing import Json
+from ..wire.process import ServerProcess
+from .notifications import Signals
 
 # Content modified, and cancelled by the server: both mean "ask again".
 _TRANSIENT = (-32801, -32802, -32800)

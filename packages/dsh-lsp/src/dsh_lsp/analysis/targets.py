@@ -5,15 +5,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..actions.query import Query
 from ..answers import Place
-from ..catalog.languages import Language
+from ..client.replies import VALUE_KINDS, dotted
+from ..client.requests import View
 from ..errors import LspError
+from ..project.languages import Language
+from ..project.paths import shown
 from ..project.search import Spot
 from ..project.sources import whole_word
-from ..project.uris import shown
-from ..query import Query
-from .translate import VALUE_KINDS, dotted
-from .view import View
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200

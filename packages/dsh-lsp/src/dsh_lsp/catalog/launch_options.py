@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..project.paths import is_inside
 from ..project.stamps import stamp
 from ..project.text import peek
 from ..project.tree import suffix
-from ..project.uris import is_inside
 from ..project.workspace import Workspace
 
 

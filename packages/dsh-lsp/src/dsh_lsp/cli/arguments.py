@@ -2,8 +2,8 @@
 
 import argparse
 
-from . import __version__
-from ._common.console import add_json_flag
+from .. import __version__
+from .._common.console import add_json_flag
 
 _HELP = {
     "definitions": "where a symbol is defined",

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from .actions.view import View
-from .caller import Caller
-from .deadline import Deadline
-from .errors import LspError
-from .wire.connection import Refused, ServerGone
-from .wire.session import Session
-from .wire.supervisor import Supervisor
+from ..caller import Caller
+from ..deadline import Deadline
+from ..errors import LspError
+from ..wire.connection import Refused, ServerGone
+from .requests import View
+from .session import Session
+from .supervisor import Supervisor
 
 _Result = TypeVar("_Result")
 _MAX_ROUNDS = 4

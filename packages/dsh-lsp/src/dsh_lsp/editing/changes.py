@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from ..client.replies import Range
 from ..project.text import Text, to_col
-from .translate import Range
 
 _LINE_BREAK = re.compile(r"(\r\n|\r|\n)")
 

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 
+from ..client.replies import FUNCTION_KINDS
+from ..client.requests import View
+from ..project.paths import is_inside
 from ..project.search import Spot
 from ..project.tree import tree
-from ..project.uris import is_inside
 from .aliases import follow_aliases
+from .ambiguous_imports import weigh_fallback_imports, weigh_shadowed_modules
 from .cross_check import CrossCheck, Uses
-from .locate import Target, may_declare, module_name, unresolved
-from .shadows import weigh_fallback_imports, weigh_shadowed_modules
-from .translate import FUNCTION_KINDS
-from .view import View
+from .targets import Target, may_declare, module_name, unresolved
 
 CHECKED_MATCHES = 400
 """How many text matches one query puts to the server. A count, not a time, so that answers repeat."""

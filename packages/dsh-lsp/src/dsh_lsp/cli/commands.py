@@ -6,18 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import doctor, render
-from ._common import console, profile
-from ._common.console import remark, say
-from ._common.doctor import report
-from .answers import Answer, Diagnostics, Hover, Inventory, Outline, Place, Places
+from .. import render
+from .._common import console, profile
+from .._common.console import remark, say
+from .._common.doctor import report
+from ..actions.query import Query, parse_query
+from ..answers import Answer, Diagnostics, Hover, Inventory, Outline, Place, Places
+from ..errors import LspError
+from ..host.rules import person_caller
+from ..navigator import navigate
+from ..project.paths import shown
+from ..project.search import Spot
+from . import doctor
 from .arguments import add_arguments
-from .errors import LspError
-from .host.rules import person_caller
-from .navigator import navigate
-from .project.search import Spot
-from .project.uris import shown
-from .query import Query, parse_query
 
 _INCOMPLETE = 3
 _SEVERITY_WORDS = {"e": "error", "w": "warning", "i": "information", "h": "hint"}

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from ..analysis.targets import Target, original
+from ..analysis.uses import find_uses
 from ..answers import Places, Span
+from ..client import replies as translate
+from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
+from ..client.requests import View
 from ..errors import LspError
 from ..project.search import Spot
-from ..query import Query
 from ..wire.connection import Refused
 from ..wire.framing import Json
-from . import translate
-from .locate import Target, original
 from .lookups import definitions
-from .translate import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from .uses import find_uses
-from .view import View
+from .query import Query
 
 _TOP_LEVEL = "<module>"
 _FUNCTION_VALUE = re.compile(r"[=:]\s*(async\s*)?((function|func|lambda)\b|\($|(\([^)]*\)[^=]*|\w+\s*)=>)")

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..answers import Place, Span
+from ..client.requests import View
+from ..client.supervisor import MAX_OPEN
 from ..project.search import Spot
-from ..wire.supervisor import MAX_OPEN
-from .kinship import Kinship
-from .view import View
+from .related_symbols import Kinship
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import LspError
-from .text import read_bytes
+from ..project.text import read_bytes
 
 _ONE_AT_A_TIME = threading.Lock()
 

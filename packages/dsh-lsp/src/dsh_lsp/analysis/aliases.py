@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
+from ..client.requests import View
 from ..project.search import Spot
 from .cross_check import CrossCheck, Uses
-from .locate import module_name
-from .view import View
+from .targets import module_name
 
 _MAX_HOPS = 5
 

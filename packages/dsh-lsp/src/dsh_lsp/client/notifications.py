@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 
 from ..catalog.servers import Server
-from ..project.uris import to_path
-from .framing import Json
+from ..project.paths import to_path
+from ..wire.framing import Json
 
 _ACKNOWLEDGED = re.compile(
     r"window/(workDoneProgress/create|showMessageRequest)|client/unregisterCapability|workspace/\w+/refresh"

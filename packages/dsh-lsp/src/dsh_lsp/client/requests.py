@@ -10,17 +10,17 @@ from ..answers import Place, Span
 from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
+from ..project.paths import is_inside, shown, to_path, to_uri
 from ..project.search import Spot
 from ..project.sources import Sources, whole_word
 from ..project.text import Unreadable, to_col, to_units
 from ..project.tree import suffix
-from ..project.uris import is_inside, shown, to_path, to_uri
 from ..wire.connection import METHOD_NOT_FOUND, Refused
 from ..wire.framing import Json
-from ..wire.session import Session
-from ..wire.supervisor import MAX_OPEN, Supervisor
-from . import translate
-from .translate import Range, Symbol
+from . import replies as translate
+from .replies import Range, Symbol
+from .session import Session
+from .supervisor import MAX_OPEN, Supervisor
 
 _OTHER_WAYS = {
     "implementation": "Use `references` on the base class or interface, or `search` for the method's name.",

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..caller import Caller
 from ..catalog import binaries
+from ..catalog.launch_options import Project
 from ..catalog.servers import Server
-from ..catalog.tailoring import Project
 from ..deadline import Deadline
 from ..errors import LspError
-from .connection import Refused, ServerGone
-from .process import ServerProcess
+from ..wire.connection import Refused, ServerGone
+from ..wire.process import ServerProcess
 from .session import Session
 
 

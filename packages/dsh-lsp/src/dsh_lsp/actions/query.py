@@ -1,0 +1,88 @@
+"""The arguments of one call, checked. No I/O."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from .._common.validation import Expect, Flag, as_word, check_fields, whole_number
+from ..errors import LspError
+from ..schema import ACTIONS
+
+_LARGEST = 10_000_000
+_WHOLE_FILE_ACTIONS = ("symbols", "diagnostics")
+
+
+def _known_action(word: str) -> str:
+    # Models often use LSP's own singular names.
+    for spelling in (word, word + "s"):
+        if spelling in ACTIONS:
+            return spelling
+    raise ValueError(f"one of {', '.join(ACTIONS)}")
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("one line of text")
+    return text.strip()
+
+
+def _path(value: object) -> str:
+    # Not pydantic's `str`, which refuses the name of a file that is not UTF-8.
+    if not isinstance(value, str) or "\0" in value or len(value) > 4096:
+        raise ValueError("a path")
+    return value
+
+
+_Line = Annotated[str, Expect("one line of text", after=_one_line, max_length=4096)]
+_Count = Annotated[int, whole_number(1, _LARGEST)]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    action: Annotated[str, Expect("text", before=as_word, after=_known_action)]
+    file: Annotated[str, Expect("a path", after=_path, type="any")] = ""
+    line: _Count | None = None
+    col: _Count | None = None
+    symbol: _Line = ""
+    include_declaration: Flag = False
+    new_name: _Line = ""
+    apply: Flag = False
+    limit: _Count | None = None
+    offset: Annotated[int, whole_number(0, _LARGEST)] = 0
+
+
+def parse_query(arguments: Mapping[str, object]) -> Query:
+    # Some models fill every unused argument with null or an empty text.
+    given = {name: None if value == "" else value for name, value in arguments.items()}
+    if given.get("action") is None:
+        raise _bad(f"`action` is missing. Give one of {', '.join(ACTIONS)}.")
+    values, problems = check_fields(Query, given, noun="argument")
+    if problems:
+        raise _bad(re.sub(r"^\S+", r"`\g<0>`", problems[0].message))
+    query = Query(**values)
+    if problem := _missing(query):
+        raise _bad(problem)
+    return query
+
+
+def _missing(query: Query) -> str | None:
+    if query.action == "servers":
+        return None
+    if query.action in _WHOLE_FILE_ACTIONS:
+        return None if query.file else f"{query.action} needs `file`."
+    if query.action == "search":
+        return None if query.symbol else "search needs `symbol`: a name, or a part of one."
+    if query.action == "rename" and not query.new_name:
+        return "rename needs `new_name`."
+    if query.line and not query.file:
+        return "`line` needs `file`."
+    if query.col and not query.line:
+        return "`col` needs `line`."
+    if not query.symbol and not query.line:
+        return f"{query.action} needs `symbol`, or `file` with `line` and `col`."
+    return None
+
+
+def _bad(message: str) -> LspError:
+    return LspError("LSP_BAD_ARGS", message)
