@@ -1,17 +1,21 @@
 """The command line, and the plugin's wiring where there is no Hermes."""
 
 import argparse
+import dataclasses
 import json
+import re
+import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 import dsh_lsp
 from dsh_lsp import cli, navigator
+from dsh_lsp.actions.table import ACTIONS, ARGUMENTS
 from dsh_lsp.cli import doctor
 from dsh_lsp.host import need
-from dsh_lsp.schema import ACTIONS
 from dsh_lsp.settings import read_settings
 
 
@@ -74,7 +78,33 @@ def test_every_action_has_a_command():
     assert {case[0].split()[0] for case in CASES} == {*ACTIONS, "doctor"}
 
 
-def test_doctor_names_the_cure(run, project, monkeypatch):
+def test_the_table_declares_every_argument_of_a_query():
+    assert {"action", *(each.name for each in ARGUMENTS)} == {
+        each.name for each in dataclasses.fields(dsh_lsp.Query)
+    }
+
+
+def test_registering_loads_neither_the_core_nor_a_library():
+    script = (
+        "import argparse, sys, dsh_lsp; from unittest.mock import Mock; dsh_lsp.register(ctx := Mock()); "
+        "ctx.register_cli_command.call_args.args[2](argparse.ArgumentParser()); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "dsh_lsp.actions.table" in loaded
+    assert re.findall(r"dsh_lsp\.(?:client|project)|pydantic|ruamel|chardet", loaded) == []
+
+
+def test_the_readmes_program_prints_what_it_says(project):
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    program, output = re.search(r"(?s)```python\n(.*?)```.*?```text\n(.*?)```", readme).groups()
+    project.write({"config.py": "def load(path): ...\n"})
+    project.write({"main.py": 'from config import load as read\n\nread("app.toml")\n'})
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, cwd=project.root, env=project.caller.env, text=True) == output
+    assert [name for name in dsh_lsp.__all__ if f"`{name}" not in readme or not getattr(dsh_lsp, name)] == []
+
+
+def test_doctor_names_the_fix(run, project, monkeypatch):
     def failures():
         status, out, _ = run("doctor --json")
         report = json.loads(out)
@@ -86,7 +116,8 @@ def test_doctor_names_the_cure(run, project, monkeypatch):
     project.providers("{")
     monkeypatch.setattr(doctor, "SKILL", project.root / "missing")
     monkeypatch.setitem(sys.modules, "pathspec", None)
-    assert failures().keys() == {"providers", "skill", "ignore files"}
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert failures().keys() == {"providers", "skill", "ignore files", "encodings"}
 
 
 def test_without_hermes_rules_the_tool_refuses_and_the_command_works(run):

@@ -15,6 +15,7 @@ FUNCTION_CASES = {
     },
     "untyped receiver": {"app.py": "def f(thing):\n    thing.‹save()\n    thing.‹save = None\n"},
     "namesake": {"app.py": "def save(): ...\nsave()\n", "b.py": "def f(save):\n    return save\n"},
+    "a library's symbol under the name": {"app.py": "from os import getcwd as save\nsave()\n"},
     "other symbol under the name": {
         "other.py": "def fetch(): ...\n",
         "app.py": "from other import fetch as save\nsave()\n",
@@ -69,6 +70,15 @@ FUNCTION_CASES = {
 
 @pytest.mark.parametrize("files", FUNCTION_CASES.values(), ids=FUNCTION_CASES)
 def test_uses_of_a_function(project, files):
+    project.write(LIB | files).check_references(file="lib.py", symbol="save")
+
+
+def test_the_first_requests_that_lead_into_tys_stubs_are_all_answered(project):
+    """With a new cache folder ty unpacks each stub at its first use, and two requests for one collide."""
+    names = ["os.getcwd", "json.dumps", "shlex.quote", "glob.escape", "heapq.merge", "textwrap.dedent"]
+    files = {
+        f"use_{name[:2]}.py": "from {} import {} as save\nsave()\n".format(*name.split(".")) for name in names
+    }
     project.write(LIB | files).check_references(file="lib.py", symbol="save")
 
 

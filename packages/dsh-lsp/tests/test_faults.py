@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsh_lsp.catalog.servers import SERVERS
-from dsh_lsp.client.notifications import Signals
+from dsh_lsp.client.notifications import Notifications
 
 from .helpers import FaultyProject, eventually, is_running, spots
 
@@ -42,6 +42,7 @@ def where(line, character=0, end=4):
             "refused textDocument/hover: oops",
             1,
         ),
+        ({HOVER: {"result": {"contents": {"value": 7}}}}, "LSP_ERROR", "made no sense", 1),
         ({HOVER: {"error": {"code": -32601}}}, "LSP_ERROR", "(-32601). Use `search`", 1),
     ],
 )
@@ -51,6 +52,13 @@ def test_a_fault_gives_a_coded_error(tmp_path, faults, code, words, starts):
         assert (result["code"], len(project.received("initialize"))) == (code, starts)
         assert words in result["error"]
         assert len(result["error"]) < 2500
+
+
+def test_our_own_fault_is_logged_as_ours(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("dsh_lsp.actions.hover.Hover", lambda text: {}["slip"])
+    with FaultyProject(tmp_path) as project:
+        assert project.hover()["error"].startswith("This is a fault in dsh-lsp (KeyError('slip'))")
+    assert "KeyError: 'slip'" in caplog.text
 
 
 @pytest.mark.parametrize("fault", [["crash", {}], ["junk", {}], "chatter", {"busy": 3}])
@@ -227,6 +235,6 @@ def test_no_server_outlives_a_killed_host(tmp_path):
     ],
 )
 def test_an_older_gopls_may_refuse_our_optional_setting(message, casts_doubt):
-    signals = Signals(next(server for server in SERVERS if server.name == "gopls"), {}, [])
-    signals.notified("window/showMessage", {"type": 1, "message": message})
-    assert bool(signals.last_error) == casts_doubt
+    notifications = Notifications(next(server for server in SERVERS if server.name == "gopls"), {}, [])
+    notifications.notified("window/showMessage", {"type": 1, "message": message})
+    assert bool(notifications.last_error) == casts_doubt

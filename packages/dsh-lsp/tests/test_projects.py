@@ -43,6 +43,45 @@ ROOTS = {
         "x/a/f",
         "",
     ),
+    "uv workspace, as a dotted key": (
+        PYTHON,
+        {"pyproject.toml": "[tool]\r\nuv.workspace.members = []\r\n", "x/a/pyproject.toml": ""},
+        "x/a/f",
+        "",
+    ),
+    "hatch workspace": (
+        PYTHON,
+        {"pyproject.toml": "[tool.hatch.envs.dev.workspace]\nmembers = []", "x/a/pyproject.toml": ""},
+        "x/a/f",
+        "",
+    ),
+    "a sibling names it only in a comment": (
+        PYTHON,
+        {".git/HEAD": "", "a/pyproject.toml": named("my_a"), "b/pyproject.toml": named("b") + '# "my_a"'},
+        "a/f",
+        "a",
+    ),
+    "npm sibling": (
+        TYPESCRIPT,
+        {
+            ".git/HEAD": "",
+            "a/package.json": '{"name": "@x/a"}',
+            "b/package.json": '{"dependencies": {"@x/a": "1"}}',
+        },
+        "a/f",
+        "",
+    ),
+    "go sibling": (
+        GO,
+        {
+            ".git/HEAD": "",
+            "a/go.mod": "module x.test/a\n",
+            "b/go.mod": "module x.test/b\nrequire x.test/a v0.0.0\n",
+        },
+        "a/f",
+        "",
+    ),
+    "broken manifest": (PYTHON, {"pyproject.toml": "[tool.uv.workspace", "a/pyproject.toml": ""}, "a/f", "a"),
     "sibling depends on it": (
         PYTHON,
         {
@@ -298,3 +337,17 @@ def test_an_environment_that_hermes_launcher_put_on_the_path_is_not_the_projects
     project.call_with(env={**project.caller.env, "PATH": f"{project.base}/managed/bin"})
     [problem] = project.write({"app.py": "import widget\n"}).ask("diagnostics", file="app.py")["diagnostics"]
     assert "widget" in problem["msg"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[tool.ty.environment]  # ours\r\npython = "../chosen"\r\n'},
+        {"pyproject.toml": '[tool.ty]\nenvironment.python = "../chosen"\n'},
+        {"ty.toml": 'environment = { python = "../chosen" }\n'},
+    ],
+)
+def test_the_interpreter_that_a_project_names_for_ty_wins(project, files):
+    install(project.base / "chosen", "")
+    project.write(files | {"app.py": "import widget\n"})
+    assert project.ask("diagnostics", file="app.py") == {"diagnostics": []}

@@ -6,8 +6,6 @@ import sys
 
 import pytest
 
-from dsh_lsp.editing import commit as rewrite
-
 from .helpers import FaultyProject, Project, spots
 
 FILES = {
@@ -104,7 +102,7 @@ def test_a_failure_half_way_is_undone(project, monkeypatch):
         real(source, destination)
 
     before = project.contents()
-    monkeypatch.setattr(rewrite.os, "replace", replace)
+    monkeypatch.setattr(os, "replace", replace)
     assert "No space left on device. No file was changed." in rename(project)["error"]
     assert project.contents() == before
 

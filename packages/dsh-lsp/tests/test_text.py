@@ -2,12 +2,13 @@
 
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_lsp.client.replies import Range
+from dsh_lsp.client.replies import Range, TextEdit
 from dsh_lsp.editing.changes import apply_changes, changes_from
 from dsh_lsp.project import stamps
 from dsh_lsp.project.paths import to_path, to_uri
@@ -44,14 +45,41 @@ def test_any_offset_gives_the_character_that_holds_it(line, units, encoding):
 
 @quick
 @given(
-    st.sampled_from([b"", b"\xef\xbb\xbf", b"# coding: cp1252\n", b"# coding: hex\n", b"# coding: no\n"]),
-    st.binary(),
+    st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]),
+    st.booleans(),
 )
-def test_any_bytes_without_a_nul_decode_and_come_back(start, rest):
-    data = start + rest.replace(b"\0", b"")
+def test_any_unicode_text_decodes_and_comes_back(source, encoding, marked):
+    mark = "\ufeff" * (marked or encoding != "utf-8")
+    data = f"{mark}x{source}".encode(encoding)
     text = decode(data)
-    assert text.encode(text.original) == data
+    assert (text.original, text.encode(text.original)) == (f"x{source}", data)
     assert len(text.served) == len(text.original)
+
+
+@pytest.mark.parametrize(
+    ("source", "encoding"),
+    [
+        ("# Le café de l’hôtel coûte 5 € — “très cher”, dit l’élève.\nx = 1\n", "cp1252"),
+        ("# 設定ファイルを読み込んで、結果を表示します。\nx = 1\n", "shift_jis"),
+        ("# Загружает настройки из файла и показывает результат.\nx = 1\n", "cp1251"),
+        ("# output encoding: latin-1\nx = 'é'\n", "utf-8"),
+        ("x = '\x1b[2J'\n", "utf-8"),
+    ],
+)
+def test_an_undeclared_encoding_is_detected(source, encoding):
+    text = decode(data := source.encode(encoding))
+    assert (text.original, text.encode(source)) == (source, data)
+
+
+def test_without_chardet_utf_8_is_read_and_another_file_is_named(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    project.write({"lib.py": "def save(): 'é'\nsave()\n"}).write(
+        {"old.py": "save # é"}, lambda text: text.encode("latin-1")
+    )
+    result = project.ask("references", file="lib.py", symbol="save")
+    assert result["total"] == 1
+    assert "old.py was not searched: its encoding can't be told without chardet" in result["incomplete"]
 
 
 @quick
@@ -68,10 +96,10 @@ def test_replacing_each_match_through_positions_changes_nothing_else(tmp_path_fa
     text, edits = decode(source.encode()), []
     for _, line, col in search_file(str(path), whole_word("old"), lambda data: True).spots:
         start = to_units(text.lines[line], col, encoding)
-        edits.append((Range(line, start, line, start + 3), "nëw"))
+        edits.append(TextEdit(Range(line, start, line, start + 3), "nëw"))
     expected = re.sub(r"\bold\b", "nëw", source)
     assert apply_changes(source, changes_from(text, edits, encoding)) == expected
-    whole_file = [(Range(0, 0, len(text.lines), 0), decode(expected.encode()).served)]
+    whole_file = [TextEdit(Range(0, 0, len(text.lines), 0), decode(expected.encode()).served)]
     assert apply_changes(source, changes_from(text, whole_file, encoding)) == expected
 
 
@@ -95,6 +123,7 @@ FORMS = {
     "mixed": ("", lambda text: text.replace("\n", "\r", 1).replace("\n", "\r\n", 1).encode()),
     "bom": ("", lambda text: text.encode("utf-8-sig")),
     "utf-16": ("", lambda text: text.encode("utf-16")),
+    "utf-16, big-endian": ("", lambda text: f"\ufeff{text}".encode("utf-16-be")),
     "latin-1": ("# -*- coding: latin-1 -*-\n", lambda text: text.encode("latin-1")),
     "latin-1, undeclared": ("", lambda text: text.encode("latin-1")),
     "shift-jis": ("# coding: shift_jis\n", lambda text: text.replace("é", "表").encode("shift_jis")),

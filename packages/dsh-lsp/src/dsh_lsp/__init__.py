@@ -1,11 +1,51 @@
 """Code navigation for Hermes Agent that is complete, or says that it is not."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import (
+        Answer,
+        Caller,
+        LspError,
+        Place,
+        Places,
+        Pool,
+        Query,
+        Settings,
+        Spot,
+        navigate,
+        parse_query,
+    )
 
 __version__ = "0.1.0"
+__all__ = [
+    "SKILL",
+    "Answer",
+    "Caller",
+    "LspError",
+    "Place",
+    "Places",
+    "Pool",
+    "Query",
+    "Settings",
+    "Spot",
+    "__version__",
+    "navigate",
+    "parse_query",
+    "register",
+]
 
 SKILL = Path(__file__).parent / "skills" / "lsp-code-navigation" / "SKILL.md"
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported on first use, so that it adds nothing to Hermes' start."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)
 
 
 def register(ctx: Any) -> None:

@@ -1,10 +1,16 @@
-"""What actions find, before it is paged and written out. Positions count from 0."""
+"""What actions find, before it is paged and written out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .project.search import Spot
+
+class Spot(NamedTuple):
+    """Lines and columns count from 0, and columns count characters."""
+
+    path: str
+    line: int
+    col: int
 
 
 class Span(NamedTuple):

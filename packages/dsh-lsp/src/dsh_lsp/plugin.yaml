@@ -9,6 +9,7 @@ provides_hooks:
   - subagent_start
 provides_middleware: []
 python_dependencies:
+  - chardet>=7.2,<8
   - pathspec>=0.12,<3
   - pydantic>=2.7,<4
   - ruamel.yaml>=0.17,<1

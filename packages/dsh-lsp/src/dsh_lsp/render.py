@@ -5,9 +5,19 @@ from collections.abc import Callable, Sequence
 
 from ._common import errors
 from .actions.query import Query
-from .answers import Answer, Diagnostic, Diagnostics, Hover, Inventory, Outline, Place, Places, ServerStatus
+from .answers import (
+    Answer,
+    Diagnostic,
+    Diagnostics,
+    Hover,
+    Inventory,
+    Outline,
+    Place,
+    Places,
+    ServerStatus,
+    Spot,
+)
 from .project.paths import shown
-from .project.search import Spot
 
 DEFAULT_LIMIT = 100
 # Hermes cuts a result at 39,321 characters for the smallest context that it accepts.

@@ -1,19 +1,8 @@
 """The tool as the model is told of it. It is sent with every request, and never depends on the servers."""
 
-ACTIONS = (
-    "definitions",
-    "references",
-    "implementations",
-    "type_definitions",
-    "callers",
-    "callees",
-    "hover",
-    "symbols",
-    "search",
-    "diagnostics",
-    "rename",
-    "servers",
-)
+from .actions.table import ACTIONS, ARGUMENTS
+
+_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 SCHEMA = {
     "name": "lsp",
@@ -29,15 +18,10 @@ SCHEMA = {
         "type": "object",
         "properties": {
             "action": {"type": "string", "enum": list(ACTIONS)},
-            "symbol": {"type": "string", "description": "Such as load or Store.load"},
-            "file": {"type": "string"},
-            "line": {"type": "integer", "description": "From 1"},
-            "col": {"type": "integer", "description": "From 1, in characters"},
-            "include_declaration": {"type": "boolean", "description": "references; default false"},
-            "new_name": {"type": "string", "description": "rename"},
-            "apply": {"type": "boolean", "description": "rename: write the files; default is a preview"},
-            "limit": {"type": "integer", "description": "Default 100"},
-            "offset": {"type": "integer", "description": "The last result's next_offset"},
+            **{
+                each.name: {"type": _TYPES[each.kind]} | ({"description": each.hint} if each.hint else {})
+                for each in ARGUMENTS
+            },
         },
         "required": ["action"],
     },

@@ -1,1 +1,15 @@
-"""One table of actions, and one module for each. They see typed values, and never LSP's JSON."""
+"""One table of actions, and one module for each, whose `run(query, router)` gives the answer.
+
+No action imports another, or sees LSP's JSON.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+
+def __getattr__(name: str) -> Any:
+    """Import an action at its first use, because Hermes reads the table at every start."""
+    if not find_spec(f".{name}", __name__):
+        raise AttributeError(name)
+    return import_module(f".{name}", __name__)

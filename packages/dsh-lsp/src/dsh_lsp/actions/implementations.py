@@ -3,70 +3,82 @@
 import re
 from collections.abc import Iterator
 
-from ..analysis.related_symbols import header
-from ..analysis.targets import MAX_OUTLINES, Target, may_declare, original
+from ..analysis.address import at_symbol
+from ..analysis.targets import MAX_OUTLINES, Target, original
 from ..analysis.uses import find_uses
-from ..answers import Places
+from ..answers import Places, Spot
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from ..client.requests import View
-from ..project.search import Spot
+from ..client.requests import Client
+from ..client.router import Router
 from .query import Query
 
-_CLASS_LINE = re.compile(r"\b(class|struct|impl)\b")
+
+def run(query: Query, router: Router) -> Places:
+    return at_symbol(router, query, _implementations)
 
 
-def implementations(view: View, target: Target, query: Query) -> Places:
-    target = original(view, target)
-    view.load_projects_that_mention(target.name)
-    spans = view.locate("implementation", target.spot)
-    uses = find_uses(view, target)
+def _implementations(client: Client, target: Target) -> Places:
+    target = original(client, target)
+    client.load_projects_that_mention(target.name)
+    spans = client.implementations(target.spot)
+    uses = find_uses(client, target)
     # Some servers count a thing among its own implementations, and others do not.
-    found = view.names_in(spans, target.name) - uses.declarations
-    declared = [(spot, symbol) for spot in sorted(uses.declarations) if (symbol := view.declared_at(spot))]
+    found = client.code.names_in(spans, target.name) - uses.declarations
+    declared = [
+        (spot, symbol) for spot in sorted(uses.declarations) if (symbol := client.outlines.declared_at(spot))
+    ]
     mentions = [*uses.confirmed, *uses.unconfirmed, *uses.unchecked]
     suspects: set[Spot] = set()
     for spot, symbol in declared[:1]:
         if symbol.kind in TYPE_KINDS:
-            suspects.update(_heirs(view, mentions), _look_alikes(view, spot, symbol))
+            suspects.update(_subtypes(client, mentions), _structural_subtypes(client, spot, symbol))
         else:
-            suspects.update(_namesakes(view, mentions, target.name))
+            suspects.update(_namesakes(client, mentions, target.name))
     unconfirmed = sorted(suspects - found - uses.declarations)
-    return Places(view.root, list(map(view.place, sorted(found))), list(map(view.place, unconfirmed)))
+    return Places(
+        client.root, list(map(client.code.place, sorted(found))), list(map(client.code.place, unconfirmed))
+    )
 
 
-def _namesakes(view: View, mentions: list[Spot], name: str) -> Iterator[Spot]:
+def _namesakes(client: Client, mentions: list[Spot], name: str) -> Iterator[Spot]:
     """The related methods that the cross-check met."""
     for spot in mentions:
-        symbol = may_declare(view.language, view.line(spot), spot.col, name) and view.declared_at(spot)
+        symbol = client.code.may_declare(spot, name) and client.outlines.declared_at(spot)
         if symbol and (symbol.kind in FUNCTION_KINDS or not symbol.is_local):
             yield spot
 
 
-def _heirs(view: View, mentions: list[Spot]) -> Iterator[Spot]:
+def _subtypes(client: Client, mentions: list[Spot]) -> Iterator[Spot]:
     """The classes that name the type among their bases."""
     for spot in mentions:
-        line = view.line(spot)
-        if _CLASS_LINE.search(line, 0, spot.col) and spot.col < len(header(view, spot)):
-            for symbol in view.enclosing(spot)[:1]:
-                if symbol.kind in TYPE_KINDS and (place := view.symbol_place(spot.path, symbol)):
+        line = client.code.line(spot)
+        if re.compile(client.language.subtype_keyword).search(line, 0, spot.col) and spot.col < len(
+            client.code.class_header(spot)
+        ):
+            for symbol in client.outlines.enclosing(spot)[:1]:
+                if symbol.kind in TYPE_KINDS and (place := client.outlines.place(spot.path, symbol)):
                     yield place.spot
 
 
-def _look_alikes(view: View, spot: Spot, interface: Symbol) -> Iterator[Spot]:
+def _structural_subtypes(client: Client, spot: Spot, interface: Symbol) -> Iterator[Spot]:
     """The classes that declare every method of a protocol, which they need not name."""
-    required = _methods(view, spot.path, interface)
-    if not required or not re.search(view.language.structural, header(view, spot)):
+    required = _methods(client, spot.path, interface)
+    if not required or not re.search(client.language.structural, client.code.class_header(spot)):
         return
-    paths = dict.fromkeys(each.path for each in view.matches(max(sorted(required), key=len)))
-    served = list(filter(view.supervisor.is_served, paths))
+    paths = dict.fromkeys(each.path for each in client.code.matches(max(sorted(required), key=len)))
+    served = list(filter(client.code.is_served, paths))
     if len(served) > MAX_OUTLINES:
-        view.doubt(f"only {MAX_OUTLINES} files were searched for classes that fit `{interface.word}` unnamed")
+        client.doubt(
+            f"only {MAX_OUTLINES} files were searched for classes that fit `{interface.word}` unnamed"
+        )
     for path in served[:MAX_OUTLINES]:
-        for symbol in view.outline(path):
-            fits = symbol.kind == "class" and required <= _methods(view, path, symbol)
-            if fits and (place := view.symbol_place(path, symbol)):
+        for symbol in client.outlines.of(path):
+            fits = symbol.kind == "class" and required <= _methods(client, path, symbol)
+            if fits and (place := client.outlines.place(path, symbol)):
                 yield place.spot
 
 
-def _methods(view: View, path: str, owner: Symbol) -> set[str]:
-    return {each.word for each in view.outline(path) if each.parent is owner and each.kind in FUNCTION_KINDS}
+def _methods(client: Client, path: str, owner: Symbol) -> set[str]:
+    return {
+        each.word for each in client.outlines.of(path) if each.parent is owner and each.kind in FUNCTION_KINDS
+    }

@@ -7,10 +7,9 @@ from typing import Annotated
 
 from .._common.validation import Expect, Flag, as_word, check_fields, whole_number
 from ..errors import LspError
-from ..schema import ACTIONS
+from .table import ACTIONS, LINE
 
 _LARGEST = 10_000_000
-_WHOLE_FILE_ACTIONS = ("symbols", "diagnostics")
 
 
 def _known_action(word: str) -> str:
@@ -67,14 +66,12 @@ def parse_query(arguments: Mapping[str, object]) -> Query:
 
 
 def _missing(query: Query) -> str | None:
-    if query.action == "servers":
+    action = ACTIONS[query.action]
+    for argument in action.required:
+        if not getattr(query, argument.name):
+            return f"{action.name} needs `{argument.name}`: {argument.help}."
+    if LINE not in action.optional:
         return None
-    if query.action in _WHOLE_FILE_ACTIONS:
-        return None if query.file else f"{query.action} needs `file`."
-    if query.action == "search":
-        return None if query.symbol else "search needs `symbol`: a name, or a part of one."
-    if query.action == "rename" and not query.new_name:
-        return "rename needs `new_name`."
     if query.line and not query.file:
         return "`line` needs `file`."
     if query.col and not query.line:

@@ -1,18 +1,18 @@
 """Which servers are installed, and where they are running."""
 
 import os
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..answers import Inventory, ServerStatus
-from ..caller import Caller
 from ..catalog.binaries import find_programs, is_alive
-from ..catalog.providers import Catalog
 from ..catalog.servers import Server
+from ..client.router import Router
 from ..project.workspace import current_project
+from .query import Query
 
 
-def inventory(catalog: Catalog, running: Sequence[tuple[str, str]], caller: Caller) -> Inventory:
+def run(query: Query, router: Router) -> Inventory:
+    caller, catalog, running = router.caller, router.catalog, router.pool.running()
     workspace = current_project(os.path.realpath(caller.cwd))
 
     def state(server: Server) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..answers import Place, Span
-from ..client.requests import View
+from ..answers import Place, Span, Spot
+from ..client.requests import Client
 from ..client.supervisor import MAX_OPEN
-from ..project.search import Spot
-from .related_symbols import Kinship
+from .related_symbols import RelatedSymbols
 
 
 @dataclass(slots=True)
@@ -33,52 +32,52 @@ class Uses:
             self.disputed.add(spot)
             self.unconfirmed[spot] = None
 
-    def doubtful(self, view: View) -> list[Place]:
+    def doubtful(self, client: Client) -> list[Place]:
         """What looks like code first, then prose and comments, and last what was not checked."""
 
         def rank(spot: Spot) -> int:
-            if view.in_comment(spot):
+            if client.code.in_comment(spot):
                 return 2
-            line = view.line(spot)
+            line = client.code.line(spot)
             before, after = line[: spot.col][-1:], line[spot.col + len(self.name) :][:1]
             return 0 if before == "." or after in "(.,\"'" or not line[: spot.col].strip() else 1
 
         ordered = sorted(self.unconfirmed, key=lambda spot: (rank(spot), spot))
-        return list(map(view.place, [*ordered, *self.unchecked]))
+        return list(map(client.code.place, [*ordered, *self.unchecked]))
 
 
 class CrossCheck:
-    def __init__(self, view: View, uses: Uses, budget: int) -> None:
-        self._view = view
+    def __init__(self, client: Client, uses: Uses, budget: int) -> None:
+        self._client = client
         self._uses = uses
         self._budget = budget
-        self._kinship = Kinship(view, uses.name, uses.declarations)
+        self._related = RelatedSymbols(client, uses.name, uses.declarations)
         self._seen: set[Spot] = set()
 
     def account_for(self, matches: Sequence[Spot], word: str) -> None:
         """File each match as confirmed, unconfirmed or unchecked, unless it is another symbol."""
-        view, uses = self._view, self._uses
+        client, uses = self._client, self._uses
         known = uses.confirmed | uses.declarations | self._seen
         self._seen.update(matches)
-        served = set(filter(view.supervisor.is_served, {spot.path for spot in matches}))
+        served = set(filter(client.code.is_served, {spot.path for spot in matches}))
         code = []
         for spot in matches:
             if spot in known:
                 continue
-            if spot.path in served and not view.in_comment(spot):
+            if spot.path in served and not client.code.in_comment(spot):
                 code.append(spot)
             else:
                 uses.unconfirmed[spot] = None
         near = {spot.path for spot in uses.confirmed | uses.declarations}
         code.sort(key=lambda spot: spot.path not in near)
-        resolutions = dict(view.resolve_each(self._affordable(code)))
-        twins = self._twins(resolutions, word)
+        resolutions = client.definitions_of_each(self._affordable(code))
+        fallbacks = self._fallbacks(resolutions, word)
         for spot in code:
             if spot not in resolutions:
                 uses.unchecked[spot] = None
             elif self._is_target(resolutions[spot]):
                 uses.confirmed.add(spot)
-            elif spot in twins or not self._is_other(spot, resolutions[spot]):
+            elif spot in fallbacks or not self._is_other(spot, resolutions[spot]):
                 uses.unconfirmed[spot] = None
 
     def verify_confirmed(self) -> None:
@@ -86,8 +85,10 @@ class CrossCheck:
         uses = self._uses
         homes = {spot.path for spot in uses.declarations}
         listed = sorted(uses.confirmed - uses.declarations)
-        resolutions = self._view.resolve_each(self._affordable(listed))
-        verified = {spot for spot, spans in resolutions if any(span.start.path in homes for span in spans)}
+        resolutions = self._client.definitions_of_each(self._affordable(listed))
+        verified = {
+            spot for spot, spans in resolutions.items() if any(span.start.path in homes for span in spans)
+        }
         uses.dispute(spot for spot in listed if spot not in verified)
 
     def set_aside(self, spots: Sequence[Spot]) -> None:
@@ -97,26 +98,34 @@ class CrossCheck:
 
     def _affordable(self, spots: Sequence[Spot]) -> Sequence[Spot]:
         chosen = spots[: self._budget]
-        if self._view.session.reads_closed_files:
+        if self._client.reads_closed_files:
             return chosen
         paths = set(list(dict.fromkeys(spot.path for spot in chosen))[: max(MAX_OPEN, self._budget // 20)])
         return [spot for spot in chosen if spot.path in paths]
 
     def _is_target(self, definitions: Sequence[Span]) -> bool:
-        return not self._uses.declarations.isdisjoint(self._view.names_in(definitions, self._uses.name))
+        return not self._uses.declarations.isdisjoint(
+            self._client.code.names_in(definitions, self._uses.name)
+        )
 
     def _is_other(self, spot: Spot, definitions: Sequence[Span]) -> bool:
         uses = self._uses
         return (
             bool(definitions and uses.declarations)
-            and uses.confirmed.isdisjoint(self._view.names_in(definitions, uses.name))
-            and all(map(self._kinship.is_stranger, definitions))
-            and not self._kinship.may_be_shorthand(spot)
+            and uses.confirmed.isdisjoint(self._client.code.names_in(definitions, uses.name))
+            and all(map(self._related.is_unrelated, definitions))
+            and not self._related.may_be_shorthand(spot)
         )
 
-    def _twins(self, resolutions: dict[Spot, list[Span]], word: str) -> set[Spot]:
+    def _fallbacks(self, resolutions: dict[Spot, list[Span]], word: str) -> set[Spot]:
         """Bindings that share their uses with the target, as the fallback for a failed import does."""
-        view = self._view
-        bindings = {spot.path for spot, spans in resolutions.items() if spot in view.names_in(spans, word)}
+        client = self._client
+        bindings = {
+            spot.path for spot, spans in resolutions.items() if spot in client.code.names_in(spans, word)
+        }
         shared = sorted(spot for spot in self._uses.confirmed if spot.path in bindings)[: self._budget]
-        return {spot for _, spans in view.resolve_each(shared) for spot in view.names_in(spans, word)}
+        return {
+            spot
+            for spans in client.definitions_of_each(shared).values()
+            for spot in client.code.names_in(spans, word)
+        }

@@ -1,33 +1,29 @@
-"""Tell whether a same-named symbol is truly another one, or the target in another guise."""
+"""Tell whether a same-named symbol is truly another one, or an override, a stub or a copy of the target."""
 
-import os
 import re
 from collections.abc import Collection
 from functools import cached_property
 
-from ..answers import Span
+from ..answers import Span, Spot
 from ..client.replies import TYPE_KINDS
-from ..client.requests import View
+from ..client.requests import Client
+from ..project.code import HEADER_LINES
 from ..project.paths import is_inside
-from ..project.search import Spot
 from ..project.workspace import is_dependency
-from .targets import module_name
 
-_HEADER_LINES = 12
 _MAX_ANCESTORS = 60
-_TYPE_KEYWORD = re.compile(r"\b(class|interface|struct|trait|type)\b")
-_FOREIGN_ATTRIBUTE = re.compile(r"(?<!\bself)(?<!\bthis)(?<!\bcls)\.$")
 
 
-class Kinship:
-    def __init__(self, view: View, name: str, declarations: Collection[Spot]) -> None:
-        self._view = view
+class RelatedSymbols:
+    def __init__(self, client: Client, name: str, declarations: Collection[Spot]) -> None:
+        self._client = client
         self._name = name
         self._declarations = sorted(declarations)
+        self._type_keyword = re.compile(client.language.type_keyword)
         self._verdicts: dict[Span, bool] = {}
         self._ancestries: dict[Spot, frozenset[str]] = {}
 
-    def is_stranger(self, definition: Span) -> bool:
+    def is_unrelated(self, definition: Span) -> bool:
         """True only where a use that resolves to `definition` cannot be a use of the target."""
         if definition not in self._verdicts:
             self._verdicts[definition] = self._judge(definition)
@@ -35,61 +31,65 @@ class Kinship:
 
     def may_be_shorthand(self, spot: Spot) -> bool:
         """In `{ name }` one word is a variable and a field, and a server may resolve only the variable."""
-        line = self._view.line(spot)
-        before, after = line[: spot.col].rstrip()[-1:], line[spot.col + len(self._name) :].lstrip()[:1]
-        is_bare = not self._view.language.plain_rename and before in "{," and after in ",}"
-        return is_bare and bool(self._own_types) and not self._view.in_import(spot)
+        code, language = self._client.code, self._client.language
+        before, after = language.shorthand
+        return (
+            not language.plain_rename
+            and code.preceded_by(spot, before)
+            and code.followed_by(spot, self._name, after)
+            and bool(self._own_types)
+            and not code.in_import(spot)
+        )
 
     @cached_property
     def _is_injected(self) -> bool:
         for path, line, _ in self._declarations:
-            above = "\n".join(self._view.sources.text(path).lines[max(0, line - _HEADER_LINES) : line])
-            if re.search(self._view.language.injected, above.rpartition("\n\n")[2]):
+            above = "\n".join(self._client.sources.text(path).lines[max(0, line - HEADER_LINES) : line])
+            if re.search(self._client.language.injected, above.rpartition("\n\n")[2]):
                 return True
         return False
 
     def _judge(self, definition: Span) -> bool:
-        view = self._view
-        spot = view.name_in(definition, self._name)
+        client = self._client
+        spot = client.code.name_in(definition, self._name)
         if spot is None:
             # A module, or a symbol imported under the target's name. Anything else is a catch-all,
             # such as an index signature or `__getattr__`, and says nothing.
-            word = view.word_at(definition.start)
+            word = client.code.word_at(definition.start)
             is_named = (
                 word
                 and word.end() == definition.end.col
-                and not re.fullmatch(view.language.implicit, word[0])
+                and not re.fullmatch(client.language.implicit, word[0])
             )
             return bool(is_named) or definition.start[1:] == (0, 0)
-        if self._is_copy(spot) or _FOREIGN_ATTRIBUTE.search(view.line(spot)[max(0, spot.col - 8) : spot.col]):
+        if self._is_copy(spot) or client.code.preceded_by(spot, client.language.foreign_attribute):
             return False
         # The server stops at an import when it cannot follow it.
-        if self._is_ours(spot) and view.in_import(spot):
+        if self._is_ours(spot) and client.code.in_import(spot):
             return False
         return not (self._is_ours(spot) and self._is_injected) and not self._is_override(spot)
 
     def _is_ours(self, spot: Spot) -> bool:
-        return is_inside(spot.path, self._view.root) and not is_dependency(spot.path[len(self._view.root) :])
+        return is_inside(spot.path, self._client.root) and not is_dependency(
+            spot.path[len(self._client.root) :]
+        )
 
     def _is_copy(self, spot: Spot) -> bool:
         """A stub, a build product or an installed copy of the target's own file."""
-        is_source = spot.path in self._source_files
+        language, is_source = self._client.language, spot.path in self._source_files
         if self._is_ours(spot) and not is_source:
             return True
-        return any(
-            module_name(spot.path) == module_name(each.path)
-            and (not is_source or _is_stub(spot.path) != _is_stub(each.path))
+        is_stub = bool(re.search(language.stub, spot.path))
+        return bool(is_source and re.search(language.built, spot.path)) or any(
+            language.module_name(spot.path) == language.module_name(each.path)
+            and (not is_source or is_stub != bool(re.search(language.stub, each.path)))
             and spot.path != each.path
             for each in self._declarations
-        ) or (
-            is_source
-            and spot.path.endswith(".d.ts")
-            and re.search("/(dist|build|lib|out)/", spot.path) is not None
         )
 
     @cached_property
     def _source_files(self) -> frozenset[str]:
-        return frozenset(self._view.searched_files)
+        return frozenset(self._client.code.searched_files)
 
     def _is_override(self, spot: Spot) -> bool:
         """Whether one member overrides the other, so that a call of either may run the other."""
@@ -97,9 +97,9 @@ class Kinship:
             if not self._is_ours(spot) and not self._ancestry(ours):
                 continue
             if theirs := self._type_around(spot):
-                structural = self._view.language.structural
+                structural = self._client.language.structural
                 if self._is_ours(spot) and any(
-                    re.search(structural, header(self._view, each)) for each in (ours, theirs)
+                    re.search(structural, self._client.code.class_header(each)) for each in (ours, theirs)
                 ):
                     return True
                 if (
@@ -116,14 +116,14 @@ class Kinship:
 
     def _type_around(self, member: Spot) -> Spot | None:
         """The name of the class that a member belongs to."""
-        line = self._view.line(member)
-        if member.col == 0 or line.startswith(("def ", "class ", "async def ")):
+        line = self._client.code.line(member)
+        if member.col == 0 or re.match(self._client.language.private_block, line):
             return None
         is_attribute = line[: member.col].endswith(".")
-        for symbol in self._view.enclosing(member):
-            place = self._view.symbol_place(member.path, symbol)
+        for symbol in self._client.outlines.enclosing(member):
+            place = self._client.outlines.place(member.path, symbol)
             if place and place.spot != member:
-                if symbol.kind in TYPE_KINDS or re.match(r"\s*(export )?type ", place.source):
+                if symbol.kind in TYPE_KINDS or re.match(self._client.language.type_alias, place.source):
                     return place.spot
                 if not is_attribute:
                     return None
@@ -131,15 +131,19 @@ class Kinship:
 
     def _are_mixed(self, ours: Spot, theirs: Spot) -> bool:
         """Whether some class lists both as its bases, which makes the first override the second."""
-        view = self._view
-        own, other = view.word_at(ours), view.word_at(theirs)
+        client = self._client
+        own, other = client.code.word_at(ours), client.code.word_at(theirs)
         if not own or not other or own[0] == other[0] or not self._is_ours(theirs):
             return False
-        heirs = (spot for spot in view.matches(own[0]) if _TYPE_KEYWORD.search(view.line(spot), 0, spot.col))
-        return any(other[0] in self._bases(spot).values() for spot in heirs if spot != ours)
+        subclasses = (
+            spot
+            for spot in client.code.matches(own[0])
+            if self._type_keyword.search(client.code.line(spot), 0, spot.col)
+        )
+        return any(other[0] in self._bases(spot).values() for spot in subclasses if spot != ours)
 
     def _descends(self, child: Spot, parent: Spot) -> bool:
-        name = self._view.word_at(parent)
+        name = self._client.code.word_at(parent)
         return child != parent and name is not None and name[0] in self._ancestry(child)
 
     def _ancestry(self, start: Spot) -> frozenset[str]:
@@ -150,10 +154,10 @@ class Kinship:
             while queue and len(seen) < _MAX_ANCESTORS:
                 bases = self._bases(queue.pop())
                 names.update(bases.values())
-                for _, spans in self._view.resolve_each(list(bases)):
+                for spans in self._client.definitions_of_each(list(bases)).values():
                     for base in {span.start for span in spans} - seen:
-                        word = self._view.word_at(base)
-                        if word and _TYPE_KEYWORD.search(self._view.line(base), 0, base.col):
+                        word = self._client.code.word_at(base)
+                        if word and self._type_keyword.search(self._client.code.line(base), 0, base.col):
                             names.add(word[0])
                             seen.add(base)
                             queue.append(base)
@@ -161,21 +165,10 @@ class Kinship:
         return self._ancestries[start]
 
     def _bases(self, name: Spot) -> dict[Spot, str]:
-        keywords = self._view.language.keywords
+        keywords = self._client.language.keywords
         return {
             spot: word[0]
-            for offset, line in enumerate(header(self._view, name).split("\n"))
+            for offset, line in enumerate(self._client.code.class_header(name).split("\n"))
             for word in re.finditer(r"[^\W\d]\w*", line)
             if (spot := Spot(name.path, name.line + offset, word.start())) != name and word[0] not in keywords
         }
-
-
-def header(view: View, name: Spot) -> str:
-    """A class's declaration, up to the end of its bases."""
-    lines = view.sources.text(name.path).lines[name.line : name.line + _HEADER_LINES]
-    found = re.match(view.language.class_header, "\n".join(lines))
-    return found[0] if found else ""
-
-
-def _is_stub(path: str) -> bool:
-    return bool(re.search(r"\.(pyi|d\.[cm]?ts)$", os.path.basename(path)))

@@ -5,20 +5,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..actions.query import Query
-from ..answers import Place
-from ..client.replies import VALUE_KINDS, dotted
-from ..client.requests import View
+from ..answers import Place, Span, Spot
+from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, VALUE_KINDS, Symbol, dotted
+from ..client.requests import Client
 from ..errors import LspError
 from ..project.languages import Language
 from ..project.paths import shown
-from ..project.search import Spot
 from ..project.sources import whole_word
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200
 _MAX_CANDIDATES = 30
-_PACKAGE_FILE = re.compile(r"(__init__|index)\..*|(mod|lib)\.rs")
 
 
 class Target(NamedTuple):
@@ -32,76 +29,61 @@ def name_parts(symbol: str) -> list[str]:
     return [part.split()[-1].lstrip("#$@") or part for part in parts if part.strip()] or [symbol]
 
 
-def module_name(path: str) -> str:
-    """What other files import this one as."""
-    folder, name = os.path.split(path)
-    if _PACKAGE_FILE.fullmatch(name):
-        return os.path.basename(re.sub("/(src|dist|build)$", "", folder))
-    return name.partition(".")[0]
-
-
-def may_declare(language: Language, line: str, col: int, word: str) -> bool:
-    marked = (
-        line[max(0, col - 200) : col].replace("@", " ") + "@" + line[col + len(word) : col + len(word) + 200]
-    )
-    return bool(re.search(language.declares, marked)) and not line.lstrip().startswith(language.comment)
-
-
-def locate_in_file(view: View, path: str, query: Query) -> Target:
-    return as_written(view, _locate(view, path, query))
-
-
-def as_written(view: View, target: Target) -> Target:
+def as_written(client: Client, target: Target) -> Target:
     """The whole word at the target, with any `$` that the search for it left off."""
-    word = view.word_at(target.spot)
+    word = client.code.word_at(target.spot)
     if word and target.name in word[0]:
         return Target(target.spot._replace(col=word.start()), word[0])
-    if target.name not in view.line(target.spot):
-        raise LspError("LSP_ERROR", f"{view.shown(target.spot.path)} changed during the query. Ask again.")
+    if target.name not in client.code.line(target.spot):
+        raise LspError("LSP_ERROR", f"{client.shown(target.spot.path)} changed during the query. Ask again.")
     return target
 
 
-def _locate(view: View, path: str, query: Query) -> Target:
-    parts = name_parts(query.symbol) if query.symbol else []
-    if query.line is None:
-        matches = view.sources.search([path], parts[-1])
-        found = declarations(view, matches, parts)
+def locate(client: Client, path: str, symbol: str, line: int | None, col: int | None) -> Target:
+    parts = name_parts(symbol) if symbol else []
+    if line is None:
+        matches = client.sources.search([path], parts[-1])
+        found = declarations(client, matches, parts)
         exact = [each for each in found if each.name == ".".join(parts)]
         return the_one(
-            exact or found or resolved(view, matches, parts), query.symbol, view.root, view.shown(path)
+            exact or found or resolved(client, matches, parts), symbol, client.root, client.shown(path)
         )
-    lines = view.sources.text(path).lines
-    if query.line > len(lines):
+    lines = client.sources.text(path).lines
+    if line > len(lines):
         count = len(lines) - (not lines[-1])
-        raise LspError("LSP_BAD_ARGS", f"`line` is {query.line}, but {view.shown(path)} has {count} lines.")
-    spot = Spot(path, query.line - 1, (query.col or 1) - 1)
-    word = view.word_at(spot) if query.col else None
-    if word and (not parts or word[0].lstrip("$") == parts[-1]):
+        raise LspError("LSP_BAD_ARGS", f"`line` is {line}, but {client.shown(path)} has {count} lines.")
+    spot = Spot(path, line - 1, (col or 1) - 1)
+    word = client.code.word_at(spot) if col else None
+    if word and (not parts or word[0].lstrip(client.language.sigils) == parts[-1]):
         return Target(spot._replace(col=word.start()), word[0])
     if parts:
-        return _on_line(view, spot, parts, query.symbol)
-    if not query.col:
+        return _on_line(client, spot, parts, symbol)
+    if not col:
         declared = [
-            view.symbol_place(path, each) for each in view.outline(path) if each.selection.line == spot.line
+            client.outlines.place(path, each)
+            for each in client.outlines.of(path)
+            if each.selection.line == spot.line
         ]
-        if declared and declared[0] and (word := view.word_at(declared[0].spot)):
+        if declared and declared[0] and (word := client.code.word_at(declared[0].spot)):
             return Target(declared[0].spot, word[0])
-    raise no_symbol(view, spot, "Nothing is declared at" if not query.col else "There is no symbol at")
+    raise no_symbol(client, spot, "Nothing is declared at" if not col else "There is no symbol at")
 
 
-def no_symbol(view: View, spot: Spot, opening: str = "There is no symbol at") -> LspError:
-    return LspError("LSP_BAD_ARGS", f"{opening} {describe(view, spot)} Give `symbol`, or the right `col`.")
+def no_symbol(client: Client, spot: Spot, opening: str = "There is no symbol at") -> LspError:
+    return LspError("LSP_BAD_ARGS", f"{opening} {describe(client, spot)} Give `symbol`, or the right `col`.")
 
 
-def describe(view: View, spot: Spot) -> str:
-    line = view.line(spot)
+def describe(client: Client, spot: Spot) -> str:
+    line = client.code.line(spot)
     words = [
-        word for word in re.finditer(view.language.word, line[:400]) if word[0] not in view.language.keywords
+        word
+        for word in re.finditer(client.language.word, line[:400])
+        if word[0] not in client.language.keywords
     ]
     names = ", ".join(
         f"{word[0]} (col {word.start() + 1})" for word in words[:12] if not word[0][0].isdigit()
     )
-    where = f"{view.shown(spot.path)}:{spot.line + 1}:{spot.col + 1}."
+    where = f"{client.shown(spot.path)}:{spot.line + 1}:{spot.col + 1}."
     if not line.strip():
         return f"{where} That line is blank."
     # A cut may not fall inside a word: half a secret would escape redaction.
@@ -109,40 +91,46 @@ def describe(view: View, spot: Spot) -> str:
     return f"{where} That line is `{excerpt}`" + (f", with {names}." if names and len(line) <= 400 else ".")
 
 
-def _on_line(view: View, spot: Spot, parts: list[str], symbol: str) -> Target:
-    name, line = parts[-1], view.line(spot)
+def _on_line(client: Client, spot: Spot, parts: list[str], symbol: str) -> Target:
+    name, line = parts[-1], client.code.line(spot)
     spots = [spot._replace(col=match.start()) for match in whole_word(name).finditer(line)]
     if not spots:
         elsewhere = sorted(
-            view.sources.search([spot.path], name), key=lambda each: abs(each.line - spot.line)
+            client.sources.search([spot.path], name), key=lambda each: abs(each.line - spot.line)
         )
         hint = f" The nearest `{name}` is on line {elsewhere[0].line + 1}." if elsewhere else ""
-        raise LspError("LSP_BAD_ARGS", f"`{name}` is not at {describe(view, spot)}{hint}")
-    spots = [each for each in spots if _is_written_with(line, each, parts)] or spots
+        raise LspError("LSP_BAD_ARGS", f"`{name}` is not at {describe(client, spot)}{hint}")
+    spots = [each for each in spots if _is_written_with(client, each, parts)] or spots
     if len(spots) > 1:
-        meanings = {
-            tuple(spans): each for each, spans in reversed(list(view.resolve_each(spots[:50]))) if spans
-        }
+        resolutions = client.definitions_of_each(spots[:50])
+        meanings = {tuple(spans): each for each, spans in reversed(resolutions.items()) if spans}
         spots = sorted(meanings.values()) or spots[:1]
-    return the_one([Place(each, line, name=name) for each in spots], symbol, view.root, "")
+    return the_one([Place(each, line, name=name) for each in spots], symbol, client.root, "")
 
 
-def _is_written_with(line: str, spot: Spot, parts: Sequence[str]) -> bool:
-    return len(parts) > 1 and bool(re.search(rf"\b{re.escape(parts[-2])}(\.|::|->)$", line[: spot.col]))
+def _is_written_with(client: Client, spot: Spot, parts: Sequence[str]) -> bool:
+    access = client.language.member_access
+    return len(parts) > 1 and client.code.preceded_by(spot, rf"\b{re.escape(parts[-2])}(?:{access})")
 
 
-def declarations(view: View, matches: Sequence[Spot], parts: Sequence[str]) -> list[Place]:
+def declarations(client: Client, matches: Sequence[Spot], parts: Sequence[str]) -> list[Place]:
     """The distinct symbols of this name that the outlines of the matching files declare."""
-    likely = [spot for spot in matches if may_declare(view.language, view.line(spot), spot.col, parts[-1])]
-    paths = list(filter(view.supervisor.is_served, dict.fromkeys(spot.path for spot in likely)))
+    likely = [spot for spot in matches if client.code.may_declare(spot, parts[-1])]
+    paths = list(filter(client.code.is_served, dict.fromkeys(spot.path for spot in likely)))
     if len(paths) > MAX_OUTLINES:
-        view.doubt(f"only {MAX_OUTLINES} of {len(paths)} files were searched for other symbols of this name")
+        client.doubt(
+            f"only {MAX_OUTLINES} of {len(paths)} files were searched for other symbols of this name"
+        )
     found: dict[bool, list[Place]] = {False: [], True: []}
-    for path in paths[:MAX_OUTLINES] if view.session.offers("documentSymbolProvider") else ():
-        for symbol in view.outline(path):
-            if symbol.kind != "impl" and symbol.word.lstrip("#$") == parts[-1]:
-                place = view.symbol_place(path, symbol)
-                if place and _fits(parts, path, place.name) and not view.in_import(place.spot):
+    for path in paths[:MAX_OUTLINES] if client.outlines.offered else ():
+        for symbol in client.outlines.of(path):
+            if symbol.kind != "impl" and symbol.word.lstrip(client.language.sigils) == parts[-1]:
+                place = client.outlines.place(path, symbol)
+                if (
+                    place
+                    and _fits(client.language, parts, path, place.name)
+                    and not client.code.in_import(place.spot)
+                ):
                     # `{ load }` in an object literal only passes on a symbol that is declared elsewhere.
                     is_shorthand = (
                         symbol.whole == symbol.selection
@@ -158,32 +146,32 @@ def declarations(view: View, matches: Sequence[Spot], parts: Sequence[str]) -> l
         for place in places
         if (place.spot.path, place.name.removesuffix(f".{parts[-1]}")) not in names or "." not in place.name
     ]
-    return _distinct(view, sorted(places), parts[-1])
+    return _distinct(client, sorted(places), parts[-1])
 
 
-def _fits(parts: Sequence[str], path: str, qualified: str) -> bool:
+def _fits(language: Language, parts: Sequence[str], path: str, qualified: str) -> bool:
     """Whether `parts` is the end of the symbol's full name, of which the module's path is the start."""
-    names = [name.lstrip("#$") for name in qualified.split(".")]
+    names = [name.lstrip(language.sigils) for name in qualified.split(".")]
     if len(parts) <= len(names):
         return names[-len(parts) :] == list(parts)
-    folders = [*os.path.splitext(path)[0].replace("-", "_").split("/"), "crate", "py"]
+    folders = [*os.path.splitext(path)[0].replace("-", "_").split("/"), *language.path_words]
     return list(parts[-len(names) :]) == names and all(
         part.replace("-", "_") in folders for part in parts[: -len(names)]
     )
 
 
-def _distinct(view: View, places: list[Place], name: str) -> list[Place]:
+def _distinct(client: Client, places: list[Place], name: str) -> list[Place]:
     """Overloads, reassignments, and a prototype with its body are declarations of one symbol."""
     if not 1 < len(places) <= _MAX_RESOLVED or len({place.name for place in places}) == len(places):
         return places
-    definitions = dict(view.resolve_each([place.spot for place in places]))
+    definitions = client.definitions_of_each([place.spot for place in places])
     kept, seen = [], set[tuple[str, Spot]]()
     for place in places:
         spots = [
             place.spot,
-            *(view.name_in(span, name) or span.start for span in definitions.get(place.spot, ())),
+            *(client.code.name_in(span, name) or span.start for span in definitions.get(place.spot, ())),
         ]
-        if not view.language.overloads:
+        if not client.language.overloads:
             spots.append(Spot(place.spot.path, -1, -1))
         identity = {(place.name, spot) for spot in spots}
         if seen.isdisjoint(identity):
@@ -192,22 +180,24 @@ def _distinct(view: View, places: list[Place], name: str) -> list[Place]:
     return kept
 
 
-def resolved(view: View, matches: Sequence[Spot], parts: Sequence[str]) -> list[Place]:
+def resolved(client: Client, matches: Sequence[Spot], parts: Sequence[str]) -> list[Place]:
     """For what no outline lists, such as a parameter or a library's function: one use of each meaning."""
-    code = [spot for spot in matches if view.supervisor.is_served(spot.path) and not view.in_comment(spot)]
-    code.sort(key=lambda spot: not _is_written_with(view.line(spot), spot, parts))
+    code = [spot for spot in matches if client.code.is_served(spot.path) and not client.code.in_comment(spot)]
+    code.sort(key=lambda spot: not _is_written_with(client, spot, parts))
     if len(code) > _MAX_RESOLVED:
-        view.doubt(f"only {_MAX_RESOLVED} of {len(code)} matches were checked for other symbols of this name")
+        client.doubt(
+            f"only {_MAX_RESOLVED} of {len(code)} matches were checked for other symbols of this name"
+        )
     found, seen = [], set[Spot]()
-    for spot, spans in view.resolve_each(code[:_MAX_RESOLVED]):
+    for spot, spans in client.definitions_of_each(code[:_MAX_RESOLVED]).items():
         starts = {span.start for span in spans}
         if not starts or not seen.isdisjoint(starts):
             continue
         definition = spans[0].start
-        owners = [each.word for each in view.enclosing(definition)] if len(parts) > 1 else []
-        if len(parts) == 1 or parts[-2] in owners or _is_written_with(view.line(spot), spot, parts):
+        owners = [each.word for each in client.outlines.enclosing(definition)] if len(parts) > 1 else []
+        if len(parts) == 1 or parts[-2] in owners or _is_written_with(client, spot, parts):
             seen |= starts
-            found.append(Place(spot, view.line(spot), name=".".join(parts)))
+            found.append(Place(spot, client.code.line(spot), name=".".join(parts)))
     return sorted(found)
 
 
@@ -235,21 +225,56 @@ def the_one(places: Sequence[Place], symbol: str, root: str, scope: str) -> Targ
     )
 
 
-def unresolved(view: View, target: Target) -> None:
+def unresolved(client: Client, target: Target) -> None:
     """The server made nothing of the target: a mistake if it is no name at all, else a gap in its sight."""
-    if target.name in view.language.keywords or target.name[0].isdigit() or view.in_comment(target.spot):
-        raise no_symbol(view, target.spot)
-    where = describe(view, target.spot).rstrip(".")
-    view.doubt(f"{view.session.server.name} could not resolve `{target.name}` at {where}")
+    if (
+        target.name in client.language.keywords
+        or target.name[0].isdigit()
+        or client.code.in_comment(target.spot)
+    ):
+        raise no_symbol(client, target.spot)
+    where = describe(client, target.spot).rstrip(".")
+    client.doubt(f"{client.server.name} could not resolve `{target.name}` at {where}")
 
 
-def original(view: View, target: Target) -> Target:
+def original(client: Client, target: Target) -> Target:
     """What the target stands for, if it is an alias made by an import."""
-    definitions = view.locate("definition", target.spot)
-    if definitions and not any(view.name_in(span, target.name) for span in definitions):
+    definitions = client.definitions(target.spot)
+    if definitions and not any(client.code.name_in(span, target.name) for span in definitions):
         start, end = definitions[0]
-        word = view.word_at(start)
-        is_exact = word and word.span() == (start.col, end.col) and word[0] not in view.language.keywords
-        if word and is_exact and not re.fullmatch(view.language.implicit, word[0]):
+        word = client.code.word_at(start)
+        is_exact = word and word.span() == (start.col, end.col) and word[0] not in client.language.keywords
+        if word and is_exact and not re.fullmatch(client.language.implicit, word[0]):
             return Target(start, word[0])
     return target
+
+
+def explain_nothing(client: Client, target: Target, reason: str) -> None:
+    """Say why an answer is empty: for this reason, or because the target is not known at all."""
+    if client.definitions(target.spot):
+        client.doubt(reason)
+    else:
+        unresolved(client, target)
+
+
+def definitions(client: Client, target: Target) -> list[Span]:
+    """Each narrowed to the name."""
+    spans = client.definitions(target.spot)
+    # From a function's body, clangd leads to its prototype.
+    if client.server.splits_declarations and spans:
+        prototypes = client.declarations(target.spot)
+        if spans == prototypes and re.search(client.language.prototype, client.code.line(spans[0].start)):
+            spans = client.definitions(spans[0].start) or spans
+    if not spans:
+        unresolved(client, target)
+    elif all(client.code.name_in(span, target.name) and client.code.in_import(span.start) for span in spans):
+        client.doubt(f"{client.server.name} could not follow the import of `{target.name}`")
+    return sorted({client.code.narrowed(span, target.name) for span in spans})
+
+
+def is_function(client: Client, path: str, symbol: Symbol) -> bool:
+    """To a server, `const run = () => …` is a variable."""
+    if symbol.kind in FUNCTION_KINDS or symbol.kind in TYPE_KINDS:
+        return symbol.kind in FUNCTION_KINDS
+    place = client.outlines.place(path, symbol)
+    return bool(place and re.compile(client.language.function_value).search(place.source, place.spot.col))

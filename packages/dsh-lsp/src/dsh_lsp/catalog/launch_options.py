@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..project.manifests import values_at
 from ..project.paths import is_inside
 from ..project.stamps import stamp
 from ..project.text import peek
@@ -32,7 +33,7 @@ class Project:
 
 
 @dataclass(frozen=True, slots=True)
-class Tailoring:
+class LaunchOptions:
     """Worked out for every query. When it differs from the last one, the server is restarted."""
 
     arguments: tuple[str, ...] = ()
@@ -41,9 +42,9 @@ class Tailoring:
     initialization_options: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, str | Path] = field(default_factory=dict)
     """What to create before the start: a text to write, or a path to link to."""
-    witnesses: tuple[object, ...] = ()
+    stamps: tuple[object, ...] = ()
     """Stamps of what the server reads outside the source, such as installed packages."""
-    litter: tuple[str, ...] = field(default=(), compare=False)
+    leftovers: tuple[str, ...] = field(default=(), compare=False)
     """Absent now, but made by the server as it loads, whatever it is told. Only empty folders go."""
 
 
@@ -55,15 +56,15 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-def for_node(project: Project) -> Tailoring:
+def for_node(project: Project) -> LaunchOptions:
     folders = [project.workspace.repository, *map(os.path.dirname, project.named("package.json"))]
     records = ("", "/@types", "/.package-lock.json", "/.modules.yaml", "/.yarn-integrity")
-    return Tailoring(
-        witnesses=tuple(stamp(f"{folder}/node_modules{record}") for folder in folders for record in records)
+    return LaunchOptions(
+        stamps=tuple(stamp(f"{folder}/node_modules{record}") for folder in folders for record in records)
     )
 
 
-def for_clangd(project: Project) -> Tailoring:
+def for_clangd(project: Project) -> LaunchOptions:
     """clangd indexes only what a compilation database lists, and keeps its index beside that database."""
     root = project.workspace.root
     places = ("", "build*/", "build/*/", "out/", "out/build/*/", "cmake-build-*/")
@@ -73,13 +74,13 @@ def for_clangd(project: Project) -> Tailoring:
         for path in sorted(glob.glob(f"{glob.escape(root)}/{place}compile_commands.json"))
         if _lists_commands(path)
     ]
-    return Tailoring(
+    return LaunchOptions(
         arguments=(f"--compile-commands-dir={project.cache}",),
         env={"XDG_CACHE_HOME": project.cache},
         files={
             f"{project.cache}/compile_commands.json": Path(found[0]) if found else _guessed_commands(project)
         },
-        witnesses=tuple(map(stamp, found)),
+        stamps=tuple(map(stamp, found)),
     )
 
 
@@ -112,13 +113,13 @@ def _guessed_commands(project: Project) -> str:
     )
 
 
-def for_rust_analyzer(project: Project) -> Tailoring:
+def for_rust_analyzer(project: Project) -> LaunchOptions:
     tops: list[str] = []
     for manifest in sorted(project.named("Cargo.toml"), key=len):
         is_member = any(
-            is_inside(manifest, os.path.dirname(top)) and "[workspace" in peek(top) for top in tops
+            is_inside(manifest, os.path.dirname(top)) and values_at(top, "workspace") for top in tops
         )
-        if not is_member or "[workspace]" in peek(manifest):
+        if not is_member or values_at(manifest, "workspace"):
             tops.append(manifest)
     options = {
         "linkedProjects": project.named("rust-project.json") or tops,
@@ -128,15 +129,15 @@ def for_rust_analyzer(project: Project) -> Tailoring:
     locks = [f"{os.path.dirname(top)}/Cargo.lock" for top in tops]
     if all(map(stamp, locks)):
         options["cargo"] = {"extraArgs": ["--locked"]}
-    return Tailoring(
+    return LaunchOptions(
         env={"CARGO_TARGET_DIR": f"{project.cache}/target"},
         settings={"rust-analyzer": options},
         initialization_options=options,
-        litter=tuple(lock for lock in locks if not stamp(lock)),
+        leftovers=tuple(lock for lock in locks if not stamp(lock)),
     )
 
 
-def for_jdtls(project: Project) -> Tailoring:
+def for_jdtls(project: Project) -> LaunchOptions:
     modules = map(os.path.dirname, project.named("pom.xml"))
     outputs = [f"{module}/target{part}" for module in modules for part in ("/classes", "/test-classes", "")]
     settings = {
@@ -149,7 +150,7 @@ def for_jdtls(project: Project) -> Tailoring:
             "project": {"sourcePaths": _java_source_roots(project)},
         }
     }
-    return Tailoring(
+    return LaunchOptions(
         arguments=(
             *("-data", f"{project.scratch}/data"),
             "--jvm-arg=-Djava.import.generatesMetadataFilesAtProjectRoot=false",
@@ -157,7 +158,7 @@ def for_jdtls(project: Project) -> Tailoring:
         ),
         settings=settings,
         initialization_options={"settings": settings},
-        litter=tuple(path for path in outputs if not stamp(path)),
+        leftovers=tuple(path for path in outputs if not stamp(path)),
     )
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from .._common.validation import Expect, Flag, Texts, as_list, check_fields, whole_number
 from ..errors import LspError
 from ..project.languages import LANGUAGES, Language
-from ..project.text import Unreadable, read_text
+from ..project.text import Unreadable, read_text, shebang
 from ..project.tree import suffix
 from .launch_options import merged
 from .servers import SERVERS, Server
@@ -45,15 +45,6 @@ class Catalog:
             if found:
                 return found
         return ()
-
-
-def shebang(path: str) -> str:
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-            start = file.read(120) or b""
-    except OSError:
-        return ""
-    return start.partition(b"\n")[0].decode(errors="replace") if start.startswith(b"#!") else ""
 
 
 def load_catalog(hermes_home: str) -> Catalog:

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from ..project.manifests import values_at
 from ..project.paths import is_inside
 from ..project.stamps import stamp
-from ..project.text import peek
 from ..project.workspace import Workspace
-from .launch_options import Project, Tailoring
+from .launch_options import LaunchOptions, Project
 
 _VENV_NAMES = (".venv", "venv", ".env", "env")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -27,54 +26,52 @@ class _Environment:
     files: Mapping[str, str | Path] = field(default_factory=dict)
 
     @property
-    def witnesses(self) -> tuple[object, ...]:
+    def stamps(self) -> tuple[object, ...]:
         """These change when a package is installed or removed."""
         pattern = f"{glob.escape(self.prefix)}/lib/python*/site-packages"
         return () if self.files else tuple(map(stamp, sorted(glob.glob(pattern))))
 
 
-def for_ty(project: Project) -> Tailoring:
+def for_ty(project: Project) -> LaunchOptions:
     environment, root = _environment(project), project.workspace.root
     # By default ty takes code for other platforms as unreachable, and finds nothing in it.
     options = {"python-platform": "all", "extra-paths": _import_roots(project)}
-    own_choice = re.search(
-        r"(?m)^\[(tool\.ty\.)?environment\](\n(?!\[).*)*?\npython\s*=",
-        peek(f"{root}/ty.toml") or peek(f"{root}/pyproject.toml"),
-    )
-    if not own_choice:
+    own_file = f"{root}/ty.toml"
+    path, table = (own_file, "") if stamp(own_file) else (f"{root}/pyproject.toml", "tool.ty.")
+    if not values_at(path, f"{table}environment.python"):
         options["python"] = environment.prefix
-    return Tailoring(
+    return LaunchOptions(
         settings={"ty": {"configuration": {"environment": options}}},
         files=environment.files,
-        witnesses=environment.witnesses,
+        stamps=environment.stamps,
     )
 
 
-def for_pyright(project: Project) -> Tailoring:
+def for_pyright(project: Project) -> LaunchOptions:
     environment = _environment(project)
     analysis = {"extraPaths": _import_roots(project)}
-    return Tailoring(
+    return LaunchOptions(
         settings={
             "python": {"pythonPath": environment.python, "analysis": analysis},
             "basedpyright": {"analysis": analysis},
         },
         files=environment.files,
-        witnesses=environment.witnesses,
+        stamps=environment.stamps,
     )
 
 
-def for_pylsp(project: Project) -> Tailoring:
+def for_pylsp(project: Project) -> LaunchOptions:
     environment = _environment(project)
     plugins = {
         "jedi": {"environment": environment.python, "extra_paths": _import_roots(project)},
         "jedi_symbols": {"include_import_symbols": False},
     }
-    return Tailoring(
+    return LaunchOptions(
         # Jedi's cache on disk trusts modification times, so it must not outlast a restart.
         env={"XDG_CACHE_HOME": project.scratch},
         settings={"pylsp": {"plugins": plugins}},
         files=environment.files,
-        witnesses=environment.witnesses,
+        stamps=environment.stamps,
     )
 
 

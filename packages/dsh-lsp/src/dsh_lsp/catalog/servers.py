@@ -6,9 +6,8 @@ from enum import Enum, auto
 from typing import Any
 
 from ..project.languages import LANGUAGES, Language
-from . import launch_options as tailoring
-from . import python_setup
-from .launch_options import Project, Tailoring
+from . import launch_options, python_setup
+from .launch_options import LaunchOptions, Project
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +62,8 @@ class Server:
     """It reports no diagnostics for a file that its configuration excludes, and does not say so."""
     diagnostics_caveat: str = ""
     """What its diagnostics always leave out."""
-    tailor: Callable[[Project], Tailoring] = lambda project: Tailoring()
+    tailor: Callable[[Project], LaunchOptions] = lambda project: LaunchOptions()
+    """Works out how to start it for one project."""
     initialization_options: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
@@ -129,7 +129,7 @@ SERVERS = (
         tested=True,
         loads_projects_on_open=True,
         version=r"\d",
-        tailor=tailoring.for_node,
+        tailor=launch_options.for_node,
         initialization_options={
             "disableAutomaticTypingAcquisition": True,
             # The syntax server answers from one file while the project loads.
@@ -145,7 +145,7 @@ SERVERS = (
         loads_projects_on_open=True,
         version=r"Version ([7-9]|\d\d)",
         shares_name=True,
-        tailor=tailoring.for_node,
+        tailor=launch_options.for_node,
         settings={
             name: {
                 "disableAutomaticTypeAcquisition": True,
@@ -176,7 +176,7 @@ SERVERS = (
         reads_closed_files=True,
         version=r"rust-analyzer",
         diagnostics_caveat="rust-analyzer finds only some of the compiler's errors; run `cargo check`",
-        tailor=tailoring.for_rust_analyzer,
+        tailor=launch_options.for_rust_analyzer,
         env={"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"},
     ),
     _server(
@@ -192,7 +192,7 @@ SERVERS = (
         guesses_definitions=True,
         version=r"clangd version",
         other_names="clangd-[0-9]*",
-        tailor=tailoring.for_clangd,
+        tailor=launch_options.for_clangd,
     ),
     _server(
         "jdtls",
@@ -203,7 +203,7 @@ SERVERS = (
         ready=Signal("language/status", r'"ServiceReady"'),
         follows=Follows.EVERYTHING,
         leaks_progress=True,
-        tailor=tailoring.for_jdtls,
+        tailor=launch_options.for_jdtls,
     ),
     _server(
         "bash-language-server",

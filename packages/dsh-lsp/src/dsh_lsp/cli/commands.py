@@ -1,4 +1,4 @@
-"""`dsh-lsp`: the tool's actions for people. Results go to stdout, and remarks on them to stderr."""
+"""Run one command, and print its answer. Results go to stdout, and remarks on them to stderr."""
 
 import argparse
 import dataclasses
@@ -11,12 +11,11 @@ from .._common import console, profile
 from .._common.console import remark, say
 from .._common.doctor import report
 from ..actions.query import Query, parse_query
-from ..answers import Answer, Diagnostics, Hover, Inventory, Outline, Place, Places
+from ..answers import Answer, Diagnostics, Hover, Inventory, Outline, Place, Places, Spot
 from ..errors import LspError
 from ..host.rules import person_caller
 from ..navigator import navigate
 from ..project.paths import shown
-from ..project.search import Spot
 from . import doctor
 from .arguments import add_arguments
 

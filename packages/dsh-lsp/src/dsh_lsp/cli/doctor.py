@@ -23,6 +23,7 @@ from ..settings import PLUGIN
 _INSTALL = "Run tools/install in a checkout of dsh-tools"
 _LIBRARIES = {
     "ignore files": ("pathspec", "honoured", "ignored files are searched too"),
+    "encodings": ("chardet", "detected", "only UTF-8 files can be read"),
 }
 
 

@@ -4,120 +4,109 @@ import os
 import shutil
 import time
 
-from ..answers import Diagnostic, Diagnostics
+from ..answers import Diagnostic
 from ..project.text import Text
-from ..wire.framing import Json
-from . import replies as translate
-from .requests import View
+from . import replies
+from .replies import Problem
+from .requests import Client
 
-_SEVERITIES = {1: "e", 2: "w", 3: "i", 4: "h"}
 _TSSERVER_REQUEST = "typescript.tsserverRequest"
-_TSSERVER_SEVERITIES = {"error": 1, "warning": 2, "message": 3, "suggestion": 4}
 # Only for pushes without a version: nothing else tells that a server has no second batch to send.
 _QUIET_SECONDS = 0.5
 
 
-def diagnostics(view: View, path: str) -> Diagnostics:
-    session = view.session
-    commands = (session.capabilities.get("executeCommandProvider") or {}).get("commands", ())
-    if _TSSERVER_REQUEST in commands:
-        items = _from_tsserver(view, path)
-    elif session.offers("diagnosticProvider") or session.signals.pulls_diagnostics:
-        items = _pulled(view, path)
+def diagnostics(client: Client, path: str) -> list[Diagnostic]:
+    """Errors come first."""
+    session = client.session
+    if session.offers_command(_TSSERVER_REQUEST):
+        items = _from_tsserver(client, path)
+    elif session.offers("diagnosticProvider") or session.notifications.pulls_diagnostics:
+        items = _pulled(client, path)
     else:
-        items = _pushed(view, path)
-    if caveat := _caveat(view):
-        view.doubt(caveat)
-    last_line = len(view.sources.text(path).lines) - 1
+        items = _pushed(client, path)
+    if caveat := _caveat(client):
+        client.doubt(caveat)
+    last_line = len(client.sources.text(path).lines) - 1
     found = set()
-    for item in items:
-        where = translate.to_range(item["range"])
+    for where, severity, message in items:
         # "Unexpected end of file" may lie past the last line.
-        if span := view.span(path, where._replace(line=max(0, min(where.line, last_line)))):
-            message = item["message"]["value"] if isinstance(item["message"], dict) else item["message"]
-            found.add(Diagnostic(span, _SEVERITIES.get(item.get("severity"), "e"), message))
-    return Diagnostics(sorted(found, key=lambda each: ("ewih".index(each.severity), each)))
+        if span := client.documents.span(path, where._replace(line=max(0, min(where.line, last_line)))):
+            found.add(Diagnostic(span, severity, message))
+    return sorted(found, key=lambda each: ("ewih".index(each.severity), each))
 
 
-def _caveat(view: View) -> str:
-    server = view.session.server
-    folders = [os.path.dirname(os.path.realpath(view.session.program)), view.caller.env.get("PATH", "")]
+def _caveat(client: Client) -> str:
+    server = client.server
+    folders = [os.path.dirname(os.path.realpath(client.session.program)), client.caller.env.get("PATH", "")]
     if server.linter and not shutil.which(server.linter, path=os.pathsep.join(folders)):
         return f"{server.name} finds little or nothing without {server.linter}, which is not installed"
     return server.diagnostics_caveat
 
 
-def _pulled(view: View, path: str) -> list[Json]:
-    view.open(path)
-    report = view.ask("textDocument/diagnostic", view.document(path))
-    if not isinstance(report, dict) or not isinstance(report.get("items"), list):
-        view.doubt(f"{view.session.server.name} gave no report for this file")
-        return []
-    if not report["items"] and view.session.server.skips_excluded_files and not _is_checked(view, path):
-        view.doubt(f"{view.session.server.name} did not check this file, which its configuration excludes")
-    return list(report["items"])
+def _report(client: Client, path: str) -> list[Problem] | None:
+    reply = client.request("textDocument/diagnostic", client.documents.identifier(path))
+    return replies.diagnostic_report(reply)
 
 
-def _is_checked(view: View, path: str) -> bool:
+def _pulled(client: Client, path: str) -> list[Problem]:
+    client.documents.open(path)
+    items = _report(client, path)
+    if items is None:
+        client.doubt(f"{client.server.name} gave no report for this file")
+    elif not items and client.server.skips_excluded_files and not _is_checked(client, path):
+        client.doubt(f"{client.server.name} did not check this file, which its configuration excludes")
+    return items or []
+
+
+def _is_checked(client: Client, path: str) -> bool:
     """Whether the server objects to a syntax error in the file, made only in the text that it is sent."""
-    text = view.sources.text(path)
-    view.session.open(path, Text(text.original + "\n)\n", text.encoding))
+    text = client.sources.text(path)
+    client.session.open(path, Text(text.original + "\n)\n", text.encoding))
     try:
-        return bool(view.ask("textDocument/diagnostic", view.document(path))["items"])
+        return bool(_report(client, path))
     finally:
-        view.session.open(path, text)
+        client.session.open(path, text)
 
 
-def _from_tsserver(view: View, path: str) -> list[Json]:
+def _from_tsserver(client: Client, path: str) -> list[Problem]:
     """typescript-language-server pushes an empty batch before the real one, so tsserver is asked directly."""
-
-    def position(place: Json) -> Json:
-        return {"line": place["line"] - 1, "character": place["offset"] - 1}
-
-    file = {"file": view.document(path)["textDocument"]["uri"]}
+    file = {"file": client.documents.identifier(path)["textDocument"]["uri"]}
     items = []
     for kind in ("syntactic", "semantic", "suggestion"):
         command = {"command": _TSSERVER_REQUEST, "arguments": [f"{kind}DiagnosticsSync", file]}
-        reply = view.ask("workspace/executeCommand", command) or {}
-        if "body" not in reply:
-            view.doubt(f"tsserver gave no {kind} report for this file")
-        items += [
-            {
-                "range": {"start": position(each["start"]), "end": position(each["end"])},
-                "severity": _TSSERVER_SEVERITIES.get(each["category"]),
-                "message": each["text"],
-            }
-            for each in reply.get("body", ())
-        ]
+        report = replies.tsserver_report(client.request("workspace/executeCommand", command))
+        if report is None:
+            client.doubt(f"tsserver gave no {kind} report for this file")
+        items += report or []
     return items
 
 
-def _pushed(view: View, path: str) -> list[Json]:
+def _pushed(client: Client, path: str) -> list[Problem]:
     """Opening the file afresh makes the server check it again, against the other files as they are now."""
-    session, signals = view.session, view.session.signals
-    patience = view.deadline.share(0.9)
-    view.supervisor.watch(path)
+    session, notifications = client.session, client.session.notifications
+    patience = client.deadline.share(0.9)
+    client.supervisor.watch(path)
     if path in session.versions:
         session.close(path)
         # Servers clear a closed file's diagnostics. That empty batch must pass before we listen.
         session.responds(patience)
-    signals.awaited_path, signals.published = path, None
-    version = session.open(path, view.sources.text(path))
+    notifications.awaited_path, notifications.published = path, None
+    version = session.open(path, client.sources.text(path))
 
     def is_current() -> bool:
-        published = signals.published
+        published = notifications.published
         if not published or published.version is not None:
             return bool(published and published.version == version)
-        return signals.idle and time.monotonic() - published.at > _QUIET_SECONDS
+        return notifications.idle and time.monotonic() - published.at > _QUIET_SECONDS
 
     try:
         # A server may announce only now that it wants to be asked instead.
-        answered = session.connection.wait(lambda: signals.pulls_diagnostics or is_current(), patience)
-        if signals.pulls_diagnostics:
-            return _pulled(view, path)
-        if answered and signals.published:
-            return list(signals.published.diagnostics)
+        answered = session.connection.wait(lambda: notifications.pulls_diagnostics or is_current(), patience)
+        if notifications.pulls_diagnostics:
+            return _pulled(client, path)
+        if answered and notifications.published:
+            return replies.problems(notifications.published.diagnostics)
     finally:
-        signals.awaited_path, signals.published = "", None
-    view.doubt(f"{session.server.name} sent no diagnostics in time, so the file may still have errors")
+        notifications.awaited_path, notifications.published = "", None
+    client.doubt(f"{session.server.name} sent no diagnostics in time, so the file may still have errors")
     return []

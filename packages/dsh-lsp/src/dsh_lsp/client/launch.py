@@ -26,23 +26,23 @@ def launch(candidates: Sequence[Server], project: Project, caller: Caller, deadl
                 # An older TypeScript compiler is not a broken server.
                 if not server.shares_name or binaries.is_alive(server, program, caller):
                     failures.append(f"{program} did not start: {error}")
-    cure = "Install " + "; or ".join(f"{server.name} with: {server.install}" for server in candidates)
+    fix = "Install " + "; or ".join(f"{server.name} with: {server.install}" for server in candidates)
     if failures:
-        raise LspError("LSP_SPAWN", "\n".join([*failures[:3], cure]))
-    raise LspError("LSP_UNAVAILABLE", f"No server for {candidates[0].language.name} is installed. {cure}")
+        raise LspError("LSP_SPAWN", "\n".join([*failures[:3], fix]))
+    raise LspError("LSP_UNAVAILABLE", f"No server for {candidates[0].language.name} is installed. {fix}")
 
 
 def _start(server: Server, program: str, project: Project, caller: Caller, deadline: Deadline) -> Session:
     shutil.rmtree(project.scratch, ignore_errors=True)
     os.makedirs(project.scratch, exist_ok=True)
-    fit = server.tailor(project)
-    for name, content in fit.files.items():
+    options = server.tailor(project)
+    for name, content in options.files.items():
         _create(Path(name), content)
     root = project.workspace.root
     # Whatever the server leaves in its temporary folder goes when the server does.
-    env = binaries.environment(server, caller, {"PWD": root, "TMPDIR": project.scratch, **fit.env})
-    process = ServerProcess([program, *server.command[1:], *fit.arguments], root, env, project.cache)
-    session = Session(server, program, process, root, fit)
+    env = binaries.environment(server, caller, {"PWD": root, "TMPDIR": project.scratch, **options.env})
+    process = ServerProcess([program, *server.command[1:], *options.arguments], root, env, project.cache)
+    session = Session(server, program, process, root, options)
     try:
         session.initialize(deadline)
     except BaseException:

@@ -27,7 +27,7 @@ class Published:
     at: float
 
 
-class Signals:
+class Notifications:
     def __init__(self, server: Server, settings: Json, folders: Json) -> None:
         self.tasks: dict[str, str] = {}
         """The title of each piece of work in progress."""
@@ -74,7 +74,7 @@ class Signals:
         if method == "workspace/workspaceFolders":
             return self._folders
         if method == "workspace/applyEdit":
-            return {"applied": False, "failureReason": "This client edits files only to rename."}
+            return {"applied": False, "failureReason": "This client applies only the edits it asked for."}
         if method == "client/registerCapability":
             methods = [registration["method"] for registration in params["registrations"]]
             self.pulls_diagnostics |= "textDocument/diagnostic" in methods

@@ -1,9 +1,15 @@
-"""LSP's many shapes of reply as a few typed values. No I/O; columns are still in the server's units."""
+"""LSP's many shapes of reply as a few typed values. No I/O; columns are still in the server's units.
+
+Only a failure in here, raised as `Malformed`, is the server's fault.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum, auto
 from typing import NamedTuple
 
+from ..project.paths import to_path
 from ..wire.framing import Json
 
 _KIND_WORDS = (
@@ -14,6 +20,12 @@ _KINDS = _KIND_WORDS.split()
 FUNCTION_KINDS = frozenset({"function", "method", "constructor"})
 VALUE_KINDS = frozenset({"variable", "constant"})
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "impl"})
+_SEVERITIES = {1: "e", 2: "w", 3: "i", 4: "h"}
+_TSSERVER_SEVERITIES = {"error": "e", "warning": "w", "message": "i", "suggestion": "h"}
+
+
+class Malformed(Exception):
+    """A reply that the protocol does not allow."""
 
 
 class Range(NamedTuple):
@@ -52,23 +64,183 @@ class Symbol(NamedTuple):
         return any(outer.kind in FUNCTION_KINDS for outer in self.lineage[1:])
 
 
-def to_range(value: Json) -> Range:
+class Location(NamedTuple):
+    uri: str
+    where: Range
+
+
+class HierarchyCall(NamedTuple):
+    name: str
+    other: Location
+    """The caller's name, or the callee's."""
+    sites: list[Range]
+
+
+class Problem(NamedTuple):
+    where: Range
+    severity: str
+    message: str
+
+
+class TextEdit(NamedTuple):
+    where: Range
+    new: str
+
+
+class IfExists(Enum):
+    FAIL = auto()
+    REPLACE = auto()
+    SKIP = auto()
+
+
+class EditFile(NamedTuple):
+    path: str
+    edits: Sequence[TextEdit]
+
+
+class CreateFile(NamedTuple):
+    path: str
+    if_exists: IfExists = IfExists.FAIL
+
+
+class MoveFile(NamedTuple):
+    path: str
+    to: str
+    if_exists: IfExists = IfExists.FAIL
+
+
+class DeleteFile(NamedTuple):
+    path: str
+    recursive: bool = False
+    missing_ok: bool = False
+
+
+Step = EditFile | CreateFile | MoveFile | DeleteFile
+
+
+class WorkspaceEdit(NamedTuple):
+    steps: Sequence[Step]
+    """A path means what the steps before have put there. All edits of a file refer to its first text."""
+    encoding: str = "utf-32"
+    """How its columns count. The default is characters."""
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise Malformed(f"{error!r:.200}") from error
+
+
+def _text(value: Json) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r} is not text")
+    return value
+
+
+def _range(value: Json) -> Range:
     start, end = value["start"], value["end"]
     return Range(int(start["line"]), int(start["character"]), int(end["line"]), int(end["character"]))
 
 
-def locations(reply: Json) -> list[tuple[str, Range]]:
+def _markup(value: Json) -> str:
+    return _text(value["value"] if isinstance(value, dict) else value)
+
+
+@_decoding()
+def locations(reply: Json) -> tuple[Location, ...]:
     """From a Location, a list of them, a list of LocationLinks, or null."""
-    return [
-        (item["targetUri"], to_range(item["targetSelectionRange"]))
+    return tuple(
+        Location(_text(item["targetUri"]), _range(item["targetSelectionRange"]))
         if "targetUri" in item
-        else (item["uri"], to_range(item["range"]))
+        else Location(_text(item["uri"]), _range(item["range"]))
         for item in ([reply] if isinstance(reply, dict) else reply or [])
+    )
+
+
+@_decoding()
+def hover_text(reply: Json) -> str:
+    contents = (reply or {}).get("contents") or []
+    parts = contents if isinstance(contents, list) else [contents]
+    return "\n\n".join(filter(None, (_markup(part).strip() for part in parts)))
+
+
+@_decoding()
+def hierarchy_items(reply: Json) -> list[Json]:
+    """They are only handed back to the server."""
+    return list(map(dict, reply or []))
+
+
+@_decoding()
+def calls(reply: Json) -> list[HierarchyCall]:
+    found = []
+    for call in reply or []:
+        other = call.get("from") or call["to"]
+        name = dotted(other["name"]).rpartition(".")[2]
+        where = Location(_text(other["uri"]), _range(other["selectionRange"]))
+        found.append(HierarchyCall(name, where, list(map(_range, call["fromRanges"]))))
+    return found
+
+
+@_decoding()
+def problems(items: Json) -> list[Problem]:
+    return [
+        Problem(_range(item["range"]), _SEVERITIES.get(item.get("severity"), "e"), _markup(item["message"]))
+        for item in items
     ]
 
 
-def kind_name(number: object) -> str:
-    return _KINDS[number - 1] if isinstance(number, int) and 1 <= number <= len(_KINDS) else "symbol"
+def diagnostic_report(reply: Json) -> list[Problem] | None:
+    """None if the server gave no report."""
+    items = reply.get("items") if isinstance(reply, dict) else None
+    return problems(items) if isinstance(items, list) else None
+
+
+@_decoding()
+def tsserver_report(reply: Json) -> list[Problem] | None:
+    """The same, in tsserver's own form, which counts from 1."""
+    if "body" not in (reply or {}):
+        return None
+    return [
+        Problem(
+            Range(*(int(item[end][key]) - 1 for end in ("start", "end") for key in ("line", "offset"))),
+            _TSSERVER_SEVERITIES.get(item["category"], "e"),
+            _text(item["text"]),
+        )
+        for item in reply["body"]
+    ]
+
+
+@_decoding()
+def workspace_edit(reply: Json, encoding: str) -> WorkspaceEdit:
+    steps = (reply or {}).get("documentChanges") or [
+        {"textDocument": {"uri": uri}, "edits": edits}
+        for uri, edits in ((reply or {}).get("changes") or {}).items()
+    ]
+    return WorkspaceEdit(list(map(_step, steps)), encoding)
+
+
+def _step(step: Json) -> Step:
+    options = step.get("options") or {}
+    if_exists = IfExists.SKIP if options.get("ignoreIfExists") else IfExists.FAIL
+    if_exists = IfExists.REPLACE if options.get("overwrite") else if_exists
+    match step.get("kind"):
+        case "create":
+            return CreateFile(_file(step["uri"]), if_exists)
+        case "rename":
+            return MoveFile(_file(step["oldUri"]), _file(step["newUri"]), if_exists)
+        case "delete":
+            recursive, missing_ok = bool(options.get("recursive")), bool(options.get("ignoreIfNotExists"))
+            return DeleteFile(_file(step["uri"]), recursive, missing_ok)
+    edits = [TextEdit(_range(edit["range"]), _text(edit["newText"])) for edit in step["edits"]]
+    return EditFile(_file(step["textDocument"]["uri"]), edits)
+
+
+def _file(uri: Json) -> str:
+    if not (path := to_path(uri)):
+        raise ValueError(f"it would change {uri}, which is not a file")
+    return path
 
 
 def dotted(name: str) -> str:
@@ -82,44 +254,31 @@ def dotted(name: str) -> str:
     return re.sub(r"(?<=\w)(::|#|->)(?=[\w~])", ".", plain)
 
 
-def outline(reply: Json) -> list[Symbol]:
+@_decoding()
+def outline(reply: Json, member_block: str) -> list[Symbol]:
     """A file's symbols, each after its parent."""
-    items = reply or []
-    return _nest(items) if items and "location" in items[0] else list(_descend(items, None))
 
+    def symbol(item: Json, whole: Range, selection: Range, parent: Symbol | None) -> Symbol:
+        name, number = dotted(item["name"]), item.get("kind")
+        kind = _KINDS[number - 1] if isinstance(number, int) and 1 <= number <= len(_KINDS) else "symbol"
+        if block := re.fullmatch(member_block, name):
+            name, kind = block[1], "impl"
+        elif kind == "function" and parent and parent.kind in TYPE_KINDS:
+            kind = "method"
+        return Symbol(name, kind, whole, selection, parent)
 
-def _symbol(item: Json, whole: Range, selection: Range, parent: Symbol | None) -> Symbol:
-    name, kind = dotted(item["name"]), kind_name(item.get("kind"))
-    # A Rust method's parent is a block, "impl Trait for Type", and it goes by the type's name.
-    if block := re.fullmatch(r"impl\b.*?(\w+)\W*", name):
-        name, kind = block[1], "impl"
-    elif kind == "function" and parent and parent.kind in TYPE_KINDS:
-        kind = "method"
-    return Symbol(name, kind, whole, selection, parent)
+    def descend(items: Json, parent: Symbol | None) -> Iterator[Symbol]:
+        for item in items:
+            yield (found := symbol(item, _range(item["range"]), _range(item["selectionRange"]), parent))
+            yield from descend(item.get("children") or (), found)
 
-
-def _descend(items: Json, parent: Symbol | None) -> Iterator[Symbol]:
-    for item in items:
-        symbol = _symbol(item, to_range(item["range"]), to_range(item["selectionRange"]), parent)
-        yield symbol
-        yield from _descend(item.get("children") or (), symbol)
-
-
-def _nest(items: Json) -> list[Symbol]:
-    """A flat list names only a symbol's nearest container, so the ranges tell what lies in what."""
-    ranged = [(to_range(item["location"]["range"]), item) for item in items]
-    symbols: list[Symbol] = []
-    parent = None
+    if not reply or "location" not in reply[0]:
+        return list(descend(reply or (), None))
+    # A flat list names only a symbol's nearest container, so the ranges tell what lies in what.
+    ranged = [(_range(item["location"]["range"]), item) for item in reply]
+    symbols, parent = [], None
     for whole, item in sorted(ranged, key=lambda pair: (*pair[0][:2], -pair[0].end_line, -pair[0].end_unit)):
         while parent and (parent.whole == whole or not parent.whole.holds(whole.end_line, whole.end_unit)):
             parent = parent.parent
-        parent = _symbol(item, whole, whole, parent)
-        symbols.append(parent)
+        symbols.append(parent := symbol(item, whole, whole, parent))
     return symbols
-
-
-def hover_text(reply: Json) -> str:
-    contents = (reply or {}).get("contents") or []
-    parts = contents if isinstance(contents, list) else [contents]
-    texts = [(part["value"] if isinstance(part, dict) else part).strip() for part in parts]
-    return "\n\n".join(filter(None, texts))

@@ -1,24 +1,24 @@
-"""One attempt at a query: a ready server, the text on disk, and positions converted between the two."""
+"""The questions that a server can be asked, with typed answers. One `Client` serves one attempt."""
 
-import contextlib
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from ..answers import Place, Span
+from ..answers import Span, Spot
 from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
-from ..project.paths import is_inside, shown, to_path, to_uri
-from ..project.search import Spot
-from ..project.sources import Sources, whole_word
-from ..project.text import Unreadable, to_col, to_units
-from ..project.tree import suffix
+from ..project.code import Code
+from ..project.paths import is_inside, shown, to_path
+from ..project.sources import Sources
+from ..project.stamps import stamp
 from ..wire.connection import METHOD_NOT_FOUND, Refused
 from ..wire.framing import Json
-from . import replies as translate
-from .replies import Range, Symbol
+from . import replies
+from .documents import Documents
+from .outlines import Outlines
+from .replies import HierarchyCall, Location, Symbol, WorkspaceEdit
 from .session import Session
 from .supervisor import MAX_OPEN, Supervisor
 
@@ -29,127 +29,114 @@ _OTHER_WAYS = {
     "rename": "Use `references` and edit each place.",
     "documentSymbol": "Read the file, and address symbols by `line` and `col`.",
 }
-_IMPORT_REACH = 400
-# Only such a line can be a part of an import that spans several.
-_LIST_OF_NAMES = re.compile(
-    r"(?!\s*(def|class|async|func|fn|function)\s)(\s*from\s|[^(.]*($|#|//|/\*)|.*\bfrom\b|.*\}\s*=|\s*import\b)"
-)
 
 
-class View:
+class Callee(NamedTuple):
+    name: str
+    definitions: list[Span]
+    sites: list[Span]
+
+
+class Client:
     def __init__(self, supervisor: Supervisor, session: Session, caller: Caller, deadline: Deadline) -> None:
         self.supervisor = supervisor
         self.session = session
+        """Only for this folder: it speaks JSON."""
+        self.server = session.server
         self.caller = caller
         self.deadline = deadline
         self.language = supervisor.language
         self.root = supervisor.workspace.root
-        self.sources = Sources(caller.read_refusal, deadline)
         self.doubts: dict[str, None] = {}
-        self.must_repeat = False
-        """A reply could not be trusted, and the server has since been put right."""
-        self.out_of_step = False
-        """The server named a place that is not on disk."""
-        self._paths: dict[str, str | None] = {}
-        self._outlines: dict[str, list[Symbol]] = {}
+        self.sources = Sources(caller.read_refusal, deadline)
+        self.code = Code(self.language, self.sources, supervisor.listing, supervisor.is_served)
+        self.documents = Documents(supervisor, session, self.sources, deadline, self.doubt)
+        offered = session.offers("documentSymbolProvider")
+        self.outlines = Outlines(self._outline, self.documents, self.code, offered=offered)
         self._located: dict[tuple[str, Spot], list[Span]] = {}
-        self._matches: dict[str, list[Spot]] = {}
 
     def doubt(self, reason: str) -> None:
+        """Mark the answer as incomplete."""
         self.doubts[reason] = None
 
     def shown(self, path: str) -> str:
         return shown(path, self.root)
 
-    @cached_property
-    def searched_files(self) -> list[str]:
-        """The source, and the other files that can name its symbols, each once under its real path."""
-        listing, related = self.supervisor.listing, self.language.related
-        wanted = [
-            path for path in listing.files if self.supervisor.is_served(path) or suffix(path) in related
-        ]
-        return list(
-            dict.fromkeys(os.path.realpath(path) if path in listing.links else path for path in wanted)
-        )
+    @property
+    def reads_closed_files(self) -> bool:
+        return self.session.reads_closed_files
 
-    def matches(self, word: str) -> list[Spot]:
-        if word not in self._matches:
-            self._matches[word] = self.sources.search(self.searched_files, word)
-        return self._matches[word]
+    def definitions(self, spot: Spot) -> list[Span]:
+        return self._locate("textDocument/definition", spot)
 
-    def line(self, spot: Spot) -> str:
-        return self.sources.line(spot.path, spot.line)
+    def declarations(self, spot: Spot) -> list[Span]:
+        return self._locate("textDocument/declaration", spot)
 
-    def place(self, spot: Spot) -> Place:
-        return Place(spot, self.sources.line(spot.path, spot.line))
+    def type_definitions(self, spot: Spot) -> list[Span]:
+        return self._locate("textDocument/typeDefinition", spot)
 
-    def word_at(self, spot: Spot) -> re.Match[str] | None:
-        words = re.finditer(self.language.word, self.line(spot))
-        return next((word for word in words if word.end() > spot.col >= word.start()), None)
+    def implementations(self, spot: Spot) -> list[Span]:
+        return self._locate("textDocument/implementation", spot)
 
-    def in_comment(self, spot: Spot) -> bool:
-        """Whether the whole line is a comment."""
-        line = self.sources.line(spot.path, spot.line).lstrip()
-        return line.startswith(self.language.comment) and "*/" not in line.rstrip("*/ ")
+    def hover(self, spot: Spot) -> str:
+        return replies.hover_text(self.request("textDocument/hover", self.documents.position(spot)))
 
-    def in_import(self, spot: Spot) -> bool:
-        def covered(text: str, offset: int) -> bool:
-            return any(
-                each.start() <= offset < each.end() for each in re.finditer(self.language.imports, text)
+    def begin_references(self, spot: Spot) -> Callable[[], list[Span]]:
+        """Ask now, declarations included, and return the function that waits for the answer."""
+        everything = {**self.documents.position(spot), "context": {"includeDeclaration": True}}
+        reply = self._begin("textDocument/references", everything)
+        return lambda: self.documents.spans(replies.locations(reply()))
+
+    def rename(self, spot: Spot, new_name: str) -> WorkspaceEdit:
+        reply = self.request("textDocument/rename", {**self.documents.position(spot), "newName": new_name})
+        return replies.workspace_edit(reply, self.session.encoding)
+
+    def incoming_calls(self, spot: Spot) -> list[Span]:
+        """Where the function is called. Empty if the server has no call hierarchy."""
+        calls = self._hierarchy(spot, "callHierarchy/incomingCalls")
+        return self.documents.spans(Location(call.other.uri, each) for call in calls for each in call.sites)
+
+    def outgoing_calls(self, spot: Spot) -> list[Callee]:
+        """What the function calls. Empty if the server has no call hierarchy."""
+        documents = self.documents
+        return [
+            Callee(
+                call.name,
+                documents.spans([call.other]),
+                [span for each in call.sites if (span := documents.span(spot.path, each))],
             )
+            for call in self._hierarchy(spot, "callHierarchy/outgoingCalls")
+        ]
 
-        if covered(self.line(spot), spot.col):
-            return True
-        if not _LIST_OF_NAMES.match(self.line(spot)):
-            return False
-        lines = self.sources.text(spot.path).lines
-        before = "".join(f"{line}\n" for line in lines[max(0, spot.line - _IMPORT_REACH) : spot.line])
-        return covered(
-            before + "\n".join(lines[spot.line : spot.line + _IMPORT_REACH]), len(before) + spot.col
-        )
-
-    def open(self, path: str) -> None:
-        self.supervisor.watch(path)
-        versions = self.session.versions
-        if path in versions:
-            versions[path] = versions.pop(path)
-        else:
-            self.session.open(path, self.sources.text(path))
-
-    def impose(self, path: str) -> None:
-        """Replace what the server read from disk with our text, and wait until it has taken that in."""
-        self.supervisor.watch(path)
-        self.session.overrule(path, self.sources.text(path))
-        if self.session.offers("documentSymbolProvider"):
-            with contextlib.suppress(Refused):
-                self.ask("textDocument/documentSymbol", self.document(path))
+    def definitions_of_each(self, spots: Sequence[Spot]) -> dict[Spot, list[Span]]:
+        """All are asked for at once. Those for which time runs short are left out."""
+        began = time.time_ns()
+        found = self._locate_each(spots)
+        # ty unpacks a stub when it is first needed, and gives nothing to a request that needs it meanwhile.
+        if len(found) > 1 and self._has_new_file(found, began):
+            found |= self._locate_each(list(found))
+        spans = {key: self.documents.spans(key) for key in dict.fromkeys(found.values())}
+        return {spot: spans[key] for spot, key in found.items()}
 
     def load_projects_that_mention(self, word: str) -> None:
         """Open the files that hold the word, if the server would otherwise not know of them."""
-        if self.session.server.loads_projects_on_open:
-            paths = dict.fromkeys(spot.path for spot in self.matches(word))
-            served = list(filter(self.supervisor.is_served, paths))
+        if self.server.loads_projects_on_open:
+            paths = dict.fromkeys(spot.path for spot in self.code.matches(word))
+            served = list(filter(self.code.is_served, paths))
             # One file of each folder comes first, so that the limit leaves out no whole package.
             spread = {os.path.dirname(path): path for path in served}
             for path in list(dict.fromkeys([*spread.values(), *served]))[:MAX_OPEN]:
-                self.open(path)
+                self.documents.open(path)
 
-    def document(self, path: str) -> Json:
-        if (
-            not self.session.reads_closed_files
-            or path in self.sources.with_bom
-            or not is_inside(path, self.root)
-        ):
-            self.open(path)
-        else:
-            self.supervisor.watch(path)
-        return {"textDocument": {"uri": to_uri(path)}}
+    def lacks(self, method: str) -> LspError:
+        other_way = _OTHER_WAYS.get(method.rpartition("/")[2], "Use `search`, or a text search.")
+        return LspError("LSP_ERROR", f"{self.server.name} does not offer {method} (-32601). {other_way}")
 
-    def position(self, spot: Spot) -> Json:
-        units = to_units(self.line(spot), spot.col, self.session.encoding)
-        return {**self.document(spot.path), "position": {"line": spot.line, "character": units}}
+    def request(self, method: str, params: Json) -> Json:
+        """Only for this folder: it speaks JSON."""
+        return self._begin(method, params)()
 
-    def begin(self, method: str, params: Json) -> Callable[[], Json]:
+    def _begin(self, method: str, params: Json) -> Callable[[], Json]:
         """Send a request now, and return the function that waits for its result."""
         [request] = self.session.connection.send(method, [params])
 
@@ -163,147 +150,49 @@ class View:
 
         return result
 
-    def ask(self, method: str, params: Json) -> Json:
-        return self.begin(method, params)()
+    def _outline(self, path: str) -> list[Symbol]:
+        reply = self.request("textDocument/documentSymbol", self.documents.identifier(path))
+        return replies.outline(reply, self.language.member_block)
 
-    def lacks(self, method: str) -> LspError:
-        other_way = _OTHER_WAYS.get(method.rpartition("/")[2], "Use `search`, or a text search.")
-        return LspError(
-            "LSP_ERROR", f"{self.session.server.name} does not offer {method} (-32601). {other_way}"
-        )
-
-    def locate(self, method: str, spot: Spot) -> list[Span]:
+    def _locate(self, method: str, spot: Spot) -> list[Span]:
         if (method, spot) not in self._located:
-            self._located[method, spot] = self.spans(self.ask(f"textDocument/{method}", self.position(spot)))
+            reply = self.request(method, self.documents.position(spot))
+            self._located[method, spot] = self.documents.spans(replies.locations(reply))
         return self._located[method, spot]
 
-    def resolve_each(self, spots: Sequence[Spot]) -> Iterator[tuple[Spot, list[Span]]]:
-        """The definitions of each spot, until time runs short."""
-        positions = [self.position(spot) for spot in spots]
+    def _locate_each(self, spots: Sequence[Spot]) -> dict[Spot, tuple[Location, ...]]:
+        positions = list(map(self.documents.position, spots))
         request_each, patience = self.session.request_each, self.deadline.share(0.8)
-        replies = request_each("textDocument/definition", positions, patience)
-        if self.session.server.guesses_definitions:
+        answers = request_each("textDocument/definition", positions, patience)
+        if self.server.guesses_definitions:
             parsed = request_each("textDocument/documentHighlight", positions, patience)
-            replies = (reply if is_parsed else None for reply, is_parsed in zip(replies, parsed, strict=True))
-        known: dict[tuple[tuple[str, Range], ...], list[Span]] = {}
+            answers = (reply if is_parsed else None for reply, is_parsed in zip(answers, parsed, strict=True))
+        found = {}
         try:
-            for spot, reply in zip(spots, replies, strict=True):
-                key = tuple(translate.locations(reply))
-                if key not in known:
-                    known[key] = self.spans(reply)
-                yield spot, known[key]
+            for spot, reply in zip(spots, answers, strict=True):
+                found[spot] = replies.locations(reply)
         except LspError as error:
             if error.code != "LSP_TIMEOUT":
                 raise
             self.session.connection.cancel_pending()
             self.doubt("time ran out while text matches were being checked")
+        return found
 
-    def outline(self, path: str) -> list[Symbol]:
-        if path not in self._outlines:
-            self._outlines[path] = translate.outline(
-                self.ask("textDocument/documentSymbol", self.document(path))
-            )
-        return self._outlines[path]
+    def _has_new_file(self, found: dict[Spot, tuple[Location, ...]], since: int) -> bool:
+        paths = filter(None, map(to_path, {each.uri for locations in found.values() for each in locations}))
+        stamps = (stamp(path) for path in paths if not is_inside(path, self.root))
+        return any(each and each.is_recent(since) for each in stamps)
 
-    def forget_outline(self, path: str) -> None:
-        del self._outlines[path]
-
-    def enclosing(self, spot: Spot) -> list[Symbol]:
-        """The symbols that a spot lies in, innermost first. Empty if the server has no outline."""
-        if not self.session.offers("documentSymbolProvider") or not self.supervisor.is_served(spot.path):
+    def _hierarchy(self, spot: Spot, method: str) -> list[HierarchyCall]:
+        if not self.session.offers("callHierarchyProvider"):
             return []
-        unit = to_units(self.line(spot), spot.col, self.session.encoding)
-        around = [symbol for symbol in self.outline(spot.path) if symbol.whole.holds(spot.line, unit)]
-        return max((symbol.lineage for symbol in around), key=len, default=[])
-
-    def declared_at(self, spot: Spot) -> Symbol | None:
-        """The symbol whose name stands at the spot."""
-        for symbol in self.enclosing(spot)[:1]:
-            place = self.symbol_place(spot.path, symbol)
-            if place and place.spot == spot:
-                return symbol
-        return None
-
-    def spans(self, reply: Json) -> list[Span]:
-        found = (
-            self.span(path, where) for uri, where in translate.locations(reply) if (path := self.path(uri))
-        )
-        return list(dict.fromkeys(filter(None, found)))
-
-    def path(self, uri: str) -> str | None:
-        """The real path, or None if the model may not be shown this file."""
-        if uri not in self._paths:
-            path = self._paths[uri] = (named := to_path(uri)) and self._real(named)
-            if not path:
-                self.doubt(f"a result is in no file on disk, but in {uri:.120}")
-            elif self.caller.read_refusal(path):
-                self._paths[uri] = None
-                self.doubt("results were left out of a file that Hermes may not read")
-            else:
-                self.supervisor.watch(path)
-        return self._paths[uri]
-
-    def span(self, path: str, where: Range) -> Span | None:
+        request, deadline = self.session.request, self.deadline
         try:
-            start = self._spot(path, where.line, where.unit)
-        except (IndexError, Unreadable) as error:
-            if isinstance(error, Unreadable) and os.path.exists(path):
-                self.doubt(f"results were left out: {str(error).rstrip('.')}")
-            else:
-                self.out_of_step = True
-            return None
-        # Servers disagree on whether a byte order mark takes up a column. The text that we send has none.
-        if where.line == 0 and path in self.sources.with_bom and path not in self.session.versions:
-            self.impose(path)
-            self.must_repeat = True
-        try:
-            return Span(start, self._spot(path, where.end_line, where.end_unit))
-        except IndexError:
-            lines = self.sources.text(path).lines
-            return Span(start, Spot(path, len(lines) - 1, len(lines[-1])))
-
-    def name_in(self, span: Span, name: str) -> Spot | None:
-        """Where the name stands in a span, which may cover `self.name` or a whole declaration."""
-        start = span.start
-        if span.end == (start.path, start.line, start.col + len(name)) and self.line(start).startswith(
-            name, start.col
-        ):
-            return start
-        pattern = whole_word(name)
-        if span.end == (start.path, 0, 0):
-            return None  # The whole file: a module.
-        for number in range(start.line, min(span.end.line, start.line + 20) + 1):
-            line = self.sources.line(start.path, number)
-            found = pattern.search(line, start.col if number == start.line else 0)
-            if found and Spot(start.path, number, found.start()) <= span.end:
-                return Spot(start.path, number, found.start())
-        return None
-
-    def names_in(self, spans: Iterable[Span], name: str) -> set[Spot]:
-        """The name in each span, or else its start."""
-        return {self.name_in(span, name) or span.start for span in spans}
-
-    def narrowed(self, span: Span, name: str) -> Span:
-        start = self.name_in(span, name)
-        return Span(start, start._replace(col=start.col + len(name))) if start else span
-
-    def symbol_place(self, path: str, symbol: Symbol) -> Place | None:
-        """From the symbol's name to the end of its body."""
-        selection, whole = self.span(path, symbol.selection), self.span(path, symbol.whole)
-        if not selection or not whole:
-            return None
-        spot = self.name_in(selection, symbol.word.lstrip("#$") or symbol.word) or selection.start
-        if word := self.word_at(spot):
-            spot = spot._replace(col=word.start())
-        return Place(spot, self.line(spot), whole.end, symbol.qualified, symbol.kind)
-
-    def _real(self, path: str) -> str:
-        return path if path in self._known_real else os.path.realpath(path)
-
-    @cached_property
-    def _known_real(self) -> frozenset[str]:
-        listing = self.supervisor.listing
-        return frozenset(listing.files) - listing.links
-
-    def _spot(self, path: str, line: int, unit: int) -> Spot:
-        return Spot(path, line, to_col(self.sources.line(path, line), unit, self.session.encoding))
+            items = request("textDocument/prepareCallHierarchy", self.documents.position(spot), deadline)
+            return [
+                call
+                for item in replies.hierarchy_items(items)
+                for call in replies.calls(request(method, {"item": item}, deadline))
+            ]
+        except Refused:
+            return []

@@ -1,5 +1,6 @@
 """Run one piece of work against a server until its result can be trusted, or say why it cannot."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,10 +8,12 @@ from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
 from ..wire.connection import Refused, ServerGone
-from .requests import View
+from .replies import Malformed
+from .requests import Client
 from .session import Session
 from .supervisor import Supervisor
 
+_log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 _MAX_ROUNDS = 4
 _MAX_MISREAD = 300
@@ -24,7 +27,7 @@ def attempt(
     caller: Caller,
     deadline: Deadline,
     first_file: str,
-    work: Callable[[View], _Result],
+    work: Callable[[Client], _Result],
 ) -> tuple[_Result, dict[str, None]]:
     """The result, and each reason to doubt it. A server that dies is started again once."""
     try:
@@ -43,86 +46,97 @@ def _until_settled(
     caller: Caller,
     deadline: Deadline,
     first_file: str,
-    work: Callable[[View], _Result],
+    work: Callable[[Client], _Result],
 ) -> tuple[_Result, dict[str, None]]:
     rounds, restarted = 0, False
     while True:
         rounds += 1
         session = supervisor.refresh(caller, deadline)
-        view = View(supervisor, session, caller, deadline)
-        _await_ready(view, first_file)
-        tasks_before = session.signals.tasks_begun
+        client = Client(supervisor, session, caller, deadline)
+        _await_ready(client, first_file)
+        tasks_before = session.notifications.tasks_begun
         try:
-            result = work(view)
+            result = work(client)
         except Refused as refusal:
             if not session.reads_closed_files or first_file in session.versions:
-                cure = _report(session) or "Check that the project builds, with the same PATH"
-                raise LspError("LSP_ERROR", f"{str(refusal).rstrip('.')}. {cure}.") from None
+                fix = _report(session) or "Check that the project builds, with the same PATH"
+                raise LspError("LSP_ERROR", f"{str(refusal).rstrip('.')}. {fix}.") from None
             # Older versions of a server want every file opened first.
             session.reads_closed_files = False
             continue
+        except Malformed as error:
+            raise LspError("LSP_ERROR", f"{session.server.name}'s answer made no sense ({error}).") from error
         except (LookupError, TypeError, AttributeError, ValueError) as error:
+            # A line can vanish between two reads of its file.
             if rounds < _MAX_ROUNDS and supervisor.disk_moved(deadline):
                 continue
-            raise LspError(
-                "LSP_ERROR", f"{session.server.name}'s answer made no sense ({error!r})."
-            ) from error
-        unsettled = _unsettled(view, tasks_before)
-        if view.out_of_step and not restarted:
+            _log.exception("A query failed")
+            message = f"This is a fault in dsh-lsp ({error!r:.200}), which was logged. Use a text search."
+            raise LspError("LSP_ERROR", message) from error
+        unsettled = _unsettled(client, tasks_before)
+        if client.documents.out_of_step and not restarted:
             restarted = True
             supervisor.stop()
         elif (
             not unsettled
-            or view.out_of_step
+            or client.documents.out_of_step
             or rounds >= _MAX_ROUNDS
             or deadline.remaining < deadline.seconds / 4
         ):
-            return result, view.doubts | dict.fromkeys([*filter(None, [unsettled]), *_standing_doubts(view)])
+            return result, client.doubts | dict.fromkeys(
+                [*filter(None, [unsettled]), *_standing_doubts(client)]
+            )
 
 
-def _await_ready(view: View, first_file: str) -> None:
-    session = view.session
+def _await_ready(client: Client, first_file: str) -> None:
+    session = client.session
     # Several servers load a project only when one of its files is opened.
-    view.document(first_file)
+    client.documents.identifier(first_file)
     if not session.was_ready and not session.server.tested and not session.server.ready:
-        session.connection.wait(lambda: session.signals.tasks_begun, view.deadline.within(_GRACE_SECONDS))
+        session.connection.wait(
+            lambda: session.notifications.tasks_begun, client.deadline.within(_GRACE_SECONDS)
+        )
     try:
         is_ready = session.connection.wait(
-            lambda: session.signals.idle, view.deadline.share(_SHARE_FOR_LOADING)
+            lambda: session.notifications.idle, client.deadline.share(_SHARE_FOR_LOADING)
         )
     finally:
         session.sweep()
     if not is_ready:
-        view.doubt(f"{session.server.name} was still loading the project{_busy_with(session)}; ask again")
+        client.doubt(f"{session.server.name} was still loading the project{_busy_with(session)}; ask again")
     elif not session.was_ready:
         # Only now: while loading, a server may put what it reads from disk over what we sent.
-        for path in sorted(view.supervisor.misread)[:_MAX_MISREAD]:
-            view.impose(path)
+        for path in sorted(client.supervisor.misread)[:_MAX_MISREAD]:
+            client.documents.impose(path)
         session.was_ready = True
 
 
 def _busy_with(session: Session) -> str:
-    titles = ", ".join(filter(None, list(session.signals.tasks.values())[:3]))
+    titles = ", ".join(filter(None, list(session.notifications.tasks.values())[:3]))
     return f" ({titles})" if titles else ""
 
 
-def _unsettled(view: View, tasks_before: int) -> str:
-    session = view.session
-    if view.out_of_step:
+def _unsettled(client: Client, tasks_before: int) -> str:
+    session = client.session
+    if client.documents.out_of_step:
         return f"{session.server.name} named places that are not on disk, and they were left out"
-    if view.must_repeat:
+    if client.documents.must_repeat:
         return "columns may be off in the first lines of files that have a byte order mark"
-    if session.signals.tasks_begun > tasks_before and not session.server.tested and not session.signals.idle:
+    if (
+        session.notifications.tasks_begun > tasks_before
+        and not session.server.tested
+        and not session.notifications.idle
+    ):
         return f"{session.server.name} was indexing{_busy_with(session)}; ask again"
-    if not view.deadline.passed() and view.supervisor.disk_moved(view.deadline):
+    if not client.deadline.passed() and client.supervisor.disk_moved(client.deadline):
         return "files kept changing during the query; ask again"
     return ""
 
 
-def _standing_doubts(view: View) -> list[str]:
-    supervisor, session = view.supervisor, view.session
-    unsearched = list(view.sources.unsearched.items())
-    doubts = [f"{view.shown(path)} was not searched: {reason}" for path, reason in unsearched[:3]]
+def _standing_doubts(client: Client) -> list[str]:
+    supervisor, session = client.supervisor, client.session
+    unsearched = list(client.sources.unsearched.items())
+    doubts = [f"{client.shown(path)} was not searched: {reason}" for path, reason in unsearched[:3]]
     if len(unsearched) > 3:
         doubts.append(f"{len(unsearched) - 3} more files were not searched")
     if len(supervisor.misread) > _MAX_MISREAD:
@@ -133,5 +147,5 @@ def _standing_doubts(view: View) -> list[str]:
 
 
 def _report(session: Session) -> str:
-    words = (session.signals.complaint or session.signals.last_error).split()
+    words = (session.notifications.complaint or session.notifications.last_error).split()
     return f"{session.server.name} reports: {' '.join(words):.300}" if words else ""

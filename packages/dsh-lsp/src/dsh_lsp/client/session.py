@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 
-from ..catalog.launch_options import Tailoring, merged
+from ..catalog.launch_options import LaunchOptions, merged
 from ..catalog.servers import Server
 from ..deadline import Deadline
 from ..project.paths import to_uri
@@ -14,7 +14,7 @@ from ..project.tree import suffix
 from ..wire.connection import Connection, Refused
 from ..wire.framing import Json
 from ..wire.process import ServerProcess
-from .notifications import Signals
+from .notifications import Notifications
 
 # Content modified, and cancelled by the server: both mean "ask again".
 _TRANSIENT = (-32801, -32802, -32800)
@@ -54,11 +54,11 @@ _CAPABILITIES = {
 
 class Session:
     def __init__(
-        self, server: Server, program: str, process: ServerProcess, root: str, fit: Tailoring
+        self, server: Server, program: str, process: ServerProcess, root: str, options: LaunchOptions
     ) -> None:
         self.server = server
         self.program = program
-        self.tailoring = fit
+        self.options = options
         self.capabilities: Json = {}
         self.was_ready = False
         self.encoding = server.encoding
@@ -66,15 +66,15 @@ class Session:
         self.versions: dict[str, int] = {}
         """The open documents, least recently used first."""
         self._root = root
-        self._litter = fit.litter
+        self._leftovers = options.leftovers
         self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
-        self._settings = merged(fit.settings, server.settings)
+        self._settings = merged(options.settings, server.settings)
         self._version_counter = itertools.count(1)
-        self.signals = Signals(server, self._settings, self._folders)
-        self.connection = Connection(server.name, process, self.signals)
+        self.notifications = Notifications(server, self._settings, self._folders)
+        self.connection = Connection(server.name, process, self.notifications)
 
     def initialize(self, deadline: Deadline) -> None:
-        options = merged(self.tailoring.initialization_options, self.server.initialization_options)
+        initial = merged(self.options.initialization_options, self.server.initialization_options)
         params = {
             "processId": os.getpid(),
             "clientInfo": {"name": "dsh-lsp"},
@@ -82,7 +82,7 @@ class Session:
             "rootUri": to_uri(self._root),
             "workspaceFolders": self._folders,
             "capabilities": _CAPABILITIES,
-            "initializationOptions": options,
+            "initializationOptions": initial,
         }
         reply = self.request("initialize", params, deadline)
         if isinstance(reply, dict) and isinstance(reply.get("capabilities"), dict):
@@ -94,13 +94,17 @@ class Session:
 
     def sweep(self) -> None:
         """Once only: later, such a file could be the user's own."""
-        litter, self._litter = self._litter, ()
-        for path in litter:
+        leftovers, self._leftovers = self._leftovers, ()
+        for path in leftovers:
             with contextlib.suppress(OSError):
                 (os.rmdir if os.path.isdir(path) else os.unlink)(path)
 
     def offers(self, capability: str) -> bool:
         return self.capabilities.get(capability) not in (None, False)
+
+    def offers_command(self, command: str) -> bool:
+        provider = self.capabilities.get("executeCommandProvider")
+        return isinstance(provider, dict) and command in (provider.get("commands") or ())
 
     def request(self, method: str, params: Json, deadline: Deadline) -> Json:
         [request] = self.connection.send(method, [params])

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 from ..caller import Caller
 from ..catalog.launch_options import Project
-from ..catalog.providers import shebang
 from ..catalog.servers import Follows, Server
 from ..deadline import Deadline
 from ..project.ignores import IGNORE_FILES
 from ..project.paths import to_uri
 from ..project.stamps import Changes, Snapshot, stamp
-from ..project.text import Unreadable, read_text
+from ..project.text import Unreadable, read_text, shebang
 from ..project.tree import Listing, suffix, tree
 from ..project.workspace import Workspace
 from ..wire.connection import ServerGone
@@ -130,11 +129,11 @@ class Supervisor:
         if (
             session.connection.failure
             or beyond_it[session.server.follows]
-            or (session.signals.last_error and changes.paths)
+            or (session.notifications.last_error and changes.paths)
             or len(changes.paths) > _MAX_CHANGES
             or any(map(self._is_configuration, changes.paths))
             or self._conditions(caller) != self._started_with
-            or session.server.tailor(self._project(caller)) != session.tailoring
+            or session.server.tailor(self._project(caller)) != session.options
         ):
             return False
         # After a timeout, a server that is only slow keeps what it has worked out so far.

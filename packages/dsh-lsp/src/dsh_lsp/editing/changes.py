@@ -1,56 +1,89 @@
-"""Apply a server's edits to a text, and tell which words they changed. No I/O."""
+"""Cut edits down to what they change in a text, apply that, and tell where things then stand. No I/O."""
 
 import difflib
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..client.replies import Range
+from ..answers import Place, Spot
+from ..client.replies import TextEdit
 from ..project.text import Text, to_col
 
-_LINE_BREAK = re.compile(r"(\r\n|\r|\n)")
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
 class Change(NamedTuple):
-    """Within one line, the characters from `col` to `end` give way to `new`."""
+    """The characters from one line and column up to another give way to `new`, whose lines end in LF."""
 
     line: int
     col: int
-    end: int
+    end_line: int
+    end_col: int
     new: str
 
+    @property
+    def start(self) -> tuple[int, int]:
+        return self.line, self.col
 
-def changes_from(
-    text: Text, edits: Sequence[tuple[Range, str]], encoding: str, word: str = r"\w+"
-) -> list[Change]:
-    """The edits cut down to the words that differ, as some servers replace whole files.
+    @property
+    def end(self) -> tuple[int, int]:
+        return self.end_line, self.end_col
 
-    Raises ValueError if they overlap, or add or remove lines, which no renaming does.
+
+def changes_from(text: Text, edits: Sequence[TextEdit], encoding: str, word: str = r"\w+") -> list[Change]:
+    """In order. Some servers replace whole lines or files, so only the words or lines that differ are kept.
+
+    Raises ValueError if the edits overlap.
     """
     lines = text.lines
-    starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    source = "\n".join(lines)
 
-    def offset(line: int, unit: int) -> int:
-        return starts[line] + to_col(lines[line], unit, encoding) if line < len(lines) else len(source)
+    def position(line: int, unit: int) -> tuple[int, int]:
+        if line >= len(lines):
+            return len(lines) - 1, len(lines[-1])
+        return line, to_col(lines[line], unit, encoding)
 
-    pieces, done = [], 0
-    for where, new in sorted(dict.fromkeys(edits), key=lambda edit: edit[0]):
-        start, end = offset(where.line, where.unit), offset(where.end_line, where.end_unit)
+    hunks: list[list[Change]] = []
+    done = (0, 0)
+    # The sort is stable: insertions at one place keep their order.
+    for where, new in sorted(edits, key=lambda edit: edit[0]):
+        start, end = position(where.line, where.unit), position(where.end_line, where.end_unit)
         if not done <= start <= end:
             raise ValueError("its edits overlap")
-        pieces += [source[done:start], _LINE_BREAK.sub("\n", new).removeprefix("\ufeff")]
+        if not hunks or start[0] > done[0]:
+            hunks.append([])
+        hunks[-1].append(Change(*start, *end, _LINE_BREAK.sub("\n", new).removeprefix("\ufeff")))
         done = end
-    edited = ("".join(pieces) + source[done:]).split("\n")
-    if len(edited) != len(lines):
-        raise ValueError("its edits add or remove lines")
-    return [
-        change
-        for number, (old, new) in enumerate(zip(lines, edited, strict=True))
-        if old != new
-        for change in _word_changes(number, old, new, word)
-    ]
+    return [change for hunk in hunks for change in _narrowed(lines, hunk, word)]
+
+
+def _narrowed(lines: Sequence[str], hunk: Sequence[Change], word: str) -> Iterator[Change]:
+    """A hunk is a run of changes, each of which starts on the line where the last one ended."""
+    first = hunk[0].line
+    old = lines[first : hunk[-1].end_line + 1]
+    local = [each._replace(line=each.line - first, end_line=each.end_line - first) for each in hunk]
+    new = apply_changes("\n".join(old), local).split("\n")
+    if len(old) != len(new):
+        yield from (_without_same_lines(lines, change) for change in hunk)
+        return
+    for number, (before, after) in enumerate(zip(old, new, strict=True), first):
+        if before != after:
+            yield from _word_changes(number, before, after, word)
+
+
+def _without_same_lines(lines: Sequence[str], change: Change) -> Change:
+    old = list(lines[change.line : change.end_line + 1])
+    old[-1] = old[-1][: change.end_col]
+    old[0] = old[0][change.col :]
+    new = change.new.split("\n")
+    spare = min(len(old), len(new)) - 1
+    head = next((count for count in range(spare) if old[count] != new[count]), spare)
+    start = (change.line + head, 0) if head else change.start
+    tail = next((count for count in range(spare - head) if old[~count] != new[~count]), spare - head)
+    last = change.end_line - tail
+    end = (last, len(lines[last])) if tail else change.end
+    return Change(*start, *end, "\n".join(new[head : len(new) - tail]))
 
 
 def _word_changes(number: int, old: str, new: str, word: str) -> list[Change]:
@@ -61,13 +94,49 @@ def _word_changes(number: int, old: str, new: str, word: str) -> list[Change]:
     else:
         opcodes = difflib.SequenceMatcher(None, before, after, autojunk=len(before) > 1000).get_opcodes()
         blocks = [(i, j, k, m) for tag, i, j, k, m in opcodes if tag != "equal"]
-    return [Change(number, cols[i], cols[j], "".join(after[k:m])) for i, j, k, m in blocks]
+    return [Change(number, cols[i], number, cols[j], "".join(after[k:m])) for i, j, k, m in blocks]
 
 
 def apply_changes(original: str, changes: Sequence[Change]) -> str:
-    """Every other character, line ends included, stays as it was."""
-    pieces = _LINE_BREAK.split(original)
-    for change in sorted(changes, reverse=True):
-        line = pieces[2 * change.line]
-        pieces[2 * change.line] = line[: change.col] + change.new + line[change.end :]
-    return "".join(pieces)
+    """Every other character, line ends included, stays as it was. New lines end as the first line does."""
+    breaks = list(_LINE_BREAK.finditer(original))
+    starts, line_end = [0, *(each.end() for each in breaks)], breaks[0][0] if breaks else "\n"
+    pieces, done = [], 0
+    for change in changes:
+        pieces += [original[done : starts[change.line] + change.col], change.new.replace("\n", line_end)]
+        done = starts[change.end_line] + change.end_col
+    return "".join(pieces) + original[done:]
+
+
+def touches(changes: Sequence[Change], spot: Spot, length: int) -> bool:
+    """Whether one of the changes, which are in order, lies in or next to the characters at the spot."""
+    count = bisect_right(changes, (spot.line, spot.col + length), key=lambda change: change.start)
+    return bool(count) and changes[count - 1].end >= (spot.line, spot.col)
+
+
+class Preview:
+    """One file as it will read."""
+
+    def __init__(self, path: str, changes: Sequence[Change], edited: str) -> None:
+        self._changes = changes
+        self._lines = _LINE_BREAK.split(edited)
+        self._new_ends: list[tuple[int, int]] = []
+        self.changed: list[Place] = []
+        """Where each change begins."""
+        for count, change in enumerate(changes):
+            self.changed.append(place := self._moved(Spot(path, *change.start), count))
+            added, last = change.new.count("\n"), change.new.rpartition("\n")[2]
+            self._new_ends.append((place.spot.line + added, len(last) + (0 if added else place.spot.col)))
+
+    def place_of(self, spot: Spot) -> Place:
+        """Where a spot of the old text will stand."""
+        return self._moved(spot, bisect_left(self._changes, spot[1:], key=lambda change: change.start))
+
+    def _moved(self, spot: Spot, changes_before: int) -> Place:
+        if changes_before:
+            old, (line, col) = self._changes[changes_before - 1], self._new_ends[changes_before - 1]
+            if spot.line <= old.end_line:
+                spot = Spot(spot.path, line, max(0, col + spot.col - old.end_col))
+            else:
+                spot = spot._replace(line=spot.line + line - old.end_line)
+        return Place(spot, self._lines[spot.line])

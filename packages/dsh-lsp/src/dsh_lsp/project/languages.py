@@ -1,15 +1,23 @@
-"""What we must know of each language besides its server. Data only."""
+"""The table of languages: their files, their projects and their syntax. No I/O."""
 
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-_ANYTHING = ""
+_ANYTHING, _NOTHING = "", "(?!)"
 # \w lacks the combining marks that many scripts write names with.
 NAME_CHARACTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"
 
 
+class Key(str):
+    """A dotted key in a TOML or JSON file, in which `*` stands for any one key."""
+
+
 @dataclass(frozen=True, slots=True)
 class Language:
+    """Syntax is given as regular expressions. The defaults suit most languages, and serve unknown ones."""
+
     name: str
     ids: Mapping[str, str]
     """LSP's language id for each extension."""
@@ -18,41 +26,107 @@ class Language:
     manifest: str = ""
     """The marker that names a project and its dependencies."""
     monorepo_marks: tuple[tuple[str, str], ...] = ()
-    """A file, and a pattern in it, that makes one workspace of all the projects below."""
-    configuration: str = "(?!)"
+    """A file, and a `Key` or a pattern in it, that makes one workspace of all the projects below."""
+    configuration: str = _NOTHING
     """Matches the names of further files that a server reads only at its start."""
     related: tuple[str, ...] = ()
     """Extensions of files that can name this language's symbols, but that its server does not read."""
-    interpreters: str = "(?!)"
+    interpreters: str = _NOTHING
     """Matches the `#!` line of a script in this language."""
     word: str = NAME_CHARACTER + "+"
     comment: tuple[str, ...] = ("//", "/*", "* ")
     """How a line that is only a comment begins."""
-    imports: str = "(?!)"
+    imports: str = _NOTHING
     """Matches a whole statement that binds names defined elsewhere."""
     alias: str = r"\s+as\s+([\w$]+)"
     """Matches what follows a name in such a statement to give it another name."""
     declares: str = r"(?<![.])(?<!->)@|@\s*=(?!=)|\b(function|def)\s+[\w.]+@"
     """Must be found in a line that declares a name, with `@` in the name's place."""
-    implicit: str = "(?!)"
+    implicit: str = _NOTHING
     """Matches the names of what the language calls without naming it."""
     call: str = r"\s*(?:!|\?\.|(?:::)?<[^()]*>|\[[^()]*\])?\("
     """Matches what follows a name where it is called."""
     class_header: str = r"[^{;]*"
     """Matches a class from the start of its line to the end of its bases."""
-    structural: str = "(?!)"
+    structural: str = _NOTHING
     """Found in the header of a type that others fulfil without naming it."""
     lexical_locals: bool = False
     """Whatever a function binds is out of reach of code that does not name the function."""
     overloads: bool = True
     """Two declarations of one name in one scope can be different symbols."""
-    injected: str = "(?!)"
+    injected: str = _NOTHING
     """Found just above a function whose result a framework passes to parameters of the same name."""
     plain_rename: bool = False
     """Putting the new name in place of a reference is always right: there are no shorthand fields."""
     keywords: frozenset[str] = field(default_factory=frozenset)
     is_code: bool = True
     """False for data and markup, whose keys are not looked up by name alone."""
+
+    # Modules and imports.
+    module_file: str = _NOTHING
+    """Matches the name of a file that is imported under its folder's name."""
+    package_file: str = ""
+    """Where imports follow a search path, the file that makes a folder a package."""
+    path_words: tuple[str, ...] = ()
+    """Parts of a qualified name that are no folder's."""
+    stub: str = _NOTHING
+    """Found in the path of a file that only declares what another defines."""
+    built: str = _NOTHING
+    """Found in the path of a build product."""
+    import_line: str = (
+        r"(?!\s*(def|class|async|func|fn|function)\s)"
+        r"(\s*from\s|[^(.]*($|#|//|/\*)|.*\bfrom\b|.*\}\s*=|\s*import\b)"
+    )
+    """Matches each line that could be a part of an import that spans several."""
+    import_keywords: tuple[str, ...] = ()
+    """What stands just before a package's name to import it."""
+    guarded_import: str = _NOTHING
+    """Matches an import that may be one of several alternatives. Its group is the module's name."""
+    alias_prefix: str = r"\bas\s+"
+    not_aliases: tuple[str, ...] = ("_",)
+    default_export: str = _NOTHING
+    """Stands before a name that importers may call what they like."""
+
+    # Scopes and values.
+    sigils: str = "#$"
+    """May begin a name, and are left out when the name is asked for."""
+    private_block: str = _NOTHING
+    """Matches the first line of a top-level block whose own imports no other file can use."""
+    block_scoped: str = r"\b(let|const|var)\s+(mut\s+)?"
+    """Stands before a name that lives only in its block."""
+    global_statement: str = _NOTHING
+    assignment: str = r"\s*(:[^=]+)?=(?!=)"
+    """Follows a name that is given a value."""
+    function_value: str = r"[=:]\s*(async\s*)?((function|func|lambda)\b|\($|(\([^)]*\)[^=]*|\w+\s*)=>)"
+    """Found after the name of a variable that holds a function."""
+    call_prefix: str = r"^\s*@([\w.]+\.)?|(?<![\w>])<|\bnew\s+"
+    """Stands before a name that is called without brackets: a decorator, a tag or a constructor."""
+    prototype: str = _NOTHING
+    """Found in a line that declares a function without its body."""
+
+    # Types and their members.
+    type_keyword: str = r"\b(class|interface|struct|trait|type)\b"
+    subtype_keyword: str = r"\b(class|struct|impl)\b"
+    type_alias: str = r"\s*(export )?type "
+    member_block: str = _NOTHING
+    """Matches a server's name for a block that adds members to a type. Its group is the type."""
+    member_access: str = r"\.|::|->"
+    foreign_attribute: str = r"(?<!\bself)(?<!\bthis)(?<!\bcls)\."
+    """Stands before an attribute of some other object than the method's own."""
+    shorthand: tuple[str, str] = (r"(^|[{,])\s*", r"\s*([,}]|$)")
+    """What stands before and after a name that is both a field and its value, unless `plain_rename`."""
+
+    def module_name(self, path: str) -> str:
+        """What other files import this one as."""
+        folder, name = os.path.split(path)
+        if re.fullmatch(self.module_file, name):
+            return os.path.basename(re.sub("/(src|dist|build)$", "", folder))
+        return name.partition(".")[0]
+
+    def may_declare(self, line: str, col: int, word: str) -> bool:
+        before, after = line[max(0, col - 200) : col], line[col + len(word) : col + len(word) + 200]
+        marked = f"{before.replace('@', ' ')}@{after}"
+        return bool(re.search(self.declares, marked)) and not line.lstrip().startswith(self.comment)
 
 
 def _ids(language_id: str, extensions: str) -> dict[str, str]:
@@ -70,7 +144,10 @@ PYTHON = Language(
     _ids("python", ".py .pyi .pyw"),
     markers=("pyproject.toml", "setup.py", "setup.cfg", "ty.toml", "pyrightconfig.json"),
     manifest="pyproject.toml",
-    monorepo_marks=(("pyproject.toml", r"(?m)^\[tool\.uv\.workspace|^workspace\.members"),),
+    monorepo_marks=(
+        ("pyproject.toml", Key("tool.uv.workspace")),
+        ("pyproject.toml", Key("tool.hatch.envs.*.workspace.members")),
+    ),
     related=(".pyx", ".pxd", ".ipynb", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".html", ".j2", ".jinja"),
     interpreters=r"python|\buv run",
     comment=("#",),
@@ -88,6 +165,14 @@ PYTHON = Language(
         "False None True and as assert async await break class continue def del elif else except finally "
         "for from global if import in is lambda nonlocal not or pass raise return try while with yield"
     ),
+    module_file=r"__init__\..*",
+    package_file="__init__.py",
+    path_words=("py",),
+    stub=r"\.pyi$",
+    import_keywords=("from ", "import "),
+    guarded_import=r"\s+from\s+[\w.]*?(\w+)\s+import\s",
+    private_block="(def|async def|class) ",
+    global_statement=r"(?m)^\s*global\s",
 )
 TYPESCRIPT = Language(
     "TypeScript and JavaScript",
@@ -97,7 +182,7 @@ TYPESCRIPT = Language(
     markers=("package.json", "tsconfig.json", "jsconfig.json"),
     manifest="package.json",
     monorepo_marks=(
-        ("package.json", r'"workspaces"'),
+        ("package.json", Key("workspaces")),
         ("tsconfig.json", r'"references"'),
         ("pnpm-workspace.yaml", _ANYTHING),
         ("lerna.json", _ANYTHING),
@@ -113,6 +198,11 @@ TYPESCRIPT = Language(
     structural=r"\b(interface|type)\s",
     alias=r"(?:\s+as\s+|\s*:\s*)([\w$]+)",
     keywords=_words(f"{_C_FAMILY_KEYWORDS} catch class const do export function import let new var while"),
+    module_file=r"index\..*",
+    stub=r"\.d\.[cm]?ts$",
+    built=r"/(dist|build|lib|out)/.*\.d\.ts$",
+    not_aliases=("_", "default"),
+    default_export=r"export\s+default\b[\w\s*]*|module\.exports\s*=[\w\s]*",
 )
 GO = Language(
     "Go",
@@ -130,12 +220,15 @@ RUST = Language(
     _ids("rust", ".rs"),
     markers=("Cargo.toml", "rust-project.json"),
     manifest="Cargo.toml",
-    monorepo_marks=(("Cargo.toml", r"(?m)^\[workspace"),),
+    monorepo_marks=(("Cargo.toml", Key("workspace")),),
     configuration=r"Cargo\.lock|build\.rs",
     imports=r"(?m)^[ \t]*(?:pub(?:\([^)]*\))?\s+)?use\s[^;]*;",
     keywords=_words(
         "break const continue else enum fn for if impl let match mod pub return struct use while"
     ),
+    module_file=r"(mod|lib)\.rs",
+    path_words=("crate",),
+    member_block=r"impl\b.*?(\w+)\W*",
 )
 C = Language(
     "C and C++",
@@ -147,6 +240,7 @@ C = Language(
     related=(".inc", ".inl", ".ipp", ".tcc", ".def", ".in", ".s", ".cu"),
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} char const do int sizeof static struct typedef void while"),
+    prototype=r";\s*$",
 )
 JAVA = Language(
     "Java",

@@ -1,11 +1,12 @@
-"""Paths to and from `file:` URIs. No I/O."""
+"""Paths: as `file:` URIs, inside one another, and as results show them. No I/O."""
 
 import os
-from urllib.parse import quote_from_bytes, unquote_to_bytes
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 
 def to_uri(path: str) -> str:
-    return "file://" + quote_from_bytes(os.fsencode(path))
+    return Path(path).as_uri()
 
 
 def to_path(uri: str) -> str | None:

@@ -1,5 +1,6 @@
 """Find a pattern in one file, and remember the outcome for as long as the file stays the same."""
 
+import codecs
 import os
 import re
 import threading
@@ -8,22 +9,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ..answers import Spot
 from .stamps import Stamp
-from .text import BOMS, Text, decode, read_bytes
+from .text import Text, decode, read_bytes
 
-_WIDE_BOMS = tuple(bom for bom, encoding in BOMS.items() if encoding != "utf-8")
+__all__ = ["Outcomes", "Spot", "outcomes_for", "search_file"]
+
+_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CHUNK_BYTES = 1 << 20
 _WORDS_REMEMBERED = 32
 _BYTES_REMEMBERED = 12_000_000
 _BYTES_PER_ITEM = 250
-
-
-class Spot(NamedTuple):
-    """Lines and columns count from 0, and columns count characters."""
-
-    path: str
-    line: int
-    col: int
 
 
 class Matches(NamedTuple):
@@ -39,9 +35,8 @@ def search_file(path: str, pattern: re.Pattern[str], may_match: Callable[[bytes]
     """
     try:
         data = read_bytes(path)
-        return (
-            _matches(path, decode(data), pattern) if may_match(data) or data.startswith(_WIDE_BOMS) else None
-        )
+        is_wide = data.startswith(_WIDE_BOMS) or b"\0" in data[:2]
+        return _matches(path, decode(data), pattern) if is_wide or may_match(data) else None
     except FileNotFoundError:
         return None
     except ValueError:

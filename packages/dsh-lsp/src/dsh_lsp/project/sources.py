@@ -6,8 +6,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+from ..answers import Spot
 from ..deadline import Deadline
-from .search import Outcomes, Spot, outcomes_for, search_file
+from .search import Outcomes, outcomes_for, search_file
 from .stamps import stamp
 from .text import Text, read_text
 
@@ -29,7 +30,7 @@ class Sources:
         """Files that may hold a word, with the reason why they could not be searched."""
         self._holders: defaultdict[re.Pattern[str], list[str]] = defaultdict(list)
         self.with_bom: set[str] = set()
-        self._read_refusal = read_refusal
+        self.read_refusal = read_refusal
         self._deadline = deadline
         self._texts: OrderedDict[str, Text] = OrderedDict()
         self._lines: defaultdict[str, dict[int, str]] = defaultdict(dict)
@@ -94,7 +95,7 @@ class Sources:
                     continue
                 if current and not current.is_recent(now):
                     outcomes[path] = current, matches
-            if matches and not self._read_refusal(path):
+            if matches and not self.read_refusal(path):
                 self._holders[pattern].append(path)
                 self._lines[path].update(matches.lines)
                 self.with_bom.update([path] if matches.has_bom else [])

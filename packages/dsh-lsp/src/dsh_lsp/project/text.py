@@ -1,6 +1,7 @@
 """A file's bytes as text, and columns in characters as a server's code units."""
 
 import codecs
+import contextlib
 import os
 import re
 import stat
@@ -11,15 +12,7 @@ from ..errors import LspError
 
 MAX_FILE_BYTES = 5_000_000
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-BOMS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_CODING_LINE = re.compile(rb"(?:[^\r\n]*(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_BOM = "\ufeff"
 _LONE_CR = re.compile(r"\r(?!\n)")
 
 
@@ -27,7 +20,7 @@ _LONE_CR = re.compile(r"\r(?!\n)")
 class Text:
     original: str
     encoding: str
-    bom: bytes = b""
+    bom: str = ""
 
     @cached_property
     def served(self) -> str:
@@ -48,32 +41,45 @@ class Text:
         """Whether a server that read the file itself could see other text or other lines."""
         return self.encoding != "utf-8" or self.served != self.original
 
-    def encode(self, text: str) -> bytes:
-        return self.bom + text.encode(self.encoding)
+    def encoding_for(self, edited: str) -> str:
+        """Plain ASCII is read as UTF-8, but may declare another encoding, which holds for what is added."""
+        is_first = self.encoding == "utf-8" and (self.bom + self.original).isascii() and not edited.isascii()
+        return _detect(self.original.encode()) if is_first else self.encoding
+
+    def encode(self, edited: str) -> bytes:
+        return (self.bom + edited).encode(self.encoding_for(edited))
 
 
 def decode(data: bytes) -> Text:
     """Raises ValueError for binary data."""
-    bom = next((mark for mark in BOMS if data.startswith(mark)), b"")
-    declared = BOMS.get(bom) or _declared_encoding(data)
-    # Latin-1 takes any bytes and gives them back unchanged.
-    for encoding in (declared, "utf-8", "latin-1"):
-        try:
-            text = data[len(bom) :].decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-        # Bytes are much quicker to look through, but UTF-16 is full of zero bytes.
-        if b"\0" not in data or "\0" not in text:
-            return Text(text, encoding, bom)
-    raise ValueError("it is a binary file")
+    # Servers take whatever is valid UTF-8 for UTF-8, so we must too. It also saves loading chardet.
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in data:
+            return _text(data, "utf-8")
+    return _text(data, _detect(data))
 
 
-def _declared_encoding(data: bytes) -> str:
-    coding = _CODING_LINE.match(data, 0, 400)
+def _text(data: bytes, encoding: str) -> Text:
+    text = data.decode(encoding)
+    if "\0" in text:
+        raise ValueError("it is a binary file")
+    return Text(text.removeprefix(_BOM), encoding, _BOM * text.startswith(_BOM))
+
+
+def _detect(data: bytes) -> str:
+    """The name of a codec that leaves a byte order mark in the text, so that it is written back."""
     try:
-        return codecs.lookup(coding[1].decode()).name if coding else "utf-8"
-    except LookupError:
-        return "utf-8"
+        import chardet
+    except ImportError:
+        raise ValueError("its encoding can't be told without chardet (see `dsh-lsp doctor`)") from None
+    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, encoding_era=era)["encoding"]
+    if not found:
+        raise ValueError("it is a binary file")
+    name = codecs.lookup(found).name
+    order = "le" if data.startswith(codecs.BOM_LE) else "be"
+    exact = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}", "utf-32": f"utf-32-{order}"}
+    return exact.get(name, name)
 
 
 def read_bytes(path: str) -> bytes:
@@ -114,6 +120,15 @@ def peek(path: str) -> str:
         return read_text(path).served
     except Unreadable:
         return ""
+
+
+def shebang(path: str) -> str:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            start = file.read(120) or b""
+    except OSError:
+        return ""
+    return start.partition(b"\n")[0].decode(errors="replace") if start.startswith(b"#!") else ""
 
 
 def to_units(line: str, col: int, encoding: str) -> int:

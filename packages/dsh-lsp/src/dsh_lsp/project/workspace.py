@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .ignores import inherited_rules
-from .languages import LANGUAGES, Language
+from .languages import LANGUAGES, Key, Language
+from .manifests import mentions, values_at
 from .paths import is_inside
 from .text import peek
 from .tree import NOT_SOURCE
@@ -17,7 +18,6 @@ _ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in languag
 # These stand in subfolders too, so they count only where nothing better is found.
 _WEAK_MARKERS = ("requirements.txt", "Pipfile", ".venv", "venv")
 _MEMBER_FOLDERS = ("packages", "crates")
-_PROJECT_NAME = re.compile(r"""(?:^name\s*=\s*["']?|"name"\s*:\s*"|^module\s+)([\w@./-]+)""", re.MULTILINE)
 _DEPENDENCY_FOLDER = re.compile(
     r"/(site-packages|dist-packages|node_modules|typeshed|pkg/mod|\.cargo/registry|rustlib|lib/python3[\d.]*)/"
     r"|^/usr/(local/)?(include|lib)/"
@@ -119,16 +119,21 @@ def _unmarked_root(folder: str, ancestors: list[str], cwd: str) -> str:
 
 def _absorbs(ancestor: str, member: str, language: Language, repository: str | None) -> bool:
     """Whether `ancestor` is a monorepo that `member` belongs to."""
-    for name, pattern in language.monorepo_marks:
-        if _holds(ancestor, name) and re.search(pattern, peek(f"{ancestor}/{name}")):
+    for name, mark in language.monorepo_marks:
+        path = f"{ancestor}/{name}"
+        if _holds(ancestor, name) and (
+            values_at(path, mark) if isinstance(mark, Key) else re.search(mark, peek(path))
+        ):
             return True
     if os.path.dirname(member) in [f"{ancestor}/{name}" for name in _MEMBER_FOLDERS]:
         return True
     if not language.manifest or not (repository or _nearest([ancestor], _ANY_MARKER)):
         return False
-    ours = peek(f"{member}/{language.manifest}")
-    neighbours = (peek(f"{each}/{language.manifest}") for each in _neighbours(ancestor, member))
-    return bool(ours) and any(_mentions(ours, theirs) or _mentions(theirs, ours) for theirs in neighbours)
+    ours = f"{member}/{language.manifest}"
+    neighbours = (f"{each}/{language.manifest}" for each in _neighbours(ancestor, member))
+    return bool(peek(ours)) and any(
+        mentions(ours, theirs) or mentions(theirs, ours) for theirs in neighbours if peek(theirs)
+    )
 
 
 def _neighbours(ancestor: str, member: str) -> Iterator[str]:
@@ -146,14 +151,3 @@ def _subfolders(folder: str, member: str) -> list[str]:
     except OSError:
         return []
     return sorted(path for path in found if path != member)[:_MAX_NEIGHBOURS]
-
-
-def _mentions(manifest: str, other: str) -> bool:
-    """Whether one manifest names the project of another, as it does to depend on it."""
-    own, wanted = _PROJECT_NAME.search(manifest), _PROJECT_NAME.search(other)
-    if not wanted or (own and own[1] == wanted[1]):
-        return False
-    name = "[-_]".join(map(re.escape, re.split("[-_]", wanted[1])))
-    return bool(
-        re.search(rf"""(^|["'\t]|require ){name}(?![\w/-])""", manifest, re.IGNORECASE | re.MULTILINE)
-    )

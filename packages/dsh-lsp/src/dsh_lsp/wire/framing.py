@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 Json = Any
-"""A value as a server sent it. It is turned into typed values in `actions.translate`."""
+"""A value as a server sent it. It is turned into typed values in `client.replies`."""
 
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024
 _MAX_HEADER_BYTES = 4096
