@@ -93,8 +93,7 @@ def test_one_shot_runs_see_only_the_environment_under_every_alias(hermes, verifi
 
 
 def test_other_conversations_requests_are_those_of_a_hermes_without_the_plugin(hermes):
-    # Hermes' probe of the machine's Python times out under load, which changes a line of its prompt.
-    hermes.configure(agent={"environment_probe": False}, skills={"disabled": sorted(OURS)})
+    hermes.configure(skills={"disabled": sorted(OURS)})
     script = [call("skills_list")]
     hermes.command("env", "DSH_SKILL_ENV=ops", "hermes", "chat", "-Q", "-q", "Choose ops.")
     with_plugin = hermes.chat("Hello.", script, toolsets=["skills"])

@@ -18,12 +18,8 @@ nodes:
   b: {task: Study beta., checks: ["grep -q beta {output}"]}
   verify: {kind: verifier, depends_on: [a, b], task: Check both studies.}
 ```"""
-# Hermes describes the machine's Python in its prompt from commands that get 3 s each, so the line changes
-# under load. Hermes 0.22 also lists every plugin's skills there.
-REPEATABLE = {
-    "agent": {"environment_probe": False},
-    "skills": {"disabled": [f"dsh-loopguard:{name}" for name in SKILLS]},
-}
+# Hermes 0.22 lists every plugin's skills in its prompt.
+REPEATABLE = {"skills": {"disabled": [f"dsh-loopguard:{name}" for name in SKILLS]}}
 RESEARCH = "Research A, B and C. Verify the important claims and recommend one."
 
 

@@ -14,7 +14,9 @@ class Setup:
     cache: Path
     """Kept between runs: peers and corpora are installed here."""
     trajectories: Path | None = None
-    """The recorded agent runs, if the user has them."""
+    """The recorded agent runs, if the user has them: a file, or a folder of files."""
+    other_hermes: Sequence[Path] = ()
+    """The Pythons of other Hermes versions, whose guards are scored too."""
 
 
 @dataclass(frozen=True, slots=True)

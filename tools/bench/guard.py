@@ -1,11 +1,21 @@
 """Recorded agent runs are replayed through the guard's two hooks, one session for each run. A run counts as
 nudged if any step gets a reminder. The plain rule is three identical calls in a row; Hermes' guard is its
 own controller with default settings. A replay measures detection, not whether a model heeds the reminder.
+Targets are judged on the exact counts. The runs are not in the repository: the loop guard's docs give their
+format and sources.
+
+Each file of runs is reported apart, as long if every run in it has 30 calls or more, and otherwise as short.
+Nearly all the short step-limit runs are InterCode's, which end after ten steps, so that figure says little
+about other agents. On the rest of them Hermes' own guard finds more than ours, and it also warns in far more
+solved runs. A stall is a run in which 10 of some 20 calls in a row repeat an earlier call and its result, a
+yardstick that shares the guard's bias.
 
 The rules were tuned on two thirds of the tasks. The other third, chosen by a hash of the task's name, is
-shown apart as held out. It is not wholly blind: at its first scoring 86.3% of its step-limit runs and 3 of
-its 89 solved runs were nudged, and the rule for undone edits was narrowed after those three were read. The
-runs are not in the repository: the loop guard's docs give their format and sources.
+shown apart as held out. That of the short runs is not blind: it has been scored before, and the rule for
+undone edits was narrowed after three of its solved runs were read.
+
+On 191 long step-limit runs and 319 long solved ones that cannot be redistributed, release 0.1.0 nudged 49%
+and 6.6%.
 
 Cost is the median time of both hooks for one call with a full history, on distinct results cut from Python
 source or from a log with two clocks on each line.
@@ -19,11 +29,13 @@ import itertools
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 from unittest.mock import patch
 
@@ -42,8 +54,7 @@ LOG = "".join(f"2025-01-01 10:00:{n % 60:02} job {n} took {n % 7}ms\n" for n in 
 
 def measure(setup: Setup) -> list[Figure | Table]:
     with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, HERMES_HOME=home):
-        detection = _detection(list(runs_in_file(setup.trajectories))) if setup.trajectories else []
-        return [*detection, *_cost(), _memory()]
+        return [*detection(setup), *_cost(), _memory()]
 
 
 def _through_hooks(guard: Guard, **call: object) -> str | None:
@@ -62,6 +73,7 @@ def _ours(run: Run) -> bool:
             session_id=run.id,
             turn_id=f"turn {step.turn}",
             tool_call_id=f"call {number}",
+            api_request_id=step.batch,
         )
         for number, step in enumerate(run.steps)
     )
@@ -72,56 +84,96 @@ def _plain(run: Run) -> bool:
     return any(len(list(steps)) >= 3 for _, steps in repeats)
 
 
-def _hermes(run: Run) -> bool:
-    from agent.display import _detect_tool_failure
-    from agent.tool_guardrails import ToolCallGuardrailController
-
-    for _, steps in itertools.groupby(run.steps, key=lambda step: step.turn):
-        controller = ToolCallGuardrailController()
-        for step in steps:
-            failed, _ = _detect_tool_failure(step.tool, step.result)
-            if controller.after_call(step.tool, step.args, step.result, failed=failed).action != "allow":
-                return True
-    return False
-
-
-def _held_out(run: Run) -> bool:
-    return hashlib.sha256(f"{run.source}/{run.task}".encode()).digest()[0] % 3 == 0
+def _hermes(python: Path, runs: Sequence[Run]) -> tuple[str, list[bool]]:
+    turns = [
+        [
+            [(step.tool, step.args, step.result) for step in steps]
+            for _, steps in itertools.groupby(run.steps, key=lambda step: step.turn)
+        ]
+        for run in runs
+    ]
+    command = [python, "-P", Path(__file__).with_name("guard_peer.py")]
+    answer = subprocess.run(command, input=json.dumps(turns).encode(), stdout=subprocess.PIPE, check=True)
+    version, warned = json.loads(answer.stdout)
+    return f"Hermes {'.'.join(version.split('.')[:2])}", warned
 
 
-GUARDS = {"dsh-loopguard": _ours, "plain rule": _plain, "Hermes' guard": _hermes}
-PARTS: dict[str, Callable[[Run], bool]] = {
-    "all": lambda run: True,
-    "InterCode": lambda run: run.source == "intercode",
-    "the rest": lambda run: run.source != "intercode",
-    "tuned on": lambda run: not _held_out(run),
-    "held out": _held_out,
+def _stalls(run: Run) -> bool:
+    first: dict[str, int] = {}
+    repeats = [
+        first.setdefault(json.dumps([step.tool, step.args, step.result], sort_keys=True), index) < index
+        for index, step in enumerate(run.steps)
+    ]
+    return any(sum(repeats[start : start + 20]) >= 10 for start in range(len(repeats)))
+
+
+def _held_out(run: Run, length: str) -> bool:
+    # Several agents made long runs on the same tasks, and a task must not stand on both sides.
+    task = run.task if length == "long" else f"{run.source}/{run.task}"
+    return hashlib.sha256(task.encode()).digest()[0] % 3 == 0
+
+
+def _groups(run: Run, length: str) -> Iterator[str]:
+    """The rows of the table that count this run."""
+    side = "held out" if _held_out(run, length) else "tuned on"
+    if _stalls(run):
+        yield from ("stalls", f"stalls, {length}", f"stalls, {length}, {side}")
+    if run.outcome == "failed":  # It says nothing of whether the run was in a loop.
+        return
+    group = f"{length} {run.outcome.replace('_', '-')} runs"
+    yield from (group, f"{group}, {side}")
+    if length == "short":
+        yield f"{group}, {'InterCode' if run.source == 'intercode' else 'not InterCode'}"
+
+
+# The groups that get a figure, each with its bound in percent.
+TARGETS = {
+    "stalls": ("at least", "97"),
+    "short step-limit runs": ("at least", "85"),
+    "short step-limit runs, InterCode": None,
+    "short step-limit runs, not InterCode": None,
+    "short solved runs": ("at most", "1.5"),
+    "long solved runs": ("at most", "1.5"),
+    "long solved runs, held out": ("at most", "1.5"),
 }
 
 
-def _detection(runs: Sequence[Run]) -> list[Figure | Table]:
-    nudged = {name: {run.id for run in runs if guard(run)} for name, guard in GUARDS.items()}
-
-    def counts(outcome: str, part: str) -> tuple[dict[str, int], int]:
-        ids = {run.id for run in runs if run.outcome == outcome and PARTS[part](run)}
-        return {name: len(ids & found) for name, found in nudged.items()}, len(ids)
-
-    def figure(name: str, outcome: str, target: str, meets: Callable[[float], bool]) -> Figure:
-        hits, total = counts(outcome, "all")
-        shares = {guard: round(100 * count / max(total, 1), 1) for guard, count in hits.items()}
-        ours = shares.pop("dsh-loopguard")
-        return Figure(name, "%", ours, shares, target, meets(ours), chart=True)
-
-    rows = []
-    for outcome, part in itertools.product(("step_limit", "solved"), PARTS):
-        hits, total = counts(outcome, part)
-        cells = [f"{count} ({count / max(total, 1):.1%})" for count in hits.values()]
-        rows.append([f"{outcome.replace('_', '-')}, {part}", str(total), *cells])
-    return [
-        figure("step-limit runs nudged", "step_limit", "at least 85%", lambda share: share >= 85),
-        figure("solved runs nudged", "solved", "at most 1.5%", lambda share: share <= 1.5),
-        Table("Runs nudged", ["runs", "of", *GUARDS], rows),
+def detection(setup: Setup) -> list[Figure | Table]:
+    if not (path := setup.trajectories):
+        return []
+    runs: list[Run] = []
+    groups: dict[str, list[int]] = {}
+    for file in sorted(path.glob("*.jsonl*")) if path.is_dir() else [path]:
+        found = list(runs_in_file(file))
+        length = "long" if all(len(run.steps) >= 30 for run in found) else "short"
+        for run in found:
+            for group in _groups(run, length):
+                groups.setdefault(group, []).append(len(runs))
+            runs.append(run)
+    nudged = {"dsh-loopguard": list(map(_ours, runs)), "plain rule": list(map(_plain, runs))}
+    nudged |= dict(_hermes(python, runs) for python in (Path(sys.executable), *setup.other_hermes))
+    hits = {
+        group: {guard: sum(flags[index] for index in members) for guard, flags in nudged.items()}
+        for group, members in groups.items()
+    }
+    rows = [
+        [group, str(len(members)), *(f"{n} ({n / len(members):.2%})" for n in hits[group].values())]
+        for group, members in sorted(groups.items())
     ]
+    figures = [_figure(group, hits[group], len(groups[group])) for group in TARGETS if group in groups]
+    return [*figures, Table("Runs nudged", ["runs", "of", *nudged], rows)]
+
+
+def _figure(group: str, hits: dict[str, int], total: int) -> Figure:
+    name = f"nudged: {group} ({hits['dsh-loopguard']} of {total})"
+    shares = {guard: round(100 * count / total, 2) for guard, count in hits.items()}
+    ours = shares.pop("dsh-loopguard")
+    if not (target := TARGETS[group]):
+        return Figure(name, "%", ours, shares, chart=True)
+    side, bound = target
+    excess = Fraction(100 * hits["dsh-loopguard"], total) - Fraction(bound)
+    met = excess >= 0 if side == "at least" else excess <= 0
+    return Figure(name, "%", ours, shares, f"{side} {bound}%", met, chart=group.endswith("solved runs"))
 
 
 def _calls(size: int, session: str, source: str = SOURCE) -> Iterator[dict[str, object]]:

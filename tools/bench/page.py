@@ -11,7 +11,8 @@ INTRODUCTION = """# Figures
 ```sh
 tools/bench/run                                # measure everything and print it
 tools/bench/run lsp sandbox                    # only these topics
-tools/bench/run --trajectories FILE --write    # also the guard's detection; update this page
+tools/bench/run --trajectories PATH --write    # also the guard's detection; update this page
+tools/bench/run guard --trajectories PATH --other-hermes PYTHON    # beside another Hermes' guard too
 ```
 
 The command installs Hermes, the plugins and their peers in `.cache/`, measures each topic side by side

@@ -47,7 +47,15 @@ def machine() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"{', '.join(TOPICS)} (default: all)")
-    parser.add_argument("--trajectories", type=Path, metavar="FILE", help="recorded runs, for the guard")
+    parser.add_argument("--trajectories", type=Path, metavar="PATH", help="recorded runs, for the guard")
+    parser.add_argument(
+        "--other-hermes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PYTHON",
+        help="the Python of another Hermes, whose guard is scored too",
+    )
     parser.add_argument("--write", action="store_true", help="also update the page and its chart")
     options = parser.parse_intermixed_args()
     if unknown := set(options.topics) - set(TOPICS):
@@ -57,7 +65,8 @@ def main() -> int:
     topics = options.topics or TOPICS
     if options.write and "guard" in topics and not options.trajectories:
         parser.error("the page's guard figures need --trajectories. Give it, or name the other topics.")
-    setup = Setup(HERE.parents[1] / ".cache/bench", options.trajectories and options.trajectories.resolve())
+    trajectories = options.trajectories and options.trajectories.resolve()
+    setup = Setup(HERE.parents[1] / ".cache/bench", trajectories, options.other_hermes)
     setup.cache.mkdir(parents=True, exist_ok=True)
     missed = False
     for topic in topics:

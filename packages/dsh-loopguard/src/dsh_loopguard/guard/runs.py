@@ -83,7 +83,8 @@ def _parse_step(step: Any, turn: int) -> Step:
         tool, result = "terminal", json.dumps({"output": result, "exit_code": int(failed), "error": None})
     elif failed:
         result = json.dumps({"error": result})
-    return Step(tool, _arguments(step.get("args")), result, turn)
+    batch = step.get("batch")
+    return Step(tool, _arguments(step.get("args")), result, turn, "" if batch is None else str(batch))
 
 
 def _arguments(value: object) -> Mapping[str, object]:
