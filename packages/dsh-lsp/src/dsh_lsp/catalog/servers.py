@@ -183,7 +183,7 @@ SERVERS = (
         "clangd",
         ".c",
         "clangd --background-index --background-index-priority=normal --limit-references=0 "
-        "--limit-results=0 --rename-file-limit=0 --log=error",
+        "--limit-results=0 --rename-file-limit=0 --log=error --use-dirty-headers",
         "apt install clangd (macOS: brew install llvm)",
         tested=True,
         ready=_FIRST_PROGRESS_ENDS,

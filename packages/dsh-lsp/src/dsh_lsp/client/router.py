@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from ..answers import Place, Spot
+from ..answers import Spot
 from ..caller import Caller
 from ..catalog.providers import Catalog
 from ..catalog.servers import Server
@@ -59,8 +59,8 @@ class Router:
             return result
 
     def gather(
-        self, matches: Sequence[Spot], work: Callable[[Client, list[Spot]], list[Place]]
-    ) -> list[Place]:
+        self, matches: Sequence[Spot], work: Callable[[Client, list[Spot]], list[_Result]]
+    ) -> list[_Result]:
         """Put each workspace's share of the matches to its server."""
         routes: dict[tuple[str, str], Route] = {}
         shares: dict[tuple[str, Workspace], list[Spot]] = {}
@@ -72,7 +72,7 @@ class Router:
         if len(shares) > most:
             self.doubt(f"only {most} of the {len(shares)} projects that hold the name were asked")
 
-        def ask_about(spots: list[Spot]) -> list[Place]:
+        def ask_about(spots: list[Spot]) -> list[_Result]:
             return self.ask(spots[0].path, lambda client: work(client, spots))
 
         found, failures = [], []

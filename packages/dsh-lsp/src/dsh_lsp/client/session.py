@@ -29,6 +29,7 @@ _CAPABILITIES = {
         "workspaceFolders": True,
         "didChangeWatchedFiles": {"dynamicRegistration": True},
         "workspaceEdit": {"documentChanges": True, "resourceOperations": ["create", "rename", "delete"]},
+        "fileOperations": {"willRename": True},
         "symbol": {},
     },
     "textDocument": {
@@ -46,6 +47,11 @@ _CAPABILITIES = {
         "callHierarchy": {},
         "typeHierarchy": {},
         "rename": {},
+        "codeAction": {
+            "codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}},
+            "dataSupport": True,
+            "resolveSupport": {"properties": ["edit"]},
+        },
         "publishDiagnostics": {"versionSupport": True},
         "diagnostic": {"dynamicRegistration": True},
     },
