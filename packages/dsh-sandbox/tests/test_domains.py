@@ -1,19 +1,9 @@
-"""Network by domain. Names are resolved by a table, and no connection can leave loopback."""
+"""Network by domain."""
 
 import base64
 import contextlib
-import ensurepip
-import functools
-import http.server
-import io
 import ipaddress
-import json
 import socket
-import ssl
-import subprocess
-import tarfile
-import threading
-from pathlib import Path
 
 import h11
 import pytest
@@ -21,127 +11,38 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_sandbox import domains
-from dsh_sandbox.confine.network import proxy, routes
+from dsh_sandbox.confine.network import clients, heads, proxy, routes
+from dsh_sandbox.confine.network.refusals import Refusals
 
 from .helpers import git, leftovers, python, repository, wait_until
-from .jobs import build_wheel
-
-PUBLIC = "93.184.215.14"  # Only ever a label: the connector below takes it to our own server.
-NAMES = {
-    "files.test": [PUBLIC],
-    "a.files.test": [PUBLIC],
-    "other.test": [PUBLIC],
-    "local.test": ["127.0.0.1"],
-}
-
-
-class Handler(http.server.SimpleHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def log_message(self, *_):
-        self.server.seen.append((self.requestline, self.headers))
-
-    def do_POST(self):
-        if self.headers["Content-Length"]:
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-        else:
-            body = b"".join(iter(self.rfile.readline, b"0\r\n"))
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-
-@contextlib.contextmanager
-def serving(folder, certificate=None):
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
-    ) as server:
-        server.seen = []
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-class Internet:
-    """files.test, over HTTP and HTTPS."""
-
-    def __init__(self, folder, plain, secure):
-        self.folder, self.plain = folder, plain
-        self.ports = {80: plain.server_port, 443: secure.server_port}
-        self.looked_up, self.dialled = [], []
-
-    def resolve(self, host):
-        self.looked_up.append(host)
-        if host not in NAMES:
-            raise socket.gaierror("unknown name")
-        return NAMES[host]
-
-    def connect(self, host, port):
-        self.dialled.append(host)
-        if port not in self.ports:
-            raise ConnectionRefusedError
-        return socket.create_connection(("127.0.0.1", self.ports[port]))
+from .internet import PUBLIC, pretend, serving
+from .jobs import JOBS
+from .registries import pip_wheel, publish_npm, publish_python
 
 
 @pytest.fixture
 def internet(world, monkeypatch):
-    folder, certificate = world.write("~/site/hello", "hello\n").parent, world.home / "site.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=files.test"
-    names = ["-addext", "subjectAltName=DNS:files.test"]
-    subprocess.run(
-        [*request.split(), *names, "-keyout", certificate, "-out", certificate],
-        check=True,
-        capture_output=True,
-    )
-    for name in ("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
-        monkeypatch.setenv(name, str(certificate))
-    with serving(folder) as plain, serving(folder, certificate) as secure:
-        internet = Internet(folder, plain, secure)
-        monkeypatch.setattr(
-            routes,
-            "Router",
-            functools.partial(routes.Router, resolve=internet.resolve, connect=internet.connect),
-        )
+    with pretend(world, monkeypatch) as internet:
         yield internet
 
 
 @pytest.fixture
 def upstream(internet, monkeypatch):
     """The user's own proxy, which alone knows the way. Returns the requests that it got."""
-    heads = []
+    seen = []
     read_head = proxy.read_head
 
     def recording(client):
-        heads.append(client.socket.recv(65536, socket.MSG_PEEK).decode("latin-1"))
+        seen.append(client.socket.recv(65536, socket.MSG_PEEK).decode("latin-1"))
         return read_head(client)
 
     monkeypatch.setattr(proxy, "read_head", recording)
     router = routes.Router(["files.test", "inner.test"], [], {}, resolve=lambda host: [PUBLIC])
-    with proxy.Proxy(listener := socket.create_server(("127.0.0.1", 0)), router, {}):
+    with proxy.Proxy([listener := socket.create_server(("127.0.0.1", 0))], router, Refusals()):
         internet.ports[3128] = listener.getsockname()[1]
         for name in ("http_proxy", "HTTPS_PROXY"):
             monkeypatch.setenv(name, "http://me:p%40ss@corporate.test:3128")
-        yield lambda: [head for head in heads if base64.b64encode(b"me:p@ss").decode() in head]
-
-
-def publish(folder):
-    (folder / "simple/tiny").mkdir(parents=True)
-    build_wheel(folder / "simple/tiny")
-    manifest = {"name": "tiny", "version": "1.0.0"}
-    with tarfile.open(folder / "tiny.tgz", "w:gz") as archive:
-        entry = tarfile.TarInfo("package/package.json")
-        entry.size = len(json.dumps(manifest))
-        archive.addfile(entry, io.BytesIO(json.dumps(manifest).encode()))
-    versions = {"1.0.0": {**manifest, "dist": {"tarball": "https://files.test/tiny.tgz"}}}
-    (folder / "tiny").write_text(
-        json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions})
-    )
-    git(repository(folder / "repo"), "update-server-info")
+        yield lambda: [head for head in seen if base64.b64encode(b"me:p@ss").decode() in head]
 
 
 CLIENTS = {
@@ -156,18 +57,15 @@ CLIENTS = {
 @pytest.mark.parametrize("behind_a_proxy", [False, True])
 def test_clients_work_unchanged(world, internet, request, client, behind_a_proxy):
     logins = request.getfixturevalue("upstream") if behind_a_proxy else list
-    publish(internet.folder)
+    publish_python(internet.folder)
+    publish_npm(internet.folder)
+    git(repository(internet.folder / "repo"), "update-server-info")
     cmd, expected = CLIENTS[client]
     if client == "pip":  # Not every environment has pip, but every Python brings its wheel.
         cmd = cmd.replace("pip", f"python {pip_wheel()}/pip", 1)
     assert world.output(cmd, mode="rw-workspace", domains=["files.test"]).startswith(expected)
     assert bool(logins()) == behind_a_proxy
     assert not any("Proxy-Authorization" in headers for _, headers in internet.plain.seen)
-
-
-def pip_wheel():
-    folders = (Path(ensurepip.__file__).with_name("_bundled"), Path("/usr/share/python-wheels"))
-    return next(wheel for folder in folders for wheel in folder.glob("pip-*.whl"))
 
 
 def test_behind_a_proxy(world, internet, upstream, monkeypatch):
@@ -336,7 +234,7 @@ def test_a_long_run_of_white_space_never_reaches_the_parser():
     with ours, theirs:
         theirs.sendall(b"GET http://files.test/ HTTP/1.0\r\nX:" + b" " * 60_000 + b"\rx\r\n\r\n")
         with pytest.raises(ValueError, match="white space"):
-            proxy.read_head(peer := proxy.Peer(ours, h11.SERVER))
+            heads.read_head(peer := heads.Peer(ours, h11.SERVER))
         assert len(peer.unparsed) <= 2048
 
 
@@ -348,3 +246,106 @@ def test_open_connections_end_with_the_command(world, internet):
     before = leftovers()
     assert "200" in world.output(python(code), domains=["files.test"])
     wait_until(lambda: leftovers() == before)
+
+
+def test_a_connection_past_the_limit_is_answered_and_explained(world, internet):
+    code = (
+        "import socket; held = [socket.create_connection(('127.0.0.1', 61080)) for _ in range(140)]\n"
+        "print(held[-1].recv(12).decode())"
+    )
+    result = world.run(python(code), domains=["files.test"])
+    assert (result["stdout"], "at most 128 connections" in result["hint"]) == ("HTTP/1.1 503\n", True)
+
+
+@pytest.mark.parametrize(
+    ("listed", "entry", "covered"),
+    [
+        ("Files.test:443", "files.test:443", True),
+        ("files.test:443", "files.test:80", False),
+        ("files.test:443", "files.test", False),
+        ("files.test", "files.test:8443", True),
+        ("*.files.test:443", "a.files.test:443", True),
+        ("*.files.test:443", "*.files.test", False),
+        ("[::1]:8000", "[0::1]:8000", True),
+        ("::1", "[::1]:8000", True),
+        ("2001:db8::1:80", "[2001:db8::1]:80", False),
+        ("localhost", "127.0.0.1:8000", True),
+        ("localhost:8000", "127.0.0.1:22", False),
+        ("localhost", "127.0.0.2", False),
+    ],
+)
+def test_an_entry_may_name_a_port(listed, entry, covered):
+    assert domains.covers(domains.parse_list([listed]), *domains.parse_list([entry])) == covered
+
+
+@pytest.mark.parametrize(
+    "entry", ["a.test:0", "a.test:65536", "a.test:", ":80", "a.test:x", "http://a.test:80"]
+)
+def test_a_bad_port_is_refused(world, entry):
+    assert "with no scheme or path" in world.run("true", domains=[entry])["error"]
+
+
+def test_only_the_listed_port_is_reached(world, internet):
+    urls = "https://files.test/hello http://files.test:8080/hello"
+    result = world.run(f"curl -fs {urls}", domains=["files.test:443"])
+    assert (result["stdout"], "files.test:8080 (not listed)" in result["hint"]) == ("hello\n", True)
+
+
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1"])
+def test_localhost_alone_leads_to_the_hosts_loopback(world, monkeypatch, name):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+    with serving(world.write("~/site/hello", "hello").parent) as server:
+        curl = f"curl -fsS http://{name}:{server.server_port}/hello"
+        assert world.output(curl, domains=["localhost"]) == "hello"
+
+
+def test_a_listed_loopback_port_opens_inside_and_the_rest_of_loopback_stays_private(world):
+    site = world.write("~/site/hello", "hello").parent
+    world.write("job.py", next(job for job in JOBS if "loopback" in job.name).files["job.py"])
+    with serving(site) as listed, serving(site) as other:
+        get = "curl -fs --noproxy '*' http://127.0.0.1:{}/hello".format
+        through_proxy = f"curl -fs --noproxy '' http://localhost:{other.server_port}/hello"
+        cmd = f"{get(listed.server_port)}; {get(other.server_port)}; {through_proxy}; python job.py"
+        before = leftovers()
+        assert world.output(cmd, domains=[f"localhost:{listed.server_port}"]) == "hellostatus 200\n"
+        assert (len(listed.seen), other.seen) == (1, [])
+        wait_until(lambda: leftovers() == before)
+
+
+@pytest.mark.parametrize(
+    ("listed", "own"),
+    [
+        (["files.test"], "localhost,127.0.0.1,::1"),
+        (["localhost:8000", "127.0.0.1:8000"], "localhost,127.0.0.1,::1"),
+        (["localhost:80"], ""),
+        (["127.0.0.1"], "localhost,::1"),
+    ],
+)
+def test_which_loopback_names_bypass_the_proxy(listed, own):
+    assert clients.variables(listed, {})["no_proxy"] == own
+
+
+def test_the_callers_java_options_are_kept_and_win():
+    options = clients.variables(["a.test"], {"JAVA_TOOL_OPTIONS": "-Xmx1g"})["JAVA_TOOL_OPTIONS"].split()
+    assert ("-Dhttps.proxyPort=61080" in options, options[-1]) == (True, "-Xmx1g")
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "host", "direct"),
+    [
+        ("10.0.0.0/8", "10.1.2.3", True),
+        ("other.test, 10.0.0.0/8", "192.168.0.1", False),
+        ("fd00::/8", "fd00::1", True),
+        ("files.test:443", "files.test", True),
+        ("files.test:80", "files.test", False),
+        ("10.1.2.3:443", "10.1.2.3", True),
+        ("*.test", "files.test", True),
+        ("a.test,*", "files.test", True),
+        ("iles.test", "files.test", False),
+        ("", "files.test", False),
+    ],
+)
+def test_the_users_no_proxy(no_proxy, host, direct):
+    environ = {"https_proxy": "http://corporate.test:3128", "no_proxy": no_proxy}
+    router = routes.Router([host], [], environ, lambda host: [PUBLIC], lambda host, port: port)
+    assert router.open("https", host, 443).connection == (443 if direct else 3128)

@@ -14,7 +14,7 @@ from dsh_sandbox.confine.linux import first_process, seccomp
 
 SCRIPT = Path(first_process.__file__)
 PROGRAMS = {
-    "python": ([sys.executable, "-m", first_process.__name__], 0),
+    "python": ([sys.executable, "-m", first_process.__name__], ""),
     "perl": (["perl", SCRIPT.with_suffix(".pl")], seccomp.number("prlimit64", platform.machine())),
 }
 

@@ -1,4 +1,4 @@
-"""Decide which names and addresses a list of domains lets through. No I/O."""
+"""Decide which names, addresses and ports a list of domains lets through. No I/O."""
 
 import ipaddress
 import re
@@ -9,6 +9,9 @@ from ._common.validation import Expect, Texts
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+_PORT = re.compile(r"[0-9]{1,5}")
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 # Resolvers read such a name as an IPv4 address in disguise: 2130706433, 0x7f.1.
 _ENDS_IN_A_NUMBER = re.compile(r"(.*\.)?(\d+|0x[0-9a-f]*)")
@@ -37,32 +40,52 @@ def canonical(host: str) -> str | None:
 
 
 def parse_list(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(map(_parse_pattern, texts))
+    return tuple(map(_parse_entry, texts))
 
 
 Domains = Annotated[Texts, Expect("a list of domains", after=parse_list)]
 
 
-def _parse_pattern(text: str) -> str:
-    wildcard = "*." if text.strip().startswith("*.") else ""
-    host = canonical(text.strip().removeprefix(wildcard))
-    if host is None or (wildcard and as_address(host)):
+def _parse_entry(text: str) -> str:
+    name, port = split(text.strip())
+    wildcard = "*." if name.startswith("*.") else ""
+    host = canonical(name.removeprefix(wildcard))
+    if host is None or (wildcard and as_address(host)) or not (port is None or 0 < port < 65536):
         raise ValueError(
-            "a list like [example.com, '*.example.com', 192.0.2.7], with no scheme, port or path"
+            "a list like [example.com, '*.example.com', 192.0.2.7, 'localhost:8000'], with no scheme or path"
         )
-    return wildcard + host
+    return join(wildcard + host, port)
 
 
-def covers(patterns: Collection[str], host: str) -> bool:
-    """Whether the patterns include a canonical host, or everything that another pattern matches."""
-    return any(
-        host == pattern or (pattern.startswith("*.") and host.endswith(pattern[1:])) for pattern in patterns
-    )
+def split(entry: str) -> tuple[str, int | None]:
+    """The host, and the port if the entry names one."""
+    host, _, port = entry.rpartition(":")
+    if host and _PORT.fullmatch(port) and (":" not in host or host.endswith("]")):
+        return host.removeprefix("[").removesuffix("]"), int(port)
+    return entry, None
 
 
-def may_connect(address: Address, listed: Collection[str]) -> bool:
+def join(host: str, port: int | None) -> str:
+    if port is None:
+        return host
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def covers(listed: Collection[str], entry: str) -> bool:
+    """Whether the list includes everything that a canonical entry matches."""
+    host, port = split(entry)
+    return any(_includes(name, host) and only in (None, port) for name, only in map(split, listed))
+
+
+def _includes(name: str, host: str) -> bool:
+    if name == "localhost":
+        return host in LOOPBACK
+    return host == name or (name.startswith("*.") and host.endswith(name[1:]))
+
+
+def may_connect(address: Address, listed: Collection[str], port: int | None = None) -> bool:
     """Whether an allowed name may lead to this address: it is public, or listed itself."""
-    return str(address) in listed or _is_public(address)
+    return covers(listed, join(str(address), port)) or _is_public(address)
 
 
 def _is_public(address: Address) -> bool:

@@ -33,6 +33,8 @@ class Ending:
     stop: Stop | None = None
     refused_hosts: Mapping[str, str] = field(default_factory=dict)
     """Each host that the command tried in vain to reach, and why."""
+    connection_limit: int = 0
+    """The proxy's limit on open connections, if the command met it."""
 
 
 class Process(Protocol):

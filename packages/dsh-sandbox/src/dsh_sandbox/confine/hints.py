@@ -50,6 +50,7 @@ class Obstacle(Enum):
         "The sandbox's proxy refused {subject}. "
         "Add what is needed to {domains}, if the operator's allowed_domains include it."
     )
+    CONNECTIONS = "The sandbox's proxy holds at most {subject} connections open. Run fewer downloads at once."
     PROXY_IGNORED = (
         "With {domains}, the sandbox reaches out only through HTTPS_PROXY, which this did not use."
     )
@@ -107,7 +108,7 @@ _READ_ONLY = re.compile(r"(?i:read-only file system)|EROFS")
 _BUSY = re.compile(r"Device or resource busy|EBUSY|could not write config file")
 _NO_ROUTE = re.compile(
     r"(?i:network is unreachable|could(n't| not) resolve (host|proxy)|failure in name resolution)"
-    r"|Name or service not known|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
+    r"|Name or service not known|EAI_AGAIN|ENOTFOUND|ENETUNREACH|UnknownHostException|UnresolvedAddress"
 )
 _REFUSED = re.compile(
     r"(?i:connection refused|couldn't connect|could not connect|failed to connect)|ECONNREFUSED"
@@ -126,6 +127,8 @@ def find(
     if ending.refused_hosts:
         named = "; ".join(f"{host} ({reason})" for host, reason in ending.refused_hosts.items())
         return Hint(Obstacle.HOST_NOT_ALLOWED if settings.allowed_domains else Obstacle.HOST_REFUSED, named)
+    if ending.connection_limit:
+        return Hint(Obstacle.CONNECTIONS, ending.connection_limit)
     # A command that succeeded may just be printing a log; one that failed may report on either stream.
     text = f"{stdout}\n{stderr}" if ending.exit_code else stderr
     if limit := _about_limits(policy, ending, text):

@@ -1,10 +1,10 @@
 """The sandbox's first process. It is run as a script, with an empty environment and no site packages.
 
 It does what can only be done inside: enforce the Landlock ruleset, set the limits and open the proxy's
-port. Then it says so on the channel and waits for an answer, so that no command starts unconfined, or
+ports. Then it says so on the channel and waits for an answer, so that no command starts unconfined, or
 after Hermes has died. When it ends, the kernel ends every other process in the sandbox.
 
-Arguments: VARIABLES_FD CHANNEL_FD RULESET_FD RESOURCE=LIMIT,... PROXY_PORT COMMAND...
+Arguments: VARIABLES_FD CHANNEL_FD RULESET_FD RESOURCE=LIMIT,... PORT,... COMMAND...
 """
 
 import ctypes
@@ -24,13 +24,15 @@ def reap_until(child: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def confine(channel: socket.socket, ruleset: int, limits: str, proxy_port: int) -> None:
+def confine(channel: socket.socket, ruleset: int, limits: str, ports: str) -> None:
     if ruleset >= 0:
         if ctypes.CDLL(None).syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0) != 0:
             sys.exit("Landlock refused the ruleset")
         os.close(ruleset)
     # A socket stays in the network namespace where it was made, whoever holds it.
-    listeners = [socket.create_server(("127.0.0.1", proxy_port), backlog=512)] if proxy_port else []
+    listeners = [
+        socket.create_server(("127.0.0.1", int(port)), backlog=512) for port in ports.split(",") if port
+    ]
     for limit in filter(None, limits.split(",")):
         kind, value = map(int, limit.split("="))
         resource.setrlimit(kind, (value, value))
@@ -40,7 +42,7 @@ def confine(channel: socket.socket, ruleset: int, limits: str, proxy_port: int) 
 
 
 def main() -> int:
-    variables_fd, channel_fd, ruleset_fd, limits, proxy_port, *command = sys.argv[1:]
+    variables_fd, channel_fd, ruleset_fd, limits, ports, *command = sys.argv[1:]
     with open(int(variables_fd), "rb") as listing:
         variables = dict(entry.split(b"=", 1) for entry in listing.read().split(b"\0"))
     # Python changes these three, and the command would inherit that.
@@ -48,7 +50,7 @@ def main() -> int:
         signal.signal(number, signal.SIG_DFL)
     with socket.socket(fileno=int(channel_fd)) as channel:
         if not (child := os.fork()):
-            confine(channel, int(ruleset_fd), limits, int(proxy_port))
+            confine(channel, int(ruleset_fd), limits, ports)
     if child:
         return reap_until(child)
     try:

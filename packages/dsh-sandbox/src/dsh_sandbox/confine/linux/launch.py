@@ -10,16 +10,14 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from ... import domains
 from ...errors import Unavailable
 from ..backend import Command
+from ..network import clients
 from ..policy import Limits, Policy
-from ..policy.environment import NO_PROXY_VARIABLES, PROXY_VARIABLES
 from . import bwrap, landlock, seccomp
 from .features import Features, fix_for
 from .mounts import Mount
 
-_PROXY_PORT = 61080
 _MFD_CLOEXEC = 1
 
 
@@ -91,7 +89,8 @@ def _first_process(policy: Policy, features: Features, setup: list[str]) -> list
     if perl := _perl(policy, features):
         prlimit = seccomp.number("prlimit64", features.machine)
         return [perl, "-e", _source("first_process.pl"), "--", *setup, str(prlimit)]
-    port = _PROXY_PORT if policy.network.domains else 0
+    listed = policy.network.domains
+    ports = [clients.PROXY_PORT, *clients.forwarded_ports(listed)] if listed else []
     return [
         os.path.realpath(sys.executable),
         "-I",
@@ -99,18 +98,15 @@ def _first_process(policy: Policy, features: Features, setup: list[str]) -> list
         "-c",
         _source("first_process.py"),
         *setup,
-        str(port),
+        ",".join(map(str, ports)),
     ]
 
 
 def _variables(policy: Policy, command: Command) -> dict[str, str]:
-    chosen = dict(policy.variables, PWD=command.cwd)
+    chosen = dict(policy.variables, PWD=command.cwd) | dict(command.env)
     if listed := policy.network.domains:
-        chosen |= dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{_PROXY_PORT}")
-        # Loopback means the sandbox's own, unless the list asks for the host's.
-        own = [host for host in ("localhost", "127.0.0.1", "::1") if not domains.covers(listed, host)]
-        chosen |= dict.fromkeys(NO_PROXY_VARIABLES, ",".join(own))
-    return chosen | dict(command.env)
+        return clients.variables(listed, chosen)
+    return chosen
 
 
 def _memory_file(data: bytes) -> int:

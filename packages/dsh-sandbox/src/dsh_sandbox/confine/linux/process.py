@@ -13,6 +13,7 @@ from ...errors import BadArguments, SandboxError, Unavailable
 from ...output import Capture
 from ...streams import ShouldStop, Sink, Stop, pump, stopper
 from ..backend import Command, Ending
+from ..network.refusals import Refusals
 from ..policy import Policy
 from . import launch
 from .features import Features, fix_for
@@ -20,6 +21,7 @@ from .mounts import Mount
 from .verify import verify_mounts
 
 _CENSUS_SECONDS = 0.05
+_MAX_DESCRIPTORS = 253  # In one message, by the kernel.
 
 
 class LinuxProcess:
@@ -28,7 +30,7 @@ class LinuxProcess:
         self._cleanup = ExitStack()
         self._first_pid: int | None = None
         self._stop: Stop | None = None
-        self._refused_hosts: dict[str, str] = {}
+        self._refusals = Refusals()
 
     def start(self, command: Command, mounts: Sequence[Mount]) -> None:
         """The command is let go only after its first process has reported in, and its mounts are checked."""
@@ -64,7 +66,7 @@ class LinuxProcess:
                 self._kill()
                 pump(sinks, stopper(5, lambda: False))
             exit_code = self._bwrap.wait()
-        return Ending(exit_code, stop, self._refused_hosts)
+        return Ending(exit_code, stop, self._refusals.hosts, self._refusals.connection_limit)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -73,21 +75,22 @@ class LinuxProcess:
         channel.settimeout(0.05)
         while not self._stop:
             with suppress(TimeoutError):
-                word, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+                word, descriptors, _, _ = socket.recv_fds(channel, 1, _MAX_DESCRIPTORS)
                 for descriptor in descriptors:
                     os.set_inheritable(descriptor, False)
-                    self._serve_proxy(socket.socket(fileno=descriptor))
+                if descriptors:
+                    self._serve_proxy([socket.socket(fileno=each) for each in descriptors])
                 return bool(word)
             self._stop = self._should_stop()
         return False
 
-    def _serve_proxy(self, listener: socket.socket) -> None:
+    def _serve_proxy(self, listeners: Sequence[socket.socket]) -> None:
         from ..network.proxy import Proxy
         from ..network.routes import Router
 
         network = self._policy.network
         router = Router(network.domains, network.operator_domains, dict(network.upstream))
-        self._cleanup.enter_context(Proxy(listener, router, self._refused_hosts))
+        self._cleanup.enter_context(Proxy(listeners, router, self._refusals))
 
     def _with_census(self) -> ShouldStop:
         """The kernel exempts root from RLIMIT_NPROC, so the processes are counted from outside too."""

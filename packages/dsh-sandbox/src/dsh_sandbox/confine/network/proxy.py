@@ -1,101 +1,30 @@
-"""An HTTP and CONNECT proxy that serves one sandbox for one command, on a port inside that sandbox."""
+"""An HTTP and CONNECT proxy that serves one sandbox, on ports inside that sandbox."""
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Self
-from urllib.parse import urlsplit
 
 import h11
 
 from ... import domains
+from . import clients
+from .heads import Head, Peer, read_head
+from .refusals import Refusals
 from .routes import Refused, Route, Router
 
 _MAX_CONNECTIONS = 128
-_MAX_HEAD_BYTES = 65_536
+_SLOT_SECONDS = 2
 _MAX_REFUSALS = 10
 _CHUNK = 1 << 16
-# h11 takes quadratic time over a run of white space in a broken header, and holds up all of Hermes meanwhile.
-# So it is fed small pieces, and a long run is refused before the header is complete.
-_PIECE = 1024
-_LONG_RUN = b" " * 256
-_TO_SPACES = bytes.maketrans(b"\t\r\n", b"   ")
-_HOP_HEADERS = frozenset(
-    {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade"}
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Head:
-    """A request, up to its body."""
-
-    method: str
-    host: str
-    port: int
-    path: str
-    version: str
-    headers: tuple[tuple[bytes, bytes], ...]
-    chunked: bool
-
-    @property
-    def authority(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == 80 and self.method != "CONNECT" else f"{host}:{self.port}"
-
-
-class Peer:
-    """A socket, and the HTTP that is read from it."""
-
-    def __init__(self, connection: socket.socket, role: type[h11.SERVER] | type[h11.CLIENT]) -> None:
-        self.socket = connection
-        self.http = h11.Connection(role, _MAX_HEAD_BYTES)
-
-    def next_event(self) -> object:
-        """Raises ValueError for broken HTTP."""
-        try:
-            while (event := self.http.next_event()) is h11.NEED_DATA:
-                if _LONG_RUN in self.unparsed.translate(_TO_SPACES):
-                    raise ValueError("too much white space in a header")
-                self.http.receive_data(self.socket.recv(_PIECE))
-        except h11.RemoteProtocolError as error:
-            raise ValueError(f"{error!s:.100}") from None
-        return event
-
-    @property
-    def unparsed(self) -> bytes:
-        return self.http.trailing_data[0]
-
-
-def read_head(client: Peer) -> Head:
-    """Raises ValueError for anything that another server might read differently."""
-    request = client.next_event()
-    if not isinstance(request, h11.Request) or request.http_version not in (b"1.0", b"1.1"):
-        raise ValueError("not an HTTP request")
-    method, target = request.method.decode(), request.target.decode()
-    url = urlsplit(f"http://{target}" if method == "CONNECT" else target)
-    if url.scheme != "http" or not (host := domains.canonical(url.hostname or "")):
-        raise ValueError("the target must be an http:// URL, or a host and port after CONNECT")
-    names = {name for name, _ in request.headers}
-    if names >= {b"transfer-encoding", b"content-length"}:
-        raise ValueError("the body's length is ambiguous")
-    return Head(
-        method,
-        host,
-        port=url.port or (443 if method == "CONNECT" else 80),
-        path=(url.path or "/") + (f"?{url.query}" if url.query else ""),
-        version=request.http_version.decode(),
-        headers=tuple(each for each in request.headers.raw_items() if each[0].lower() not in _HOP_HEADERS),
-        chunked=b"transfer-encoding" in names,
-    )
 
 
 class Proxy:
-    """Serves from entry to exit, and records in `refusals` why it turned each host away."""
+    """Serves from entry to exit. The first listener speaks HTTP; any other is a forwarded port."""
 
-    def __init__(self, listener: socket.socket, router: Router, refusals: dict[str, str]) -> None:
-        self._listener = listener
+    def __init__(self, listeners: Sequence[socket.socket], router: Router, refusals: Refusals) -> None:
+        self._listeners = listeners
         self._router = router
         self._refusals = refusals
         self._slots = threading.Semaphore(_MAX_CONNECTIONS)
@@ -105,29 +34,41 @@ class Proxy:
         self._closed = False
 
     def __enter__(self) -> Self:
-        self._acceptor = _start(self._accept)
+        http, *forwarded = self._listeners
+        self._acceptors = [_start(self._accept, http, self._serve_http)]
+        self._acceptors += [_start(self._accept, each, self._forward) for each in forwarded]
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._closed = True
-            for connection in (self._listener, *self._connections):
+            for connection in (*self._listeners, *self._connections):
                 _shut(connection, socket.SHUT_RDWR)
-        self._slots.release()
-        self._acceptor.join()
-        self._listener.close()
+        self._slots.release(len(self._acceptors))
+        for acceptor, listener in zip(self._acceptors, self._listeners, strict=True):
+            acceptor.join()
+            listener.close()
         # One that is still looking a name up cannot be woken; it ends by itself, having sent nothing.
         for worker in self._workers:
             worker.join(1 / len(self._workers))
 
-    def _accept(self) -> None:
+    def _accept(self, listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
+        patience = _SLOT_SECONDS
         with suppress(OSError):
-            while self._slots.acquire():
-                client, _ = self._listener.accept()
-                self._workers = [
-                    *filter(threading.Thread.is_alive, self._workers),
-                    _start(self._serve, client),
-                ]
+            while True:
+                client, _ = listener.accept()
+                if self._slots.acquire(timeout=patience):
+                    patience = _SLOT_SECONDS
+                    with self._lock:
+                        alive = filter(threading.Thread.is_alive, self._workers)
+                        self._workers = [*alive, _start(self._serve, client, serve)]
+                    continue
+                # The slots are held by connections that last, so those behind this one need not wait too.
+                patience = 0
+                self._refusals.connection_limit = _MAX_CONNECTIONS
+                with client, suppress(OSError):
+                    if serve == self._serve_http:
+                        _answer(client, "503 Service Unavailable", "The sandbox's proxy is full.", linger=0)
 
     @contextmanager
     def _holding(self, connection: socket.socket) -> Iterator[None]:
@@ -143,14 +84,24 @@ class Proxy:
                 with self._lock:
                     self._connections.remove(connection)
 
-    def _serve(self, client: socket.socket) -> None:
+    def _serve(self, client: socket.socket, serve: Callable[[socket.socket], None]) -> None:
         try:
             with suppress(OSError), self._holding(client):
-                if opened := self._open(peer := Peer(client, h11.SERVER)):
-                    with self._holding(opened[1].connection):
-                        _relay(*opened, peer)
+                serve(client)
         finally:
             self._slots.release()
+
+    def _serve_http(self, client: socket.socket) -> None:
+        if opened := self._open(peer := Peer(client, h11.SERVER)):
+            with self._holding(opened[1].connection):
+                _relay(*opened, peer)
+
+    def _forward(self, client: socket.socket) -> None:
+        port = client.getsockname()[1]
+        with suppress(Refused):
+            server = self._router.open("tcp", clients.forwarded_ports(self._router.allowed)[port], port)
+            with self._holding(server.connection):
+                _exchange(client, server.connection, lambda: _copy(client, server.connection))
 
     def _open(self, peer: Peer) -> tuple[Head, Route] | None:
         client = peer.socket
@@ -160,10 +111,11 @@ class Proxy:
                 "https" if head.method == "CONNECT" else "http", head.host, head.port
             )
         except Refused as reason:
+            named = domains.join(head.host, None if head.port in (80, 443) else head.port)
             with self._lock:
-                if len(self._refusals) < _MAX_REFUSALS and not self._closed:
-                    self._refusals[head.host] = str(reason)
-            _answer(client, "403 Forbidden", f"The sandbox's proxy refused {head.host}: {reason}.")
+                if len(self._refusals.hosts) < _MAX_REFUSALS and not self._closed:
+                    self._refusals.hosts[named] = str(reason)
+            _answer(client, "403 Forbidden", f"The sandbox's proxy refused {named}: {reason}.")
         except ValueError as reason:
             _answer(client, "400 Bad Request", f"The sandbox's proxy cannot serve this: {reason}.")
         except OSError as reason:
@@ -182,14 +134,14 @@ def _shut(connection: socket.socket, how: int) -> None:
         connection.shutdown(how)
 
 
-def _answer(client: socket.socket, status: str, text: str) -> None:
+def _answer(client: socket.socket, status: str, text: str, linger: float = 1) -> None:
     body = f"{text}\n".encode()
     client.sendall(
         f"HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
     )
     # Closing with part of the request unread would reset the connection, and lose the answer.
     client.shutdown(socket.SHUT_WR)
-    client.settimeout(1)
+    client.settimeout(linger)
     while client.recv(_CHUNK):
         pass
 
@@ -203,7 +155,19 @@ def _relay(head: Head, route: Route, peer: Peer) -> None:
     else:
         _answer(client, "502 Bad Gateway", f"The upstream proxy refused {head.authority}.")
         return
-    sender = _start(_send_onward, head, peer, server)
+    _exchange(client, server, lambda: _send_onward(head, peer, server))
+
+
+def _exchange(client: socket.socket, server: socket.socket, send: Callable[[], None]) -> None:
+    """Pass the server's bytes back while `send` passes the client's on."""
+
+    def send_or_end() -> None:
+        try:
+            send()
+        except (OSError, ValueError):
+            _shut(server, socket.SHUT_RDWR)
+
+    sender = _start(send_or_end)
     try:
         while data := server.recv(_CHUNK):
             client.sendall(data)
@@ -235,16 +199,17 @@ def _tunnel_upstream(head: Head, route: Route) -> bytes | None:
 
 def _send_onward(head: Head, client: Peer, server: socket.socket) -> None:
     """Of a plain request, send its body and no more: a second request could name another host."""
-    try:
-        if head.method == "CONNECT":
-            server.sendall(client.unparsed)
-            while data := client.socket.recv(_CHUNK):
-                server.sendall(data)
-            server.shutdown(socket.SHUT_WR)
-            return
-        while isinstance(event := client.next_event(), h11.Data):
-            server.sendall(b"%x\r\n%s\r\n" % (len(event.data), event.data) if head.chunked else event.data)
-        if head.chunked:
-            server.sendall(b"0\r\n\r\n")
-    except (OSError, ValueError):
-        _shut(server, socket.SHUT_RDWR)
+    if head.method == "CONNECT":
+        server.sendall(client.unparsed)
+        _copy(client.socket, server)
+        return
+    while isinstance(event := client.next_event(), h11.Data):
+        server.sendall(b"%x\r\n%s\r\n" % (len(event.data), event.data) if head.chunked else event.data)
+    if head.chunked:
+        server.sendall(b"0\r\n\r\n")
+
+
+def _copy(client: socket.socket, server: socket.socket) -> None:
+    while data := client.recv(_CHUNK):
+        server.sendall(data)
+    server.shutdown(socket.SHUT_WR)

@@ -1,8 +1,10 @@
 """Open a connection for the proxy, to an allowed host only, directly or through the user's own proxy."""
 
 import base64
+import ipaddress
 import socket
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
@@ -45,11 +47,11 @@ class Router:
     def open(self, scheme: str, host: str, port: int) -> Route:
         """Raises Refused, or OSError when an allowed host cannot be reached."""
         # Before any look-up: a DNS query alone can carry a secret out.
-        if not domains.covers(self.allowed, host):
+        if not domains.covers(self.allowed, domains.join(host, port)):
             raise Refused("not listed")
-        upstream = self._upstream(scheme, host)
+        upstream = self._upstream(scheme, host, port)
         try:
-            addresses = self._addresses(host)
+            addresses = self._addresses(host, port)
         except socket.gaierror:
             # Behind a proxy, often only the proxy can resolve outside names.
             if not upstream or f".{host}".endswith(".localhost"):
@@ -65,27 +67,41 @@ class Router:
                 failure = error
         raise failure
 
-    def _addresses(self, host: str) -> list[str]:
+    def _addresses(self, host: str, port: int) -> list[str]:
         found = [host] if domains.as_address(host) else self.resolve(host)
         listed = {*self.allowed, *self.operator_list}
         usable = [
-            a for a in found if (address := domains.as_address(a)) and domains.may_connect(address, listed)
+            a
+            for a in found
+            if (address := domains.as_address(a)) and domains.may_connect(address, listed, port)
         ]
         if found and not usable:
             raise Refused(f"resolves to {found[0]}, which is not public and not listed")
         return usable
 
-    def _upstream(self, scheme: str, host: str) -> SplitResult | None:
+    def _upstream(self, scheme: str, host: str, port: int) -> SplitResult | None:
         def variable(name: str) -> str:
             return self.environ.get(name) or self.environ.get(name.upper(), "")
 
         url = variable(f"{scheme}_proxy") or variable("all_proxy")
-        if not url or proxy_bypass_environment(host, {"no": variable("no_proxy")}):
+        if not url or host in domains.LOOPBACK or _is_exempt(host, port, variable("no_proxy")):
             return None
         upstream = urlsplit(url if "://" in url else f"http://{url}")
         if upstream.scheme != "http":
             raise OSError(f"the upstream proxy must be an http:// one, not {upstream.scheme}://")
         return upstream
+
+
+def _is_exempt(host: str, port: int, no_proxy: str) -> bool:
+    """Python's own rule knows names and ports; curl and Go also know ranges of addresses."""
+    entries = no_proxy.replace(",", " ").split()
+    if address := domains.as_address(host):
+        for entry in entries:
+            with suppress(ValueError):
+                if address in ipaddress.ip_network(entry, strict=False):
+                    return True
+    names = ",".join(entry.removeprefix("*") for entry in entries)
+    return "*" in entries or bool(proxy_bypass_environment(domains.join(host, port), {"no": names}))
 
 
 def _login(upstream: SplitResult) -> Headers:
