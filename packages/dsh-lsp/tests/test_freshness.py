@@ -8,6 +8,8 @@ import pytest
 
 from .helpers import Project, spots
 
+pytestmark = pytest.mark.usefixtures("noticing")
+
 LANGUAGES = {
     "py": ({"pyproject.toml": ""}, "def save(): ...\n", "from lib import «save\n", "«save()\n"),
     "ts": (

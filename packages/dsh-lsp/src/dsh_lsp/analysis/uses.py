@@ -8,10 +8,12 @@ from ..answers import Spot
 from ..client.replies import FUNCTION_KINDS
 from ..client.requests import Client
 from ..project.paths import is_inside
+from ..project.sources import Files
 from ..project.tree import tree
 from .aliases import follow_aliases
 from .ambiguous_imports import weigh_fallback_imports, weigh_shadowed_modules
 from .cross_check import CrossCheck, Uses
+from .ignored_files import weigh_ignored_files
 from .targets import Target, unresolved
 
 CHECKED_MATCHES = 400
@@ -29,6 +31,7 @@ def find_uses(client: Client, target: Target, budget: int = CHECKED_MATCHES) -> 
     follow_aliases(client, uses, check)
     weigh_shadowed_modules(client, uses, matches)
     weigh_fallback_imports(client, uses, matches)
+    weigh_ignored_files(client, uses)
     uses.suspect(_elsewhere_in_repository(client, uses))
     # Assigning to a variable again is a use of it, although servers count it as one more definition.
     later = sorted(uses.declarations)[1:]
@@ -133,9 +136,11 @@ def _elsewhere_in_repository(client: Client, uses: Uses) -> list[Spot]:
     listing = tree(repository, repository, client.supervisor.suffixes).scan(client.deadline)
     if listing.gap:
         client.doubt(listing.gap)
-    outside = [
-        path for path in listing.files if not is_inside(path, client.root) and client.code.is_served(path)
-    ]
+
+    def outside() -> Files:
+        others = (path for path in listing.files if not is_inside(path, client.root))
+        return Files(path for path in others if client.code.is_served(path) and path not in listing.links)
+
     clues = {os.path.basename(client.root)}
     for spot in uses.declarations:
         clues |= {client.language.module_name(spot.path), *client.shown(spot.path).split("/")[:-1]} - {
@@ -143,6 +148,4 @@ def _elsewhere_in_repository(client: Client, uses: Uses) -> list[Spot]:
             "lib",
             "",
         }
-    return client.sources.search_near(
-        [path for path in outside if path not in listing.links], uses.name, clues
-    )
+    return client.sources.search_near(listing.derived(("outside", client.root), outside), uses.name, clues)

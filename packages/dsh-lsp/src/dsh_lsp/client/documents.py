@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from ..answers import Span, Spot
 from ..deadline import Deadline
@@ -117,10 +116,10 @@ class Documents:
     def _real(self, path: str) -> str:
         return path if path in self._known_real else os.path.realpath(path)
 
-    @cached_property
+    @property
     def _known_real(self) -> frozenset[str]:
         listing = self._supervisor.listing
-        return frozenset(listing.files) - listing.links
+        return listing.derived("real", lambda: frozenset(listing.files) - listing.links)
 
     def _spot(self, path: str, line: int, unit: int) -> Spot:
         return Spot(path, line, to_col(self._sources.line(path, line), unit, self._session.encoding))

@@ -76,7 +76,7 @@ class Client:
         return self._locate("textDocument/typeDefinition", spot)
 
     def implementations(self, spot: Spot) -> list[Span]:
-        return self._locate("textDocument/implementation", spot)
+        return self._own(self._locate("textDocument/implementation", spot))
 
     def hover(self, spot: Spot) -> str:
         return replies.hover_text(self.request("textDocument/hover", self.documents.position(spot)))
@@ -85,7 +85,7 @@ class Client:
         """Ask now, declarations included, and return the function that waits for the answer."""
         everything = {**self.documents.position(spot), "context": {"includeDeclaration": True}}
         reply = self._begin("textDocument/references", everything)
-        return lambda: self.documents.spans(replies.locations(reply()))
+        return lambda: self._own(self.documents.spans(replies.locations(reply())))
 
     def rename(self, spot: Spot, new_name: str) -> WorkspaceEdit:
         reply = self.request("textDocument/rename", {**self.documents.position(spot), "newName": new_name})
@@ -94,7 +94,8 @@ class Client:
     def incoming_calls(self, spot: Spot) -> list[Span]:
         """Where the function is called. Empty if the server has no call hierarchy."""
         calls = self._hierarchy(spot, "callHierarchy/incomingCalls")
-        return self.documents.spans(Location(call.other.uri, each) for call in calls for each in call.sites)
+        sites = (Location(call.other.uri, each) for call in calls for each in call.sites)
+        return self._own(self.documents.spans(sites))
 
     def outgoing_calls(self, spot: Spot) -> list[Callee]:
         """What the function calls. Empty if the server has no call hierarchy."""
@@ -149,6 +150,11 @@ class Client:
                 raise
 
         return result
+
+    def _own(self, spans: list[Span]) -> list[Span]:
+        """Servers also read a worktree or a clone that lies inside the project."""
+        listing = self.supervisor.listing
+        return [each for each in spans if not listing.in_other_checkout(each.start.path)]
 
     def _outline(self, path: str) -> list[Symbol]:
         reply = self.request("textDocument/documentSymbol", self.documents.identifier(path))

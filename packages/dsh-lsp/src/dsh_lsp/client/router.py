@@ -12,6 +12,7 @@ from ..catalog.servers import Server
 from ..deadline import Deadline
 from ..errors import LspError
 from ..project.paths import shown
+from ..project.sources import Files
 from ..project.tree import suffix, tree
 from ..project.workspace import Workspace, workspace_of_file
 from .pool import Pool
@@ -98,10 +99,17 @@ class Router:
         listing = tree(project.root, project.repository, suffixes).scan(self.deadline)
         if listing.gap:
             self.doubt(listing.gap)
-        self._links = {os.path.realpath(path): path for path in sorted(listing.links)}
-        files = dict.fromkeys([*(path for path in listing.files if path not in listing.links), *self._links])
-        return [
-            path
-            for path in files
-            if (suffix(path) and suffix(path) in suffixes) or self.catalog.serving(path)
-        ]
+
+        def code() -> tuple[Files, dict[str, str]]:
+            links = {
+                os.path.realpath(path): path for path in sorted(listing.links.intersection(listing.files))
+            }
+            files = dict.fromkeys([*(path for path in listing.files if path not in listing.links), *links])
+            return Files(
+                path
+                for path in files
+                if (suffix(path) and suffix(path) in suffixes) or self.catalog.serving(path)
+            ), links
+
+        files, self._links = listing.derived(("code", *(each.interpreters for each in languages)), code)
+        return files

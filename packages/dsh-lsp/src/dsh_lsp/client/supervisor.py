@@ -14,7 +14,7 @@ from ..project.ignores import IGNORE_FILES
 from ..project.paths import to_uri
 from ..project.stamps import Changes, Snapshot, stamp
 from ..project.text import Unreadable, read_text, shebang
-from ..project.tree import Listing, suffix, tree
+from ..project.tree import Listing, release_trees, suffix, tree
 from ..project.workspace import Workspace
 from ..wire.connection import ServerGone
 from .launch import launch
@@ -47,6 +47,7 @@ class Supervisor:
         self._extensions = tuple(language.ids)
         self._snapshot = Snapshot()
         self._outsiders: dict[str, None] = {}
+        self._hard_linked: list[str] = []
         self._started_with: object = None
         self._overdue = False
         self._cache = ""
@@ -60,9 +61,12 @@ class Supervisor:
 
     def refresh(self, caller: Caller, deadline: Deadline) -> Session:
         """A server that knows the files as they are now."""
-        earlier, self._snapshot = self._snapshot, self._look(deadline)
-        changes = self._snapshot.changes_since(earlier)
         try:
+            changes, listing = Changes(), self._scan(deadline)
+            if not self._is_quiet(listing):
+                earlier = self._snapshot
+                self._remember(listing)
+                changes = self._snapshot.changes_since(earlier)
             if self.session and self._can_continue(self.session, changes, caller, deadline):
                 self._tell(self.session, changes, caller)
                 return self.session
@@ -74,7 +78,10 @@ class Supervisor:
 
     def disk_moved(self, deadline: Deadline) -> bool:
         """Whether files changed while a query ran."""
-        return bool(self._look(deadline).changes_since(self._snapshot).paths)
+        listing = self._scan(deadline)
+        return not self._is_quiet(listing) and bool(
+            listing.files != self.listing.files or self._look(listing).changes_since(self._snapshot).paths
+        )
 
     def watch(self, path: str) -> None:
         """Follow a file that came up in an answer, if it is not among the workspace's own."""
@@ -101,10 +108,21 @@ class Supervisor:
         self.stop()
         if self._cache:
             shutil.rmtree(self._cache, ignore_errors=True)
+        release_trees(self.workspace.repository)
 
-    def _look(self, deadline: Deadline) -> Snapshot:
-        self.listing = tree(self.workspace.root, self.workspace.repository, self.suffixes).scan(deadline)
-        listed = self.listing.files + self.listing.ignored
+    def _scan(self, deadline: Deadline) -> Listing:
+        return tree(self.workspace.root, self.workspace.repository, self.suffixes).scan(deadline)
+
+    def _is_quiet(self, listing: Listing) -> bool:
+        """Whether nothing has changed, told without a look at every file."""
+        return listing is self.listing and self._snapshot.holds_for([*self._outsiders, *self._hard_linked])
+
+    def _remember(self, listing: Listing) -> None:
+        self.listing, self._snapshot = listing, self._look(listing)
+        self._hard_linked = self._snapshot.hard_linked()
+
+    def _look(self, listing: Listing) -> Snapshot:
+        listed = listing.files + listing.ignored + listing.hidden
         return Snapshot([*filter(self._is_watched, listed), *self._outsiders])
 
     def _is_watched(self, path: str) -> bool:
@@ -146,7 +164,7 @@ class Supervisor:
         self.stop()
         if self._outsiders:
             self._outsiders = {}
-            self._snapshot = self._look(deadline)
+            self._remember(self.listing)
         self.misread, self._overdue = set(), False
         self._started_with = self._conditions(caller)
         self.session = session = launch(self.candidates, self._project(caller), caller, deadline)

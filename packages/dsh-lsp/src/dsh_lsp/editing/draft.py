@@ -45,6 +45,8 @@ def draft_edit(client: Client, edit: WorkspaceEdit) -> Draft:
         if isinstance(origin, int):
             path = operations[origin].path
             operations[origin] = Create(path, apply_changes("", changes(path, Text("", "utf-8"), its_edits)))
+        elif client.supervisor.listing.in_other_checkout(origin):
+            continue
         elif refusal := client.caller.read_refusal(origin):
             raise LspError("LSP_DENIED", refusal)
         elif client.documents.agree_on(origin, (each.where for each in its_edits)):

@@ -79,7 +79,8 @@ def make_plan(client: Client, draft: Draft) -> Plan:
 
 
 def check_inside(client: Client, path: str) -> None:
-    if path == client.root or not is_inside(path, client.root) or is_dependency(path[len(client.root) :]):
+    is_foreign = is_dependency(path[len(client.root) :]) or client.supervisor.listing.in_other_checkout(path)
+    if path == client.root or not is_inside(path, client.root) or is_foreign:
         raise LspError(
             "LSP_DENIED", f"The edit would change {path}, which is not part of the workspace {client.root}."
         )

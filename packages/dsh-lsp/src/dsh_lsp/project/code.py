@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from ..answers import Place, Span, Spot
 from .languages import Language
-from .sources import Sources, whole_word
+from .sources import Files, Sources, whole_word
 from .tree import Listing, suffix
 
 _IMPORT_REACH = 400
@@ -25,14 +24,23 @@ class Code:
         self._listing = listing
         self._matches: dict[str, list[Spot]] = {}
 
-    @cached_property
+    @property
     def searched_files(self) -> list[str]:
         """The source, and the other files that can name its symbols, each once under its real path."""
-        listing, related = self._listing, self.language.related
-        wanted = [path for path in listing.files if self.is_served(path) or suffix(path) in related]
-        return list(
-            dict.fromkeys(os.path.realpath(path) if path in listing.links else path for path in wanted)
-        )
+        return self._files("own", self._listing.files, self.language.related)
+
+    @property
+    def ignored_files(self) -> list[str]:
+        """The source that git ignores."""
+        return self._files("ignored", self._listing.ignored, ())
+
+    def _files(self, name: str, paths: list[str], related: tuple[str, ...]) -> Files:
+        def real() -> Files:
+            links = self._listing.links
+            wanted = (path for path in paths if self.is_served(path) or suffix(path) in related)
+            return Files(dict.fromkeys(os.path.realpath(path) if path in links else path for path in wanted))
+
+        return self._listing.derived((name, *self.language.ids), real)
 
     def matches(self, word: str) -> list[Spot]:
         if word not in self._matches:

@@ -1,8 +1,7 @@
-"""The rules of .gitignore and .ignore files."""
+"""The rules of .ignore files, and those of .gitignore files for where git cannot be asked."""
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -12,37 +11,55 @@ from .text import peek
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")
+GIT_IGNORE_FILES = (".git/info/exclude", ".gitignore")
+IGNORE_FILES = (*GIT_IGNORE_FILES, ".ignore")
+
+# pathspec lets a pattern for a folder match all that is below it, which git leaves to its walk.
+# With one more part at the end of both the pattern and the path, only the path itself can match.
+_END = "/\x01"
 
 
 @dataclass(frozen=True, slots=True)
 class Rules:
     layers: tuple[tuple[str, str], ...] = ()
-    """Each folder that has ignore files, with their text, outermost first."""
+    """Each folder that has rules, with their text, outermost first."""
 
-    def within(self, folder: str, names: Iterable[str] = IGNORE_FILES) -> "Rules":
-        """These rules, and those that `folder` adds."""
-        text = "\n".join(peek(os.path.join(folder, name)) for name in names).strip("\n")
-        return Rules((*self.layers, (folder.rstrip("/") + "/", text))) if text else self
+    def adding(self, folder: str, text: str) -> "Rules":
+        return Rules((*self.layers, (folder.rstrip("/") + "/", text))) if text.strip() else self
 
-    def ignore(self, path: str) -> bool:
-        """A folder's path must end in a slash."""
+    def verdict(self, path: str, *, is_folder: bool) -> bool | None:
+        """Whether the last rule that matches ignores the path. The folders above it are not judged."""
         for folder, text in reversed(self.layers):
-            spec = _compile(text)
-            if spec and (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
+            relative = path.removeprefix(folder) + _END + ("d" if is_folder else "f")
+            if (verdict := _verdict(text, relative)) is not None:
                 return verdict
-        return False
+        return None
 
 
-def inherited_rules(top: str, folder: str) -> Rules | None:
+def rules_text(folder: str, names: tuple[str, ...]) -> str:
+    return "\n".join(peek(os.path.join(folder, name)) for name in names)
+
+
+def inherited_rules(top: str, folder: str, names: tuple[str, ...] = IGNORE_FILES) -> Rules | None:
     """What `folder` inherits from `top` and the folders between. None if these ignore `folder` itself."""
     rules, current = Rules(), top
     for name in filter(None, folder.removeprefix(top).split("/")):
-        rules = rules.within(current)
+        rules = rules.adding(current, rules_text(current, names))
         current = os.path.join(current, name)
-        if rules.ignore(current + "/"):
+        if rules.verdict(current, is_folder=True):
             return None
     return rules
+
+
+@lru_cache(maxsize=16_384)
+def _verdict(text: str, relative: str) -> bool | None:
+    spec = _compile(text)
+    return spec.check_file(_bytewise(relative)).include if spec else None
+
+
+def _bytewise(text: str) -> str:
+    """To git, `?` stands for one byte."""
+    return os.fsencode(text).decode("ascii", "surrogateescape")
 
 
 @lru_cache(maxsize=256)
@@ -50,7 +67,7 @@ def _compile(text: str) -> "GitIgnoreSpec | None":
     try:
         from pathspec import GitIgnoreSpec
     except ImportError:
-        # Searching too much loses nothing; `doctor` prints the cure.
+        # Searching too much loses nothing; `doctor` prints the fix.
         return None
 
     def is_valid(line: str) -> bool:
@@ -60,4 +77,15 @@ def _compile(text: str) -> "GitIgnoreSpec | None":
             return False
         return True
 
-    return GitIgnoreSpec.from_lines(filter(is_valid, text.splitlines()))
+    return GitIgnoreSpec.from_lines(filter(is_valid, map(_exact, _bytewise(text).splitlines())))
+
+
+def _exact(line: str) -> str:
+    negation = "!" * line.startswith("!")
+    pattern = re.sub(r"(?<!\\) +$", "", line.removeprefix(negation))
+    body = pattern.removesuffix("/")
+    if not body or line.startswith("#"):
+        return ""
+    anchor = "" if "/" in body else "**/"
+    body += "/*" * (body.rpartition("/")[2] == "**")
+    return f"{negation}{anchor}{body}{_END}{'d' if pattern.endswith('/') else '?'}"

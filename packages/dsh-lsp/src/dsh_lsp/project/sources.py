@@ -3,7 +3,7 @@
 import re
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 
 from ..answers import Spot
@@ -13,6 +13,7 @@ from .stamps import stamp
 from .text import Text, read_text
 
 _TEXTS_KEPT = 6
+_SEARCHES_KEPT = 256
 _FILES_PER_CLOCK_CHECK = 32
 
 
@@ -20,6 +21,15 @@ _FILES_PER_CLOCK_CHECK = 32
 def whole_word(word: str) -> re.Pattern[str]:
     # The word comes first because `re` skips quickly only to a literal prefix.
     return re.compile(rf"{re.escape(word)}(?<!\w{re.escape(word)})(?!\w)")
+
+
+class Files(list[str]):
+    """Paths from one `Listing`, which stand for files that do not change. So a search need not look twice."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        super().__init__(paths)
+        self.candidates: dict[Hashable, list[str]] = {}
+        """For each recent search, the only files that it has to look at again."""
 
 
 class Sources:
@@ -54,19 +64,21 @@ class Sources:
     def search(self, paths: Iterable[str], word: str) -> list[Spot]:
         needle = _ascii_part(word)
         with outcomes_for(word) as outcomes:
-            return self._scan(paths, whole_word(word), lambda data: needle in data, outcomes)
+            return self._scan(paths, whole_word(word), lambda data: needle in data, outcomes, word)
 
     def search_near(self, paths: Iterable[str], word: str, clues: Iterable[str]) -> list[Spot]:
         """Each match of the word in the files that also hold one of the clues."""
         needle, others = _ascii_part(word), [_ascii_part(each) for each in clues]
-        return self._scan(
-            paths, whole_word(word), lambda data: needle in data and any(each in data for each in others), {}
-        )
+
+        def may_match(data: bytes) -> bool:
+            return needle in data and any(each in data for each in others)
+
+        return self._scan(paths, whole_word(word), may_match, {}, (word, frozenset(others)))
 
     def search_part(self, paths: Iterable[str], part: str) -> list[Spot]:
         """Each match of a part of a word, in any case."""
         needle, pattern = _ascii_part(part).lower(), re.compile(re.escape(part), re.IGNORECASE)
-        return self._scan(paths, pattern, lambda data: needle in data.lower(), {})
+        return self._scan(paths, pattern, lambda data: needle in data.lower(), {}, pattern)
 
     def holding(self, word: str) -> list[str]:
         """The files in which earlier searches met the word, even as part of a longer one."""
@@ -78,13 +90,16 @@ class Sources:
         pattern: re.Pattern[str],
         may_match: Callable[[bytes], bool],
         outcomes: Outcomes,
+        key: Hashable,
     ) -> list[Spot]:
         found: list[Spot] = []
         now = time.time_ns()
-        for count, path in enumerate(paths):
+        remembered = paths.candidates if isinstance(paths, Files) else {}
+        candidates = []
+        for count, path in enumerate(remembered.get(key, paths)):
             if count % _FILES_PER_CLOCK_CHECK == 0 and self._deadline.passed():
                 self.unsearched[f"{path} and the files after it"] = "time ran out"
-                break
+                return found
             current = stamp(path)
             seen, matches = outcomes.get(path, (None, None))
             if not current or seen != current:
@@ -92,14 +107,20 @@ class Sources:
                     matches = search_file(path, pattern, may_match)
                 except (OSError, ValueError) as error:
                     self.unsearched[path] = str(error.strerror if isinstance(error, OSError) else error)
+                    candidates.append(path)
                     continue
                 if current and not current.is_recent(now):
                     outcomes[path] = current, matches
+            if matches or (current and current.links > 1):
+                candidates.append(path)
             if matches and not self.read_refusal(path):
                 self._holders[pattern].append(path)
                 self._lines[path].update(matches.lines)
                 self.with_bom.update([path] if matches.has_bom else [])
                 found += matches.spots
+        if len(remembered) >= _SEARCHES_KEPT:
+            remembered.clear()
+        remembered[key] = candidates
         return found
 
 

@@ -18,6 +18,7 @@ class Stamp(NamedTuple):
     """The inode's change time, which `touch -r` and `cp -p` cannot set back."""
     size: int
     inode: int
+    links: int = 1
 
     def is_recent(self, now: int) -> bool:
         """Whether a further write could still get this same stamp, as file systems' clocks are coarse."""
@@ -27,10 +28,30 @@ class Stamp(NamedTuple):
 
 def stamp(path: str) -> Stamp | None:
     try:
-        status = os.stat(path)
+        return stamp_of(os.stat(path))
     except OSError:
         return None
-    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_nlink)
+
+
+class Witnesses:
+    """The few files, present or not, from which something was worked out."""
+
+    def __init__(self, paths: Iterable[str], since: int | None = None) -> None:
+        """`since` is when the work began, if that was before now."""
+        began = since or time.time_ns()
+        self._stamps = {path: stamp(path) for path in paths}
+        self._trusted = not self.is_recent(began)
+
+    def is_recent(self, now: int) -> bool:
+        return any(each and each.is_recent(now) for each in self._stamps.values())
+
+    def hold(self) -> bool:
+        """Whether they are surely as they were."""
+        return self._trusted and all(stamp(path) == seen for path, seen in self._stamps.items())
 
 
 @dataclass(slots=True)
@@ -63,6 +84,14 @@ class Snapshot:
                 self._stamps[path] = current
                 if current.is_recent(now):
                     self._checksums[path] = _checksum(path)
+
+    def hard_linked(self) -> list[str]:
+        """The files that can be written under another name, which no watch of their folder hears of."""
+        return [path for path, each in self._stamps.items() if each.links > 1]
+
+    def holds_for(self, paths: Iterable[str]) -> bool:
+        """Whether these files are as they were."""
+        return all(stamp(path) == self._stamps.get(path) and not self._was_rewritten(path) for path in paths)
 
     def changes_since(self, earlier: "Snapshot") -> Changes:
         changes = Changes(deleted=[path for path in earlier._stamps if path not in self._stamps])

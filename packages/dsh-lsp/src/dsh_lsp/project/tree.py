@@ -1,134 +1,129 @@
-"""List a folder's source files, honouring ignore files, quickly enough to do so on every query."""
+"""List a project's source files. While the system proves that nothing changed, that costs nothing."""
 
-import os
 import threading
-import time
-from collections import deque
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 from ..deadline import Deadline
-from .ignores import IGNORE_FILES, Rules, inherited_rules
-from .stamps import Stamp, stamp
+from .folders import NOT_SOURCE, VCS, Folder, Kind, Walk, current
+from .ignores import IGNORE_FILES
+from .stamps import Witnesses, stamp
+from .watcher import Watcher
 
-MAX_ENTRIES = 500_000
-_MAX_IGNORED_ENTRIES = 3_000
-
-NOT_SOURCE = frozenset(
-    {".git", ".hg", ".svn", ".jj", ".tox", ".nox", ".gradle", "__pycache__", "node_modules", "site-packages"}
-)
-# A folder that holds one of these is an environment or a cache, whatever its name.
-_FOREIGN_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+_Value = TypeVar("_Value")
+_TREES_KEPT = 16
+_FOLDERS_PER_CLOCK_CHECK = 256
+_UNWATCHED = NOT_SOURCE - {*VCS}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Listing:
+    """A scan gives the very same object again only if none of its files has changed in any way."""
+
     files: list[str] = field(default_factory=list)
+    """What git tracks or would add, in submodules too, less what `.ignore` hides."""
     ignored: list[str] = field(default_factory=list)
-    """Not searched, but watched as far as that is cheap: servers follow imports into generated code."""
+    """What git ignores, as far as that is cheap to list. Generated code is among it."""
+    hidden: list[str] = field(default_factory=list)
+    """Not searched, but watched: servers follow imports into it."""
     links: set[str] = field(default_factory=set)
-    """Those of `files` that are symbolic links."""
+    """Those of all three that are symbolic links."""
+    checkouts: tuple[str, ...] = ()
+    """Worktrees and clones that lie inside the project without being a part of it. Each ends in a slash."""
     gap: str = ""
     """Why source files may be missing from the list."""
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
+    def derived(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        """Something that depends only on these files, worked out once."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        value: _Value = self._derived[key]
+        return value
 
-@dataclass(slots=True)
-class _Folder:
-    inherited: Rules | None
-    """None inside an ignored folder."""
-    witnesses: dict[str, Stamp | None]
-    listing: Listing = field(default_factory=Listing)
-    children: list[tuple[str, Rules | None]] = field(default_factory=list)
-    entries: int = 0
-    trusted: bool = True
+    def in_other_checkout(self, path: str) -> bool:
+        return path.startswith(self.checkouts)
 
 
 class Tree:
-    """A folder is read again only when it, or a rule that applies to it, has changed."""
-
-    def __init__(self, root: str, repository: str, suffixes: frozenset[str]) -> None:
+    def __init__(self, root: str, repository: str) -> None:
         self._root = root
         self._repository = repository
-        self._suffixes = suffixes
-        self._folders: dict[str, _Folder] = {}
         self._lock = threading.Lock()
+        self._watcher: Watcher | None = None
+        self._walk: Walk | None = None
+        self._folders: dict[str, Folder] = {}
+        self._listings: dict[frozenset[str], tuple[Listing, Witnesses | None]] = {}
+        """With the targets of its links, or with None once one of its files has been edited."""
 
-    def scan(self, deadline: Deadline) -> Listing:
+    def scan(self, suffixes: frozenset[str], deadline: Deadline) -> Listing:
         with self._lock:
-            known, self._folders = self._folders, {}
-            return self._walk(known, deadline)
+            try:
+                walk = self._catch_up(deadline)
+            except BaseException:
+                self._walk = None  # The events are taken, and were not acted on.
+                raise
+            listing, targets = self._listings.get(suffixes) or (_listing(walk, suffixes), None)
+            if not targets or not targets.hold():
+                listing = replace(listing)
+                self._listings[suffixes] = listing, Witnesses(listing.links)
+            return listing
 
-    def _walk(self, known: dict[str, _Folder], deadline: Deadline) -> Listing:
-        whole = Listing()
-        rules = inherited_rules(self._repository, self._root) or Rules()
-        queue: deque[tuple[str, Rules | None]] = deque([(self._root, rules)])
-        entries = ignored_entries = 0
-        while queue:
-            path, inherited = queue.popleft()
-            if inherited is None and ignored_entries > _MAX_IGNORED_ENTRIES:
-                continue
-            if entries > MAX_ENTRIES:
-                whole.gap = f"{self._root} holds over {MAX_ENTRIES:,} files, and the rest were not searched"
-                break
-            if deadline.passed():
+    def release(self) -> None:
+        """Give back the system's watches, unless a scan is using them. The next scan starts afresh."""
+        if self._lock.acquire(blocking=False):
+            if self._watcher:
+                self._watcher.close()
+            self._watcher, self._walk, self._folders, self._listings = None, None, {}, {}
+            self._lock.release()
+
+    def _catch_up(self, deadline: Deadline) -> Walk:
+        watcher = self._watcher = self._watcher or Watcher()
+        events = [each for each in watcher.drain() if each.name not in _UNWATCHED]
+        # No event tells that a folder above the root was moved.
+        top = self._folders.get(self._root)
+        is_reshaped = not (top and top.stamp and top.stamp == stamp(self._root)) or any(
+            not each.is_edit or each.name in IGNORE_FILES for each in events
+        )
+        edited = {suffix(each.name) for each in events}
+        for suffixes, (listing, _) in self._listings.items():
+            if is_reshaped or not edited.isdisjoint(suffixes):
+                self._listings[suffixes] = listing, None
+        walk = self._walk
+        if not (walk and walk.is_settled and walk.witnesses.hold()) or (
+            is_reshaped and not self._is_unchanged(watcher, deadline)
+        ):
+            walk = self._walk = Walk(self._root, self._repository, self._folders, watcher, deadline)
+            self._folders, self._listings = dict(walk.folders), {}
+        if is_reshaped or not self._listings:
+            watcher.keep_only({folder.watch for folder in self._folders.values()})
+        return walk
+
+    def _is_unchanged(self, watcher: Watcher, deadline: Deadline) -> bool:
+        """Whether each folder holds the same names and rules, as after a file is saved by renaming."""
+        for count, (path, known) in enumerate(self._folders.items()):
+            if count % _FOLDERS_PER_CLOCK_CHECK == 0 and deadline.passed():
                 raise deadline.timeout(f"The files in {self._root} could not be listed")
-            folder = known.get(path)
-            if not folder or not _is_current(folder, inherited):
-                folder = self._read(path, inherited)
-            self._folders[path] = folder
-            entries += folder.entries
-            ignored_entries += folder.entries if inherited is None else 0
-            whole.files += folder.listing.files
-            whole.ignored += folder.listing.ignored
-            whole.links |= folder.listing.links
-            whole.gap = whole.gap or folder.listing.gap
-            queue += folder.children
-        return whole
-
-    def _read(self, path: str, inherited: Rules | None) -> _Folder:
-        now = time.time_ns()
-        folder = _Folder(inherited, {path: stamp(path)})
-        try:
-            with os.scandir(path) as scan:
-                entries = {entry.name: entry for entry in scan}
-        except OSError as error:
-            if inherited is not None and not isinstance(error, FileNotFoundError):
-                folder.listing.gap = f"{path} could not be searched ({error.strerror})"
-            folder.trusted = False
-            return folder
-        ignore_files = [name for name in IGNORE_FILES if name.partition("/")[0] in entries]
-        folder.witnesses |= {f"{path}/{name}": stamp(f"{path}/{name}") for name in ignore_files}
-        folder.trusted = not any(each and each.is_recent(now) for each in folder.witnesses.values())
-        if path == self._root or _FOREIGN_MARKS.isdisjoint(entries):
-            folder.entries = len(entries)
-            rules = inherited.within(path, ignore_files) if inherited else None
-            for name in sorted(entries.keys() - NOT_SOURCE):
-                self._place(entries[name], rules, folder)
-        return folder
-
-    def _place(self, entry: os.DirEntry[str], rules: Rules | None, folder: _Folder) -> None:
-        linked = entry.is_symlink()
-        if os.path.isdir(entry.path) if linked else entry.is_dir():
-            if linked and entry.path.startswith(os.path.realpath(entry.path).rstrip("/") + "/"):
-                return
-            # As in git and ripgrep, a link to a folder is not searched.
-            searched = rules and not linked and not rules.ignore(entry.path + "/")
-            folder.children.append((entry.path, rules if searched else None))
-        elif suffix(entry.name) in self._suffixes and (linked or entry.is_file()):
-            if not rules or rules.ignore(entry.path):
-                folder.listing.ignored.append(entry.path)
-            else:
-                folder.listing.files.append(entry.path)
-                if linked:
-                    folder.listing.links.add(entry.path)
+            folder = self._folders[path] = current(path, known, watcher)
+            if folder is not known and folder != known:
+                return False
+        return True
 
 
-def _is_current(folder: _Folder, inherited: Rules | None) -> bool:
-    return (
-        folder.trusted
-        and folder.inherited == inherited
-        and all(stamp(path) == seen for path, seen in folder.witnesses.items())
-    )
+def _listing(walk: Walk, suffixes: frozenset[str]) -> Listing:
+    listing = Listing(checkouts=tuple(f"{each}/" for each in walk.checkouts), gap=walk.gap)
+    lists = {Kind.OWN: listing.files, Kind.IGNORED: listing.ignored, Kind.HIDDEN: listing.hidden}
+    for parent, scope in walk.scopes.items():
+        folder = walk.folders[parent]
+        for name in folder.files:
+            if suffix(name) in suffixes:
+                path = f"{parent}/{name}"
+                lists[scope.kind_of(path, is_folder=False)].append(path)
+                if name in folder.links:
+                    listing.links.add(path)
+    return listing
 
 
 def suffix(path: str) -> str:
@@ -137,6 +132,31 @@ def suffix(path: str) -> str:
     return path[dot:].lower() if dot > path.rfind("/") else ""
 
 
-@lru_cache(maxsize=16)
-def tree(root: str, repository: str, suffixes: frozenset[str]) -> Tree:
-    return Tree(root, repository, suffixes)
+class View(NamedTuple):
+    """The files of a tree that have one of these suffixes."""
+
+    tree: Tree
+    suffixes: frozenset[str]
+
+    def scan(self, deadline: Deadline) -> Listing:
+        return self.tree.scan(self.suffixes, deadline)
+
+
+_trees: OrderedDict[tuple[str, str], Tree] = OrderedDict()
+_lock = threading.Lock()
+
+
+def tree(root: str, repository: str, suffixes: frozenset[str]) -> View:
+    with _lock:
+        found = _trees.setdefault((root, repository), Tree(root, repository))
+        _trees.move_to_end((root, repository))
+        if len(_trees) > _TREES_KEPT:
+            _trees.popitem(last=False)
+    return View(found, suffixes)
+
+
+def release_trees(repository: str) -> None:
+    with _lock:
+        trees = [each for (_, around), each in _trees.items() if around == repository]
+    for each in trees:
+        each.release()

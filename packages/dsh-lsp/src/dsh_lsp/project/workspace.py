@@ -6,15 +6,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .folders import NOT_SOURCE, VCS
 from .ignores import inherited_rules
 from .languages import LANGUAGES, Key, Language
 from .manifests import mentions, values_at
 from .paths import is_inside
 from .text import peek
-from .tree import NOT_SOURCE
 
-_VCS = (".git", ".hg", ".jj")
-_ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *_VCS)
+_ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *VCS)
 # These stand in subfolders too, so they count only where nothing better is found.
 _WEAK_MARKERS = ("requirements.txt", "Pipfile", ".venv", "venv")
 _MEMBER_FOLDERS = ("packages", "crates")
@@ -49,7 +48,7 @@ def workspace_of_file(path: str, language: Language, cwd: str) -> Workspace:
         current = find_workspace(here, language, here)
         linked_in = is_inside(path, current.root) and not is_inside(real, current.root)
         # A library is explored from the project that uses it, unless the agent has moved into the library.
-        checkout = _nearest(_ancestors(folder), _VCS) or ""
+        checkout = _nearest(_ancestors(folder), VCS) or ""
         is_library = is_dependency(real.removeprefix(checkout)) and not is_dependency(here + "/")
         if is_library or (linked_in and not _nearest(_ancestors(folder), _ANY_MARKER)):
             return current
@@ -59,12 +58,12 @@ def workspace_of_file(path: str, language: Language, cwd: str) -> Workspace:
 def find_workspace(folder: str, language: Language, cwd: str) -> Workspace:
     ancestors = _ancestors(folder)
     root = (
-        _nearest(ancestors, (*language.markers, *_VCS))
+        _nearest(ancestors, (*language.markers, *VCS))
         or _nearest(ancestors, _ANY_MARKER)
         or _unmarked_root(folder, ancestors, cwd)
     )
     above = _ancestors(root)[1:]
-    repository = _nearest([root, *above], _VCS)
+    repository = _nearest([root, *above], VCS)
     if repository and inherited_rules(repository, root) is None:
         # A project in an ignored folder is no part of the checkout around it.
         above = [each for each in above if inherited_rules(repository, each) is None]
@@ -91,7 +90,7 @@ def _ancestors(folder: str) -> list[str]:
     found = []
     while not is_too_wide(folder):
         found.append(folder)
-        if any(_holds(folder, name) for name in _VCS):
+        if any(_holds(folder, name) for name in VCS):
             break
         folder = os.path.dirname(folder)
     return found
