@@ -80,6 +80,7 @@ def uses_of(name, folder):
 
 
 def test_a_new_user_installs_and_the_model_navigates_is_confined_and_is_reminded(clone, managed):
+    assert "lsp" not in managed.chat("Hello.").requests[0].offered
     succeeding(managed, *installer(clone, "--yes"))
     source, name = managed.hermes_home / "hermes-agent", "get_read_block_error"
     for path in [source / "pyproject.toml", *source.rglob("*.py")]:

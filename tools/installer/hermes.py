@@ -110,6 +110,10 @@ class Hermes:
         if self.plugin_states().get(plugin) == "enabled":
             run(*self.command("plugins", "disable", plugin), env=self.env)
 
+    def forget_toolsets(self) -> None:
+        """A chat starts with the toolsets of the last one, so the first would lack the new plugins' tools."""
+        (self.home / "cache/plugin_toolset_keys.json").unlink(missing_ok=True)
+
     def plugin_states(self) -> dict[str, str]:
         listed = run(*self.command("plugins", "list", "--json", "--no-bundled"), env=self.env)
         rows = json.loads(listed) if listed.lstrip().startswith("[") else []

@@ -109,7 +109,8 @@ def _into_profiles(hermes: Hermes, plugins: list[str], *, enable: bool, yes: boo
 
 
 def _place(hermes: Hermes, plugin: str, program: Path) -> None:
-    """Put the command on PATH, and each skill in the catalog once."""
+    """Put the command on PATH, the tools in the next chat, and each skill in the catalog once."""
+    hermes.forget_toolsets()
     placed = Placed(hermes.home)
     beside_hermes = os.access(hermes.launcher.parent, os.W_OK)
     link = (hermes.launcher.parent if beside_hermes else Path.home() / ".local/bin") / plugin
