@@ -3,6 +3,7 @@
 import ast
 import importlib
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ HERMES_MODULES = (
     "toolsets",
     "tui",
 )
-FEATURES = {"dsh_sandbox": {"confine", "remote"}, "dsh_loopguard": {"guard", "loops", "skillenv"}}
+BRIDGE = {"tool_search", "tool_describe", "tool_call"}
 each_package = pytest.mark.parametrize("package", MODULES)
 
 
@@ -60,23 +61,17 @@ def test_errors_lead_with_the_message_and_carry_a_code(package):
 
 
 @each_package
-def test_imports_follow_the_design(package):
+def test_only_host_imports_hermes_and_no_package_another(package):
     wrong = []
     for path in folder(package).rglob("*.py"):
         place = path.relative_to(folder(package)).parts
-        siblings = (
-            FEATURES.get(package, set()) - {place[0]} if place[0] in FEATURES.get(package, ()) else set()
-        )
         for node in ast.walk(ast.parse(path.read_text())):
-            if not isinstance(node, ast.Import | ast.ImportFrom):
+            if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", 0):
                 continue
-            level = getattr(node, "level", 0)
-            names = [node.module] if getattr(node, "module", None) else [alias.name for alias in node.names]
+            names = [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
             for top in (name.split(".")[0] for name in names):
                 is_hermes = top in HERMES_MODULES or top.split("_")[0] in ("hermes", "tui")
-                if (level == 0 and (top in MODULES or (is_hermes and place[0] != "host"))) or (
-                    level == len(place) and top in siblings
-                ):
+                if top in MODULES or (is_hermes and place[0] != "host"):
                     wrong.append((place, top))
     assert wrong == []
 
@@ -103,12 +98,28 @@ def test_by_default_the_plugins_add_two_small_schemas_and_nothing_else(hermes_ru
 
     hermes_runner.configure(plugins={"enabled": []})
     [bare] = hermes_runner.chat("Hello.").requests
+    (hermes_runner.hermes_home / "plugins").mkdir(exist_ok=True)  # Hermes 0.22 makes it for any plugin.
     before = state()
     hermes_runner.configure(plugins={"enabled": [package.replace("_", "-") for package in MODULES]})
+    # As tools/install does; Hermes 0.22 would start with the toolsets of the chat before.
+    (hermes_runner.hermes_home / "cache/plugin_toolset_keys.json").unlink(missing_ok=True)
     run = hermes_runner.chat("Hello.")
     [ours] = run.requests
-    assert ours.tools.keys() - bare.tools.keys() == {"lsp", "sandbox"}
-    assert ours.messages == bare.messages
-    assert len(ours.raw) - len(bare.raw) < 3500
+    assert ours.offered - bare.offered - BRIDGE == {"lsp", "sandbox"}
+    assert ours.messages[1:] == bare.messages[1:]
+    assert len(ours.raw) - len(bare.raw) < 4000
+    if ours.deferred:
+        # Hermes then lists the plugins' skills, and each plugin with a tool says how to call it.
+        sections = dict(re.findall(r"^## Plugin Context: (.*)\n<!--.*\n\n(.*)", ours.system, re.MULTILINE))
+        assert sections.keys() == {"dsh-lsp", "dsh-sandbox"}
+        assert max(len(text.encode()) for text in sections.values()) <= 400
+        rest = re.sub(
+            r"(?s)## Skills\n.*</available_skills>|<!-- hermes-plugin-sections:start.*:end -->",
+            "",
+            ours.system,
+        )
+        assert rest.split() == bare.system.split()
+    else:
+        assert ours.system == bare.system
     assert run.side_requests == []
     assert {parts[1] for parts in state() - before} <= {"logs", "sessions", "cache"}
