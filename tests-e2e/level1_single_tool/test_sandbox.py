@@ -71,7 +71,7 @@ def test_run_and_check(hermes_runner, verifier, server):
         assert len(json.dumps({"type": "function", "function": first.tools["sandbox"]})) <= 1600
         assert "with the sandbox tool" not in first.system
     assert not [name for name in first.offered if name.startswith("remote_")]
-    assert not verifier.exists(hermes_runner.hermes_home / "dsh-sandbox")
+    assert not verifier.exists(hermes_runner.hermes_home / "dsh-sandbox/previews")
 
 
 def test_secrets_enforce_and_a_larger_model(hermes_runner, verifier):

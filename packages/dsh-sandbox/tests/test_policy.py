@@ -155,12 +155,18 @@ def test_the_whole_list_of_arguments(policy_for, asked, features, expected):
 
 def test_only_an_old_bubblewrap_needs_an_outer_one_to_mount_the_overlay(policy_for):
     policy = policy_for(Mode.PREVIEW, **OVERLAY)
-    assert bwrap.launcher(policy, NEW) == bwrap.launcher(policy_for(), OLD) == ["bwrap"]
-    outer = (
-        "bwrap --unshare-user --uid 0 --gid 0 --cap-add ALL --die-with-parent --dev-bind / / --chdir /layers"
+    mounts, plain = mounts_for(policy.files), policy_for()
+    assert (
+        bwrap.launcher(policy, mounts, NEW)
+        == bwrap.launcher(plain, mounts_for(plain.files), OLD)
+        == ["bwrap"]
     )
-    script = ["/bin/sh", "-c", bwrap._MOUNT_THEN_RUN, "sh", "mount", policy.workspace, "bwrap"]
-    assert bwrap.launcher(policy, OLD) == [*outer.split(), *script]
+    outer = (
+        "bwrap --unshare-user --uid 0 --gid 0 --cap-add ALL --die-with-parent --dev-bind / / --tmpfs /dev/pts"
+    )
+    overlay = [policy.workspace, policy.workspace, "", "/layers/upper", "/layers/work"]
+    script = ["/bin/sh", "-c", bwrap._MOUNT_THEN_RUN, "sh", "mount", *overlay, "--", "bwrap"]
+    assert bwrap.launcher(policy, mounts, OLD) == [*outer.split(), *script]
 
 
 def test_a_policy_is_a_value_that_using_it_does_not_change(world, policy_for):

@@ -27,6 +27,10 @@ class Unavailable(SandboxError):
         self.cause, self.fix = cause, fix
 
 
+class NoOverlay(Unavailable):
+    """The kernel or the file system refused to lay one folder over another."""
+
+
 class ConnectionFailed(SandboxError):
     """ssh did not get as far as our program. Its own words can name key files, so only doctor shows them."""
 

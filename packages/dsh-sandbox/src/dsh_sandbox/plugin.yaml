@@ -72,3 +72,18 @@ config_schema:
     type: int
     default: 72
     description: Hours for which a preview is kept
+  writable:
+    type: list
+    description: More folders that commands in the mode rw-workspace may write
+  caches:
+    type: bool
+    default: true
+    description: Give each project private package caches that last between calls
+  max_cache_mb:
+    type: int
+    default: 10240
+    description: Size in MB of each project's caches, or 0 for no limit
+  cache_ttl_days:
+    type: int
+    default: 30
+    description: Days for which a project's unused caches are kept

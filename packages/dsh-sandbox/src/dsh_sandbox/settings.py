@@ -64,10 +64,14 @@ class Settings:
     max_tmpfs_mb: Megabytes = 4096
     max_output_chars: Annotated[int, whole_number(200, 1_000_000)] = 100_000
     preview_ttl_hours: Annotated[int, whole_number(1, 24 * 365)] = 72
+    writable: PathsBelowRoot = ()
+    caches: Flag = True
+    max_cache_mb: Megabytes = 10240
+    cache_ttl_days: Annotated[int, whole_number(1, 3650)] = 30
 
 
 NAMES = tuple(field.name for field in fields(Settings))
-_SAFETY_KEYS = frozenset(NAMES) - {"max_output_chars", "preview_ttl_hours"}
+_SAFETY_KEYS = frozenset(NAMES) - {"max_output_chars", "preview_ttl_hours", "cache_ttl_days"}
 
 
 def read(hermes_config: object, slips: Iterable[Problem] = ()) -> tuple[Settings, list[Problem]]:

@@ -22,6 +22,8 @@ class Command(Enum):
     DIFF = "print a preview's changes as a unified diff"
     APPLY = "write a preview's changes to its workspace"
     DISCARD = "throw a preview away"
+    CACHE_LIST = "list each project's private caches, with their size"
+    CACHE_CLEAR = "empty a project's private caches"
     DOCTOR = "test the sandbox, this Hermes and each remote host"
 
 
@@ -44,11 +46,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add(actions, Command.LIST)
     for command in (Command.DIFF, Command.APPLY, Command.DISCARD):
         _add(actions, command).add_argument("id")
+
+    cache = commands.add_parser("cache", help="list or clear the projects' private caches")
+    actions = cache.add_subparsers(required=True, metavar="ACTION")
+    _add(actions, Command.CACHE_LIST)
+    which = _add(actions, Command.CACHE_CLEAR).add_mutually_exclusive_group()
+    which.add_argument("project", nargs="?", default=".", metavar="DIR", help="default: the current project")
+    which.add_argument("--all", action="store_true", help="every project's")
     _add(commands, Command.DOCTOR)
 
 
 def _add(group: Any, command: Command) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = group.add_parser(command.name.lower(), help=command.value)
+    word = command.name.lower().removeprefix("cache_")
+    parser: argparse.ArgumentParser = group.add_parser(word, help=command.value)
     parser.set_defaults(sandbox_command=command)
     console.add_json_flag(parser)
     return parser
@@ -65,7 +75,7 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
     def work() -> int:
         prepare()
         # Imported only now, because Hermes builds this parser at every start, on any system.
-        from . import doctor, preview_command, run_command
+        from . import cache_command, doctor, preview_command, run_command
 
         handlers = {
             Command.RUN: run_command.run,
@@ -73,6 +83,8 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
             Command.DIFF: preview_command.show_diff,
             Command.APPLY: preview_command.apply,
             Command.DISCARD: preview_command.discard,
+            Command.CACHE_LIST: cache_command.show_list,
+            Command.CACHE_CLEAR: cache_command.clear,
             Command.DOCTOR: doctor.report,
         }
         return handlers[args.sandbox_command](args)

@@ -90,7 +90,7 @@ def check(machine: Machine) -> Report:
         baited = replace(
             machine, environ={**machine.environ, "PROBE_API_KEY": "bait"}, homes=(str(home), *machine.homes)
         )
-        settings = Settings(expose=(python, os.path.join(sys.base_prefix, "lib")))
+        settings = Settings(expose=(python, os.path.join(sys.base_prefix, "lib")), caches=False)
         stdout, stderr = bytearray(), bytearray()
         outcome = run.execute(request, baited, settings, Streams(stdout.extend, stderr.extend))
     if outcome.exit_code or not stdout:

@@ -32,6 +32,10 @@ class Obstacle(Enum):
         "The command hit the sandbox's temporary folder limit. "
         "The operator can raise max_tmpfs_mb (now {subject})."
     )
+    CACHE_SIZE = (
+        "This project's caches in the sandbox grew past max_cache_mb (now {subject}), so the largest were "
+        "emptied. Install again what is missing. The operator can raise the limit."
+    )
     PROTECTED = (
         "The sandbox keeps {subject} read-only, because the host may execute what it holds. "
         "No argument allows this; change it outside the sandbox."
@@ -42,8 +46,8 @@ class Obstacle(Enum):
     )
     READ_ONLY = "The sandbox is read-only. Use {write} or {preview}, or write to /tmp."
     OUTSIDE_WORKSPACE = (
-        "The sandbox lets a command write only to its workspace, /tmp and ~/.cache. "
-        "Write there, or pass a {workspace} that holds the path."
+        "The sandbox lets a command write only to its workspace, /tmp and the package caches. Write there, "
+        "or pass a {workspace} that holds the path. The operator can name more in the setting writable."
     )
     HOST_REFUSED = "The sandbox's proxy refused {subject}. Add what is needed to {domains}."
     HOST_NOT_ALLOWED = (

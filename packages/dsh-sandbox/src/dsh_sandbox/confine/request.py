@@ -74,6 +74,13 @@ class Machine:
     hermes_homes: tuple[str, ...]
     """The active profile's folder first."""
 
+    @property
+    def state_folder(self) -> str:
+        """Where the sandbox keeps what lasts between calls. No command can see it."""
+        if self.hermes_homes:
+            return os.path.join(self.hermes_homes[0], "dsh-sandbox")
+        return os.path.join(next(iter(self.homes), "/run"), ".local/state/dsh-sandbox")
+
     @classmethod
     def current(cls, hermes_homes: Sequence[str]) -> Self:
         homes = [os.path.expanduser("~")]

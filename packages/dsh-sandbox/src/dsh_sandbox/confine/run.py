@@ -5,18 +5,29 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from ..errors import SandboxError
+from ..errors import NoOverlay, SandboxError
 from ..output import Capture
 from ..settings import Settings
 from ..streams import Sink, Stop, stopper
 from . import hints
 from .backend import Backend, Command, Streams
+from .caches import CacheStore
 from .hints import Hint
 from .linux import LinuxBackend, features
-from .policy import GuardedFiles, Overlay, Plan, Policy, make_policy, protected_files, why_not_writable
+from .policy import (
+    Caches,
+    GuardedFiles,
+    Overlay,
+    Plan,
+    Policy,
+    make_policy,
+    project_of,
+    protected_files,
+    why_not_writable,
+)
 from .policy.paths import within, within_any
 from .policy.protected_files import Stamp
-from .request import Machine, Request
+from .request import Machine, Mode, Request
 
 _HINT_CHARS = 8000
 
@@ -37,7 +48,8 @@ def find_backend(workspace: str, machine: Machine, settings: Settings) -> Backen
     """This machine's way to confine a command. Raises Unavailable if it has none."""
     ever_writable = not why_not_writable(workspace, machine, settings)
     search_path = machine.environ.get("PATH", os.defpath)
-    return LinuxBackend(features.find(search_path, untrusted=workspace if ever_writable else None))
+    untrusted = [*[workspace] * ever_writable, *map(os.path.realpath, settings.writable)]
+    return LinuxBackend(features.find(search_path, untrusted))
 
 
 def run(plan: Plan, streams: Streams) -> Outcome:
@@ -56,8 +68,33 @@ def execute(
 ) -> Outcome:
     """Make the policy from the machine as it is now, then start, spawn and close."""
     backend = find_backend(request.workspace, machine, settings)
-    policy = make_policy(request.scope, machine, settings, overlay=overlay, guarded=guarded)
-    changes_the_host = bool(policy.writable) and not overlay
+
+    def run_with(caches: Caches | None) -> Outcome:
+        policy = make_policy(
+            request.scope, machine, settings, overlay=overlay, guarded=guarded, caches=caches
+        )
+        return _run_once(backend, policy, request, settings, streams)
+
+    if not settings.caches:
+        return run_with(None)
+    store, project = CacheStore(machine, settings), project_of(request.workspace, machine)
+    keep = request.mode is Mode.WRITE
+    caches = Caches(store.folder(project), keep, bool(overlay or request.network or request.domains))
+    with store.using(project, create=keep and not why_not_writable(request.workspace, machine, settings)):
+        try:
+            outcome = run_with(caches)
+        except NoOverlay:
+            outcome = run_with(replace(caches, layered=False))
+    if keep and store.tidy(project) and not outcome.obstacle:
+        hint = Hint(hints.Obstacle.CACHE_SIZE, settings.max_cache_mb)
+        return replace(outcome, hint=hint.text(hints.TOOL_WORDS), obstacle=hint)
+    return outcome
+
+
+def _run_once(
+    backend: Backend, policy: Policy, request: Request, settings: Settings, streams: Streams
+) -> Outcome:
+    changes_the_host = bool(policy.writable) and not policy.overlay
     before = protected_files.stamps(policy.protected if changes_the_host else ())
     stdin = request.stdin if streams.stdin is None else streams.stdin
     command = Command(request.argv, request.cwd, request.env, stdin)

@@ -11,11 +11,20 @@ from .mounts import Kind, Mount
 # A comment in most of the formats that hold secrets.
 PLACEHOLDER = b"# Hidden by dsh-sandbox.\n"
 
-# Run in the preview's folder: an option list has no way to quote a comma or a colon in a path.
-_MOUNT_THEN_RUN = (
-    '"$1" -n -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr overlay "$2"'
-    ' && shift 2 && exec "$@"'
-)
+# Mounts overlays, each given as TARGET LOWEST LOWER UPPER WORK, until "--", and then runs the rest. The
+# folders go by descriptor, because an option list has no way to quote a comma or a colon in a path.
+# Discarded writes go to /dev/pts, a tmpfs here, which the inner sandbox does not see.
+_MOUNT_THEN_RUN = """
+mount=$1; shift
+while [ "$1" != -- ]; do
+  upper=${4:-/dev/pts/upper$#} work=${5:-/dev/pts/work$#} fd=/proc/self/fd
+  [ -n "$4" ] || PATH=${mount%/*}:/bin mkdir "$upper" "$work"
+  "$mount" -n -c -t overlay -o "lowerdir=${3:+$fd/4:}$fd/3,upperdir=$fd/5,workdir=$fd/6,userxattr" \\
+    overlay "$1" 3<"$2" 4<"${3:-$2}" 5<"$upper" 6<"$work" || { echo "no overlay on $1" >&2; exit 1; }
+  shift 5
+done
+shift; exec "$@"
+"""
 
 
 def options(
@@ -32,7 +41,8 @@ def options(
         arguments += ["--seccomp", str(attach(seccomp.compile_filter(features.machine)))]
     elif "--disable-userns" in features.flags:
         arguments.append("--disable-userns")
-    if overlay := policy.overlay:
+    overlay = policy.overlay
+    if overlay or _outer_overlays(policy, mounts, features):
         arguments += ["--uid", str(features.user[0]), "--gid", str(features.user[1])]
 
     # 2. The host read-only, with only harmless devices and the sandbox's own processes.
@@ -54,6 +64,8 @@ def options(
                 arguments += ["--overlay-src", path, "--overlay", *layers, path]
             case Kind.OVERLAY if overlay:
                 arguments += ["--bind", path, path]  # The launcher has put the overlay there.
+            case Kind.CACHE:
+                arguments += _cache(mount, features)
             case Kind.TMPFS | Kind.READ_ONLY_TMPFS:
                 arguments += [*size, "--tmpfs", path]
             case Kind.PLACEHOLDER:
@@ -75,12 +87,37 @@ def options(
     return [*arguments, "--chdir", cwd]
 
 
-def launcher(policy: Policy, features: Features) -> list[str]:
-    """The command that starts bubblewrap. Before 0.11 it has no overlays, so an outer one mounts ours."""
-    if not policy.overlay or "--overlay" in features.flags:
+def _cache(mount: Mount, features: Features) -> list[str]:
+    if not mount.layers:
+        return ["--bind", mount.text, mount.path]
+    if "--overlay" not in features.flags:
+        return ["--bind", mount.layers[0], mount.path]  # The launcher has put the overlay there.
+    sources = [word for layer in mount.layers for word in ("--overlay-src", layer)]
+    return [
+        *sources,
+        *(["--overlay", mount.text, mount.work] if mount.text else ["--tmp-overlay"]),
+        mount.path,
+    ]
+
+
+def _outer_overlays(policy: Policy, mounts: Sequence[Mount], features: Features) -> list[str]:
+    """Before 0.11 bubblewrap has no overlays, so an outer one mounts ours, each on its lowest layer."""
+    words: list[str] = []
+    for mount in mounts if "--overlay" not in features.flags else ():
+        if mount.kind is Kind.OVERLAY and policy.overlay:
+            words += [mount.path, mount.path, "", policy.overlay.upper, f"{policy.overlay.folder}/work"]
+        elif mount.layers:
+            lowest, lower, *_ = (*mount.layers, "")
+            words += [lowest, lowest, lower, mount.text, mount.work]
+    return words
+
+
+def launcher(policy: Policy, mounts: Sequence[Mount], features: Features) -> list[str]:
+    """The command that starts bubblewrap."""
+    if not (overlays := _outer_overlays(policy, mounts, features)):
         return [features.bwrap]
     return [
         *(features.bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
-        *("--die-with-parent", "--dev-bind", "/", "/", "--chdir", policy.overlay.folder),
-        *("/bin/sh", "-c", _MOUNT_THEN_RUN, "sh", features.mount, policy.workspace, features.bwrap),
+        *("--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/dev/pts"),
+        *("/bin/sh", "-c", _MOUNT_THEN_RUN, "sh", features.mount, *overlays, "--", features.bwrap),
     ]

@@ -7,12 +7,13 @@ import shutil
 import stat
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from ...errors import Unavailable
-from ..policy.paths import require_linux, system_program, within
+from ..policy.paths import require_linux, system_program, within_any
 from . import landlock, seccomp
 
 INSTALL = (
@@ -51,14 +52,14 @@ class Features:
         return [gap for gap, is_missing in gaps.items() if is_missing]
 
 
-def find(search_path: str, untrusted: str | None = None) -> Features:
+def find(search_path: str, untrusted: Sequence[str] = ()) -> Features:
     """Use the first `bwrap` on the search path, unless it lies in a folder that commands can write to."""
     require_linux()
     bwrap = shutil.which("bwrap", path=":".join(filter(os.path.isabs, search_path.split(":"))))
     if not bwrap:
         raise Unavailable("bubblewrap (bwrap) is not on PATH.", INSTALL)
     folder = os.path.realpath(os.path.dirname(bwrap))
-    if untrusted and (within(folder, untrusted) or within(os.path.realpath(bwrap), untrusted)):
+    if within_any(folder, untrusted) or within_any(os.path.realpath(bwrap), untrusted):
         raise Unavailable(
             f"The first bwrap on PATH, {bwrap}, lies in the workspace, where a command may have put it.",
             "Remove it, or take its folder off PATH.",

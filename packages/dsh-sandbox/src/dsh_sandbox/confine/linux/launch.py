@@ -55,7 +55,7 @@ def bubblewrap(
         try:
             return subprocess.Popen(
                 [
-                    *bwrap.launcher(policy, features),
+                    *bwrap.launcher(policy, mounts, features),
                     "--args",
                     str(packed),
                     "--",

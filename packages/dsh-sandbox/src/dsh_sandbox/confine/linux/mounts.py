@@ -19,6 +19,7 @@ class Kind(Enum):
     READ_ONLY_BIND = auto()
     BIND = auto()
     OVERLAY = auto()
+    CACHE = auto()
     TMPFS = auto()
     READ_ONLY_TMPFS = auto()
     PLACEHOLDER = auto()
@@ -29,12 +30,13 @@ class Kind(Enum):
     FILE = auto()
 
 
-_FROM_HOST = frozenset({Kind.READ_ONLY_BIND, Kind.BIND, Kind.OVERLAY})
 _KINDS = {
     Intent.SHOW: Kind.READ_ONLY_BIND,
     Intent.READ: Kind.READ_ONLY_BIND,
     Intent.WRITE: Kind.BIND,
     Intent.HOLD: Kind.OVERLAY,
+    Intent.CACHE: Kind.CACHE,
+    Intent.WARM_CACHE: Kind.CACHE,
     Intent.PRIVATE: Kind.TMPFS,
     Intent.EMPTY: Kind.READ_ONLY_TMPFS,
     Intent.LINK: Kind.SYMLINK,
@@ -47,7 +49,15 @@ class Mount:
     kind: Kind
     path: str
     text: str = ""
-    """A link's target, or the content of a file or placeholder."""
+    """A link's target, the content of a file or placeholder, or the folder that keeps a cache's writes."""
+    layers: tuple[str, ...] = ()
+    """What a cache shows beneath its writes, lowest first."""
+    work: str = ""
+    """The work folder of a cache's overlay."""
+
+    @property
+    def shows_the_host(self) -> bool:
+        return self.kind in (Kind.READ_ONLY_BIND, Kind.BIND, Kind.OVERLAY) or self.path in self.layers
 
 
 def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str] = ()) -> list[Mount]:
@@ -58,14 +68,18 @@ def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str
     wanted = Draft(rules)
     for path in programs:
         wanted.show(path)
+        # The first process runs before the confinement is complete, so no command may have changed it.
+        real = os.path.realpath(path)
+        if any(rules.rule(folder).intent is Intent.WARM_CACHE for folder in upwards(real)):
+            wanted.put(Intent.READ, real)
     for path in filter(wanted.shows, sockets):
         if not within_any(path, ("/dev", "/proc")):
             wanted.put(Intent.HIDE, path)
     made = {"/": Mount(Kind.READ_ONLY_BIND, "/")}
     for rule in list(wanted)[1:]:
-        around = next(made[folder] for folder in upwards(rule.path) if folder in made).kind
-        if around is not Kind.SYMLINK and (kind := _kind(rule, in_sight=around in _FROM_HOST)):
-            made[rule.path] = Mount(kind, rule.path, rule.text)
+        around = next(made[folder] for folder in upwards(rule.path) if folder in made)
+        if around.kind is not Kind.SYMLINK and (kind := _kind(rule, in_sight=around.shows_the_host)):
+            made[rule.path] = Mount(kind, rule.path, rule.text, rule.layers)
     if len(made) > _MAX_MOUNTS:
         raise Denied(
             f"Protecting this workspace takes over {_MAX_MOUNTS:,} mounts. Name a smaller workspace, "
@@ -85,6 +99,8 @@ def _kind(rule: Rule, *, in_sight: bool) -> Kind | None:
             return Kind.NULL_DEVICE
         case Intent.HIDE:
             return Kind.READ_ONLY_TMPFS if os.path.isdir(rule.path) else Kind.PLACEHOLDER
+        case Intent.CACHE:
+            return Kind.CACHE if os.path.isdir(rule.path) and not os.path.islink(rule.path) else None
         case Intent.PRIVATE | Intent.FILE:
             # On the host's own folders, a mount needs something of its kind to stand on.
             if os.path.islink(rule.path) or not os.path.exists(rule.path):

@@ -9,13 +9,13 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from ...errors import BadArguments, SandboxError, Unavailable
+from ...errors import BadArguments, NoOverlay, SandboxError, Unavailable
 from ...output import Capture
 from ...streams import ShouldStop, Sink, Stop, pump, stopper
 from ..backend import Command, Ending
 from ..network.refusals import Refusals
 from ..policy import Policy
-from . import launch
+from . import cache_mounts, launch
 from .features import Features, fix_for
 from .mounts import Mount
 from .verify import verify_mounts
@@ -34,6 +34,7 @@ class LinuxProcess:
 
     def start(self, command: Command, mounts: Sequence[Mount]) -> None:
         """The command is let go only after its first process has reported in, and its mounts are checked."""
+        mounts = cache_mounts.prepare(mounts, self._cleanup)
         channel, inner_channel = map(self._cleanup.enter_context, socket.socketpair())
         status, inner_status = map(self._cleanup.enter_context, socket.socketpair())
         with inner_channel, inner_status:
@@ -135,7 +136,7 @@ def _setup_error(complaint: str, command: Command) -> SandboxError:
             "hidden or in a private temporary folder. Name a folder in the workspace.",
         )
     if "overlay" in complaint:
-        return Unavailable(
+        return NoOverlay(
             f"No overlay could be mounted on the workspace: {complaint}",
             "A preview needs Linux 5.11 or later, a workspace with no other mount inside it, and HERMES_HOME "
             "on a local file system such as ext4, XFS or Btrfs.",

@@ -3,12 +3,14 @@
 It knows nothing of how a policy is carried out, and a policy holds no command.
 """
 
-from .build import Plan, make_plan, make_policy, why_not_writable
+from .build import Plan, make_plan, make_policy, project_of, why_not_writable
+from .caching import Caches
 from .model import Limits, Network, Overlay, Policy
 from .protected_files import GuardedFiles
 from .rules import Intent, Rule, Rules
 
 __all__ = [
+    "Caches",
     "GuardedFiles",
     "Intent",
     "Limits",
@@ -20,5 +22,6 @@ __all__ = [
     "Rules",
     "make_plan",
     "make_policy",
+    "project_of",
     "why_not_writable",
 ]

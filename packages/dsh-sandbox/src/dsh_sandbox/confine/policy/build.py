@@ -9,6 +9,8 @@ from ...errors import BadArguments, Denied
 from ...settings import Settings
 from ..request import Machine, Mode, Request, Scope
 from . import environment, git, hiding, known_paths, protected_files
+from .caching import Caches
+from .links import genuine, holds_a_home, in_dot_entry
 from .model import Limits, Network, Overlay, Policy
 from .paths import is_system, require_linux, upwards, within, within_any
 from .protected_files import Found, GuardedFiles, Search
@@ -41,13 +43,14 @@ def make_policy(
     *,
     overlay: Overlay | None = None,
     guarded: GuardedFiles | None = None,
+    caches: Caches | None = None,
 ) -> Policy:
     """Settle all that a command may see and change. `overlay` goes with the mode preview."""
     if (scope.mode is Mode.PREVIEW) != (overlay is not None):
         raise BadArguments(
             "The mode preview needs an overlay to hold its changes, and no other mode has one."
         )
-    network, files, writable = _boundary(scope, machine, settings)
+    network, files, writable = _boundary(scope, machine, settings, caches)
     roots = writable or ((scope.workspace,) if network.on else ())
     searches = tuple(Search(root, _not_searched(root, files, machine), guarded) for root in roots)
     found = [protected_files.find(search) for search in searches]
@@ -73,13 +76,27 @@ def make_policy(
     )
 
 
-def _boundary(scope: Scope, machine: Machine, settings: Settings) -> tuple[Network, Draft, tuple[str, ...]]:
+def project_of(workspace: str, machine: Machine) -> str:
+    """The top of the checkout that holds the workspace, or else the workspace. HOME is no project."""
+    for folder in upwards(workspace):
+        if holds_a_home(folder, machine) or folder in known_paths.SYSTEM_FOLDERS:
+            break
+        if os.path.lexists(f"{folder}/.git"):
+            return folder
+    return workspace
+
+
+def _boundary(
+    scope: Scope, machine: Machine, settings: Settings, caches: Caches | None = None
+) -> tuple[Network, Draft, tuple[str, ...]]:
     """The network, the rules for all but the workspace's own files, and the writable folders."""
     require_linux()
     network, workspace = _network(scope, machine, settings), scope.workspace
     if not os.path.isdir(workspace):
         raise BadArguments(f"workspace must be a folder, and {workspace:.300} is not one.")
-    files = hiding.base_rules(machine, settings, git.identity(machine, scope.cwd or workspace))
+    files = hiding.base_rules(
+        workspace, machine, settings, git.identity(machine, scope.cwd or workspace), caches
+    )
     if _is_hidden(workspace, files, machine):
         raise Denied(
             f"The workspace {workspace} is hidden from the sandbox. Name another workspace, "
@@ -100,10 +117,31 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings) -> tuple[Netwo
             writable.append(main)
         else:
             files.show(main)
+    for folder in _more_writable(machine, settings) if scope.mode is Mode.WRITE else ():
+        files.show(folder)
+        if not within_any(real := os.path.realpath(folder), writable):
+            writable.append(real)
+        files.put(Intent.WRITE, real)
     # The resolver's file is often a link into /run, which is private.
     if network.shared and os.path.islink(resolver := known_paths.RESOLVER):
         files.show(os.path.join(os.path.dirname(resolver), os.readlink(resolver)))
     return network, files, tuple(writable)
+
+
+def _more_writable(machine: Machine, settings: Settings) -> list[str]:
+    """The folders of the setting `writable` that exist."""
+    folders = list(filter(os.path.isdir, genuine(settings.writable, machine, settings.writable)))
+    for folder in map(os.path.realpath, folders):
+        if holds_a_home(folder, machine) or (is_system(folder) and not within_any(folder, machine.homes)):
+            reason = "is a system folder, or holds HOME or Hermes' folder"
+        elif hiding.is_secret(folder, machine, settings):
+            reason = "is hidden"
+        elif protected_files.is_guarded_folder(folder):
+            reason = "holds files that the host executes"
+        else:
+            continue
+        raise Denied(f"The setting writable names {folder}, which {reason}. Ask the operator to correct it.")
+    return folders
 
 
 def _network(scope: Scope, machine: Machine, settings: Settings) -> Network:
@@ -126,7 +164,7 @@ def _network(scope: Scope, machine: Machine, settings: Settings) -> Network:
 def _is_hidden(path: str, files: Rules, machine: Machine) -> bool:
     if within_any(path, known_paths.KERNEL_TREES) and is_system(path):
         return True
-    return files.hides(path) or (not files.shows(path) and hiding.in_dot_entry(path, machine))
+    return files.hides(path) or (not files.shows(path) and in_dot_entry(path, machine))
 
 
 def why_not_writable(workspace: str, machine: Machine, settings: Settings) -> str | None:
@@ -143,7 +181,7 @@ def _why_off_limits(folder: str, machine: Machine, settings: Settings) -> str | 
     homes = [home for home in machine.homes if home not in (*known_paths.SYSTEM_TREES, "/", "/usr/sbin")]
     if is_system(folder) and not within_any(folder, (*homes, *hiding.kanban_workspace(machine))):
         return "it is a system folder. Name a project's folder"
-    private = hiding.in_dot_entry(folder, machine) or within_any(folder, machine.hermes_homes)
+    private = in_dot_entry(folder, machine) or within_any(folder, machine.hermes_homes)
     if private and not within_any(folder, opened):
         return "it belongs to a toolchain or to Hermes. Ask the operator to list it in the setting expose"
     roots = settings.writable_roots

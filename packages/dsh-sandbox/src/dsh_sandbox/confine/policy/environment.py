@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ...settings import Settings
 from ..request import Machine
-from .known_paths import TOOLCHAIN_VARIABLES
+from .known_paths import PNPM_STORE, TOOLCHAIN_VARIABLES
 from .model import Variables
 
 _ALLOWED = frozenset(
@@ -33,6 +33,10 @@ def variables(workspace: str, machine: Machine, settings: Settings, *, shared_ne
             fnmatchcase(name, pattern) for pattern in settings.env_passthrough
         ):
             chosen[name] = value
+    if settings.caches:
+        # A cache is another mount than the workspace, so uv can't link from it, and pnpm would pass it over.
+        store = f"{chosen['HOME']}/{PNPM_STORE}"
+        chosen = {"UV_LINK_MODE": "copy", "pnpm_config_store_dir": store} | chosen
     if workspace == "/tmp":
         chosen["TMPDIR"] = "/var/tmp"  # /tmp is then the host's, and read-only.
     return tuple(chosen.items())

@@ -4,15 +4,17 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
 from ...settings import Settings, ssh_control_folder
 from ..request import Machine
-from . import known_paths
+from . import caching, known_paths
+from .caching import Caches
 from .git import Identity
-from .paths import is_system, resolve, upwards, within
+from .links import genuine, holds_a_home
+from .paths import is_system, resolve, within
 from .rules import Draft, Intent
 
 # Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
@@ -21,7 +23,9 @@ _REMEMBER_SECONDS = 10
 _TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
 
 
-def base_rules(machine: Machine, settings: Settings, identity: Identity) -> Draft:
+def base_rules(
+    workspace: str, machine: Machine, settings: Settings, identity: Identity, caches: Caches | None
+) -> Draft:
     """Later steps overrule earlier ones."""
     files = Draft()
     # 1. Temporary folders are private, and each home shows only what has no dot.
@@ -33,11 +37,14 @@ def base_rules(machine: Machine, settings: Settings, identity: Identity) -> Draf
         for name in known_paths.SCRATCH:
             files.put(Intent.PRIVATE, os.path.join(home, name))
         files.put(Intent.FILE, os.path.join(home, ".gitconfig"), identity.config)
-    # 2. Toolchains come back,
-    for path in _genuine((*_toolchains(machine), *identity.files), machine):
+    # 2. Toolchains and package caches come back,
+    for path in genuine((*_toolchains(machine), *identity.files), machine, settings.writable):
         files.show(path)
+    if caches:
+        own = [] if holds_a_home(workspace, machine) else [workspace]
+        caching.add_rules(files, machine, caches, [*own, *map(os.path.realpath, settings.writable)])
     # 3. without their credentials, and without Hermes' own folders,
-    for path in (*_credentials(machine), *machine.hermes_homes, ssh_control_folder()):
+    for path in (*_credentials(machine), *machine.hermes_homes, machine.state_folder, ssh_control_folder()):
         files.hide(path)
     for path in _system_secrets() if os.getuid() == 0 else ():
         if os.path.isfile(path):
@@ -61,42 +68,18 @@ def base_rules(machine: Machine, settings: Settings, identity: Identity) -> Draf
 
 def kanban_workspace(machine: Machine) -> tuple[str, ...]:
     """The current Kanban task's workspace, if there is one and showing it would not open a whole home."""
-    named = _genuine([machine.environ.get("HERMES_KANBAN_WORKSPACE", "")], machine)
-    return tuple(path for path in map(os.path.realpath, named) if not _holds_a_home(path, machine))
+    named = genuine([machine.environ.get("HERMES_KANBAN_WORKSPACE", "")], machine)
+    return tuple(path for path in map(os.path.realpath, named) if not holds_a_home(path, machine))
 
 
 def exposed(machine: Machine, settings: Settings) -> list[str]:
-    return _genuine(settings.expose, machine)
+    return genuine(settings.expose, machine, settings.writable)
 
 
-def _genuine(paths: Iterable[str], machine: Machine) -> list[str]:
-    """The paths that exist, without those that an earlier command could have pointed at a secret."""
-    return [
-        path
-        for path in paths
-        if path.startswith("/")
-        and (real := resolve(path))
-        and (real == path or not _crosses_a_planted_link(os.path.normpath(path), machine))
-    ]
-
-
-def _crosses_a_planted_link(path: str, machine: Machine) -> bool:
-    for link in filter(os.path.islink, upwards(path)):
-        folder = os.path.realpath(os.path.dirname(link))
-        never_writable = is_system(folder) or in_dot_entry(folder, machine) or _holds_a_home(folder, machine)
-        if not never_writable and not within(os.path.realpath(link), folder):
-            return True
-        if _crosses_a_planted_link(os.path.normpath(os.path.join(folder, os.readlink(link))), machine):
-            return True
-    return False
-
-
-def in_dot_entry(path: str, machine: Machine) -> bool:
-    return any(path.startswith(os.path.join(home, ".")) for home in machine.homes)
-
-
-def _holds_a_home(path: str, machine: Machine) -> bool:
-    return any(within(home, path) for home in (*machine.homes, *machine.hermes_homes))
+def is_secret(path: str, machine: Machine, settings: Settings) -> bool:
+    """Whether a resolved path lies in what is hidden by name, and not merely for being a dot-entry."""
+    named = (*_credentials(machine), *machine.hermes_homes, machine.state_folder, *settings.hide)
+    return any(within(path, os.path.realpath(each)) for each in named)
 
 
 def _cover_home(files: Draft, home: str) -> None:
@@ -147,7 +130,7 @@ def _toolchains(machine: Machine) -> Iterator[str]:
     needed += [machine.environ.get(name, "") for name in known_paths.TOOLCHAIN_VARIABLES]
     for path in needed:
         real = path.startswith(out_of_sight) and resolve(path)
-        if real and real not in too_wide and not _holds_a_home(real, machine):
+        if real and real not in too_wide and not holds_a_home(real, machine):
             yield path
 
 
@@ -166,7 +149,7 @@ def _credentials(machine: Machine) -> Iterator[str]:
     for name in known_paths.CREDENTIAL_VARIABLES:
         for path in filter(os.path.isabs, machine.environ.get(name, "").split(":")):
             real = os.path.realpath(path)
-            if os.path.isfile(real) or (os.path.isdir(real) and not _holds_a_home(real, machine)):
+            if os.path.isfile(real) or (os.path.isdir(real) and not holds_a_home(real, machine)):
                 yield path
     if cargo := machine.environ.get("CARGO_HOME"):
         yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")

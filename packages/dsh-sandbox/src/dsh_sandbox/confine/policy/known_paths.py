@@ -77,3 +77,17 @@ MAYBE_CREDENTIALS = (".cargo/config", ".cargo/config.toml")
 
 # Empty, writable and discarded, for the tools that cannot do without them.
 SCRATCH = (".cache", ".config", ".local", ".npm")
+
+PNPM_STORE = ".local/share/pnpm/store"
+# The user's may hold credentials, so a project's own start empty.
+COLD_CACHES = (".cache", ".npm", ".m2", ".gradle", ".yarn")
+# Each project has its own of these. All but the cold ones start from the user's.
+CACHES = (*COLD_CACHES, ".cargo", "go/pkg", PNPM_STORE, ".local/share/virtualenvs")
+MOVED_CACHES = {".cargo": "CARGO_HOME", "go/pkg": "GOPATH/pkg"}
+# These hold packages and no credentials. Where the user has one, the project's starts from it.
+WARM_CACHES = (
+    *(".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/go-build", ".cache/ms-playwright"),
+    *(".cache/yarn", ".cache/pnpm", ".cache/node/corepack", ".cache/node-gyp", ".npm/_cacache"),
+    *(".yarn/berry/cache", ".bun/install", ".m2/repository", ".m2/wrapper", ".gradle/wrapper"),
+    *(".gradle/caches/modules-2", ".local/share/hatch"),
+)

@@ -39,7 +39,7 @@ class Overlay:
     """Where the changes to the workspace are held."""
 
     folder: str
-    """Holds `upper`, `work`, and `lower`, which is a symlink to the workspace."""
+    """Holds `upper` and `work`."""
     replaced: frozenset[str] = frozenset()
     """The host's paths in whose place the overlay has something else, or nothing."""
 

@@ -18,6 +18,10 @@ class Intent(Enum):
     """Writable, but the changes go to the policy's overlay."""
     PRIVATE = auto()
     """An empty, writable folder that is discarded."""
+    CACHE = auto()
+    """Shows the rule's layers. Writes go to the folder that its text names, or with none are discarded."""
+    WARM_CACHE = auto()
+    """The same, with the host's own folder as the lowest layer."""
     EMPTY = auto()
     """An empty folder that is not for writing, there even if the host's is out of sight."""
     HIDE = auto()
@@ -30,7 +34,7 @@ class Intent(Enum):
     """A file that holds the rule's text."""
 
 
-FROM_HOST = frozenset({Intent.SHOW, Intent.READ, Intent.WRITE, Intent.HOLD})
+FROM_HOST = frozenset({Intent.SHOW, Intent.READ, Intent.WRITE, Intent.HOLD, Intent.WARM_CACHE})
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class Rule:
     intent: Intent
     path: str
     text: str = ""
+    layers: tuple[str, ...] = ()
 
 
 class Rules:
@@ -83,7 +88,10 @@ class Draft(Rules):
     """Rules that are still being made. On one path the last wins. `Rules(draft)` finishes them."""
 
     def put(self, intent: Intent, path: str, text: str = "") -> None:
-        self._rules[path] = Rule(intent, path, text)
+        self.add(Rule(intent, path, text))
+
+    def add(self, rule: Rule) -> None:
+        self._rules[rule.path] = rule
 
     def show(self, path: str) -> None:
         """Make a path work if it exists, also when it is reached through a symlink."""

@@ -4,18 +4,16 @@ import fcntl
 import json
 import os
 import re
-import shutil
 import stat
-import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..._common.validation import check_value
 from ...errors import SandboxError
-from ..policy.paths import system_program
+from ..folders import locked, remove
 from .tree import State, Tree
 
 _FORMAT = 1
@@ -75,7 +73,6 @@ class Store:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = self._root / f"p{os.urandom(4).hex()}"
         folder.mkdir()
-        (folder / "lower").symlink_to(workspace)
         (folder / "work").mkdir()
         (folder / "upper").mkdir()
         # The overlay's root takes its mode from the upper layer.
@@ -118,52 +115,31 @@ class Store:
         self.expire()
         self.peek(preview_id)
         folder = self._root / preview_id
-        try:
-            with _locked(folder):
-                yield Preview(folder, self.peek(preview_id))
-        except _Busy:
-            message = f"Preview {preview_id} is in use by another call. Try again when that has ended."
-            raise SandboxError("SANDBOX_BUSY", message) from None
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(_locked(folder))
+            except BlockingIOError:
+                message = f"Preview {preview_id} is in use by another call. Try again when that has ended."
+                raise SandboxError("SANDBOX_BUSY", message) from None
+            yield Preview(folder, self.peek(preview_id))
 
     def expire(self) -> None:
         oldest = time.time() - self._ttl_hours * 3600
         for folder in self._root.glob("p*"):
             # One that cannot be read, or is half applied, may hold the only copy of someone's work.
-            with suppress(OSError, _Busy, SandboxError):
+            with suppress(OSError, SandboxError):
                 if folder.stat().st_mtime < oldest:
                     with _locked(folder):
                         if not (folder / "record.json").exists() or not self.peek(folder.name).applying:
                             _remove(folder)
 
 
-class _Busy(Exception):
-    pass
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise _Busy from None
-        try:
-            yield
-        finally:
-            # Closing is not enough while another thread's child holds a copy between fork and exec.
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-    finally:
-        os.close(descriptor)
+def _locked(folder: Path) -> AbstractContextManager[None]:
+    return locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _remove(folder: Path) -> None:
     (folder / "record.json").unlink(missing_ok=True)
     with suppress(OSError):
         (folder / "work" / "work").chmod(0o700)  # The kernel makes it with mode 000.
-    try:
-        shutil.rmtree(folder)
-    except (OSError, RecursionError):
-        # A command can leave folders with any mode, nested to any depth.
-        for program, *options in (("chmod", "-R", "u+rwX"), ("rm", "-rf")):
-            subprocess.run([system_program(program) or program, *options, folder], capture_output=True)
+    remove(folder)
