@@ -4,12 +4,13 @@ redaction and the first page of JSON. Bare ty is the same ty with the same setti
 known position. Serena 2.1.0 runs as an MCP server, once with pyright and once with ty; "at its best"
 takes the quicker of the two for each symbol, with its caches warm.
 
-The first answer is timed in two ways. Beside bare ty, the clock starts before the language server does,
-in a process that has loaded Hermes, as an agent's has. Beside Serena, it starts before the whole process
-does, so ours includes starting Python and loading Hermes. Later answers are summed over six symbols,
-among them a method called `get`: once as each is asked for the first time, and once as they are asked
-again, when every contender's caches help (ours remembers a name's text matches in unchanged files). Ours
-and bare ty take turns, and each figure is a median. Serena, being slow, is started once.
+The first answer is timed in two ways. Beside bare ty, the clock starts before the language server does, in
+a process that has loaded Hermes and its model client, as an agent's has. Beside Serena, it starts before
+the whole process does, so ours includes starting Python and loading Hermes. Later answers are summed over
+six symbols, among them a method called `get`: once as each is asked for the first time, and once as they
+are asked again, when every contender's caches help (while no file changes, ours remembers a name's text
+matches and where they resolve; it always asks ty for the references again). Ours and bare ty take turns,
+and each figure is a median. Serena, being slow, is started once.
 
 References are compared, position by position, with those that Python's `ast` finds, over all pages. That
 covers the four functions and classes; for the two methods `ast` can only show that nothing else was
@@ -17,6 +18,10 @@ confirmed. A match that the server could not confirm is listed, but does not cou
 what the tool adds to the peak of a process that has Hermes loaded, without the language server. The large
 tree is ten copies of the source that share one `utils.py`, so it has ten times the references to
 `atomic_json_write`.
+
+The tree of many folders is a git checkout of the same source, filled up to 900 source files and 2,500
+folders; each added folder holds one document. Our own share of an answer is the processor time of our
+process, without the language server's. It is compared with that in the same tree with 25,000 folders.
 """
 
 import compileall
@@ -25,6 +30,7 @@ import importlib.util
 import json
 import shutil
 import statistics
+import subprocess
 import tempfile
 import time
 import venv
@@ -48,6 +54,7 @@ SYMBOLS = [
     Symbol("gateway/platform_registry.py", "PlatformRegistry.get"),
 ]
 STARTS, REPEATS = 5, 5
+SOURCE_FILES, FOLDERS = 900, 2_500
 
 
 def measure(setup: Setup) -> list[Figure | Table]:
@@ -57,11 +64,21 @@ def measure(setup: Setup) -> list[Figure | Table]:
         folder = Path(name).resolve()
         root = _project(folder / "hermes", copies=1)
         ours, bare = _ours_and_bare_ty(root)
+        wide = _with_folders(folder / "wide", FOLDERS)
+        many_folders = _beside_bare_ty(*_ours_and_bare_ty(wide))
+        own_share = _own_share(wide, _with_folders(folder / "wider", 10 * FOLDERS))
         accuracy = _accuracy(root)
         growth = _growth(root, _project(folder / "large", copies=10))
         programs = install_serena(setup.cache)
         serenas = {backend: _serena(programs, backend, root, folder) for backend in ("pyright", "ty")}
-    return [*_speed(ours, bare, serenas), *accuracy, *growth, _by_symbol(ours, bare, serenas)]
+    return [
+        *_speed(ours, bare, serenas),
+        *many_folders,
+        own_share,
+        *accuracy,
+        *growth,
+        _by_symbol(ours, bare, serenas),
+    ]
 
 
 class Timings:
@@ -97,6 +114,22 @@ def _project(root: Path, copies: int) -> Path:
     (root / "pyproject.toml").write_text('[project]\nname = "hermes"\nversion = "0"\n')
     # Every contender finds this environment, so all see the same libraries: none.
     venv.create(root / ".venv", symlinks=True)
+    return root
+
+
+def _with_folders(root: Path, count: int) -> Path:
+    _project(root, copies=1)
+    (root / ".gitignore").write_text(".venv/\n__pycache__/\n*.py[cod]\nbuild/\ndist/\n*.egg-info/\n")
+    scripts = SOURCE_FILES - len(list(root.rglob("*.py")))
+    for number in range(count - len(list(root.rglob("*/")))):
+        # Each parent is made before its children, as 12 comes before 123.
+        path = root.joinpath("guides", *str(number + 1))
+        path.mkdir(parents=True)
+        (path / "README.md").write_text(f"# Guide {number}\n")
+        if number < scripts:
+            (path / "example.py").write_text(f"def example():\n    return {number}\n")
+    for command in (["init"], ["add", "."]):
+        subprocess.run(["git", "-C", root, *command], check=True, capture_output=True)
     return root
 
 
@@ -162,16 +195,16 @@ def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Fi
             "s",
             new,
             new_peers,
-            "at most 2 × bare ty",
-            new <= 2 * _total(bare.new),
+            "at most 1.5 × bare ty",
+            new <= 1.5 * _total(bare.new),
         ),
         Figure(
             "Later answers, asked again",
             "s",
             again,
             {"bare ty": _total(bare.again), "Serena at its best": best},
-            "at most 2 × bare ty, and a tenth of Serena",
-            again <= 2 * _total(bare.again) and again <= best / 10,
+            "at most 1.5 × bare ty, and a tenth of Serena",
+            again <= 1.5 * _total(bare.again) and again <= best / 10,
             chart=True,
         ),
         Figure(
@@ -184,6 +217,32 @@ def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Fi
         ),
         Figure("Our own memory", "MB", ours.megabytes, target="under 50", met=ours.megabytes < 50),
     ]
+
+
+def _beside_bare_ty(ours: Timings, bare: Timings) -> list[Figure]:
+    pairs = {
+        "first answer": (statistics.median(ours.first), statistics.median(bare.first)),
+        "later answers, new symbols": (_total(ours.new), _total(bare.new)),
+        "later answers, asked again": (_total(ours.again), _total(bare.again)),
+    }
+    return [
+        Figure(
+            f"Many folders: {what}", "s", own, {"bare ty": peer}, "at most 1.5 × bare ty", own <= 1.5 * peer
+        )
+        for what, (own, peer) in pairs.items()
+    ]
+
+
+def _own_share(wide: Path, wider: Path) -> Figure:
+    with closing(Ours(wide)) as few, closing(Ours(wider)) as many:
+        seconds: dict[Ours, list[float]] = {few: [], many: []}
+        for _ in range(1 + 8 * REPEATS):
+            for tool, taken in seconds.items():
+                tool.references(FIRST)
+                taken.append(tool.processor_seconds)
+    ratio = statistics.median(seconds[many][1:]) / statistics.median(seconds[few][1:])
+    title = "Ten times the folders: our own share of a repeated answer"
+    return Figure(title, "×", ratio, target="at most 1.5", met=ratio <= 1.5)
 
 
 def _accuracy(root: Path) -> list[Figure]:

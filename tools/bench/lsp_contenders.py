@@ -64,11 +64,13 @@ class Ours(Contender):
     def __init__(self, root: Path) -> None:
         super().__init__([sys.executable, Path(__file__).with_name("lsp_worker.py")], root)
         self.megabytes = 0.0
+        self.processor_seconds = 0.0
+        """What the last call took in our own process."""
         self.process.stdout.readline()
 
     def call(self, **arguments: Any) -> str:
         self.write(json.dumps(arguments).encode() + b"\n")
-        result, self.megabytes = json.loads(self.process.stdout.readline())
+        result, self.megabytes, self.processor_seconds = json.loads(self.process.stdout.readline())
         if result.startswith(('{"error"', '{"incomplete"')):
             raise RuntimeError(result[:500])
         return result

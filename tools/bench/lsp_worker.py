@@ -2,11 +2,13 @@
 
 import json
 import sys
+import time
 
 # A running Hermes has these loaded before any tool is called.
 import agent.redact  # noqa: F401
 import gateway.session_context  # noqa: F401
 import hermes_cli.config
+import openai  # noqa: F401
 import tools.file_tools
 import tools.terminal_tool  # noqa: F401
 import toolsets  # noqa: F401
@@ -27,8 +29,9 @@ def main() -> None:
     for line in sys.stdin:
         from dsh_lsp.tool import handle
 
+        start = time.process_time()
         result = handle(json.loads(line), "", "")
-        print(json.dumps([result, peak_megabytes() - before]), flush=True)
+        print(json.dumps([result, peak_megabytes() - before, time.process_time() - start]), flush=True)
 
 
 if __name__ == "__main__":
