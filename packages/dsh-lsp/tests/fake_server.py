@@ -35,6 +35,12 @@ def misbehave(word):
     elif word == "flood":
         while True:
             sys.stderr.write("x" * 1_000_000)
+    elif word == "pester":
+        while True:
+            send(id="x" * 10_000, method="workspace/workspaceFolders")
+    elif word == "panic":
+        print("panic: no such call\n" + "goroutine 1 [select]:\n" * 500, file=sys.stderr, flush=True)
+        os._exit(2)
     elif word == "fork":
         child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
         Path("../pids").write_text(f"{os.getpid()} {child.pid}")
@@ -50,6 +56,8 @@ while header := sys.stdin.buffer.readline():
     message = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
     with LOG.open("a") as log:
         print(json.dumps(message | {"pid": os.getpid()}), file=log)
+    if message.get("method") == "exit":
+        break
     fault = FAULTS.get(message.get("method"), {})
     fault = fault[min(STARTS, len(fault) - 1)] if isinstance(fault, list) else fault
     if isinstance(fault, str):

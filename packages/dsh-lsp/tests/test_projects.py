@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from dsh_lsp.project.languages import GO, PYTHON, RUST, TYPESCRIPT, C
+from dsh_lsp.project.languages import GO, LANGUAGES, PYTHON, RUST, TYPESCRIPT, C
 from dsh_lsp.project.workspace import workspace_of_file
 
 from .helpers import Project, spots
@@ -20,6 +20,7 @@ def named(name, *needs):
     return f'[project]\nname = "{name}"\nversion = "1"\ndependencies = {json.dumps(needs)}\n'
 
 
+BY_NAME = {each.name: each for each in LANGUAGES}
 ROOTS = {
     "nearest marker": (
         PYTHON,
@@ -104,6 +105,28 @@ ROOTS = {
     "pnpm": (TYPESCRIPT, {"pnpm-workspace.yaml": "", "x/a/package.json": "{}"}, "x/a/f", ""),
     "go.work": (GO, {"go.work": "", "a/go.mod": ""}, "a/f", ""),
     "cargo": (RUST, {"Cargo.toml": "[workspace]", "a/Cargo.toml": ""}, "a/src/f", ""),
+    "a comment in tsconfig.json": (
+        TYPESCRIPT,
+        {"tsconfig.json": '{\n// "references": []\n}', "a/package.json": "{}"},
+        "a/f",
+        "a",
+    ),
+    "references among comments": (
+        TYPESCRIPT,
+        {"tsconfig.json": '{"a": "/*", /* x */ "references": [{},],}', "a/package.json": "{}"},
+        "a/f",
+        "",
+    ),
+    "csproj": (BY_NAME["C#"], {".git/HEAD": "", "a/A.csproj": ""}, "a/x/f", "a"),
+    "solution": (BY_NAME["C#"], {"s/All.sln": "", "s/a/A.csproj": ""}, "s/a/f", "s"),
+    "cabal": (BY_NAME["Haskell"], {".git/HEAD": "", "a/a.cabal": ""}, "a/src/f", "a"),
+    "leiningen": (BY_NAME["Clojure"], {".git/HEAD": "", "a/project.clj": ""}, "a/src/f", "a"),
+    "umbrella": (
+        BY_NAME["Elixir"],
+        {"u/mix.exs": '[apps_path: "apps"]', "u/apps/a/mix.exs": ""},
+        "u/apps/a/f",
+        "u",
+    ),
     "cmake": (C, {"CMakeLists.txt": "", "a/CMakeLists.txt": ""}, "a/f", ""),
     "a library of the project": (
         PYTHON,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..answers import Place, Span, Spot
+from ..client.imports import check_imports
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, VALUE_KINDS, Symbol, dotted
 from ..client.requests import Client
 from ..errors import LspError
@@ -45,9 +46,9 @@ def locate(client: Client, path: str, symbol: str, line: int | None, col: int | 
         matches = client.sources.search([path], parts[-1])
         found = declarations(client, matches, parts)
         exact = [each for each in found if each.name == ".".join(parts)]
-        return the_one(
-            exact or found or resolved(client, matches, parts), symbol, client.root, client.shown(path)
-        )
+        places = exact or found or resolved(client, matches, parts)
+        scope = client.shown(path) + "".join(f" ({doubt})" for doubt in client.doubts)
+        return the_one(places, symbol, client.root, scope)
     lines = client.sources.text(path).lines
     if line > len(lines):
         count = len(lines) - (not lines[-1])
@@ -198,6 +199,8 @@ def resolved(client: Client, matches: Sequence[Spot], parts: Sequence[str]) -> l
         if len(parts) == 1 or parts[-2] in owners or _is_written_with(client, spot, parts):
             seen |= starts
             found.append(Place(spot, client.code.line(spot), name=".".join(parts)))
+    if code and not found:
+        check_imports(client, code[0].path)
     return sorted(found)
 
 
@@ -235,6 +238,7 @@ def unresolved(client: Client, target: Target) -> None:
         raise no_symbol(client, target.spot)
     where = describe(client, target.spot).rstrip(".")
     client.doubt(f"{client.server.name} could not resolve `{target.name}` at {where}")
+    check_imports(client, target.spot.path)
 
 
 def original(client: Client, target: Target) -> Target:
@@ -269,6 +273,7 @@ def definitions(client: Client, target: Target) -> list[Span]:
         unresolved(client, target)
     elif all(client.code.name_in(span, target.name) and client.code.in_import(span.start) for span in spans):
         client.doubt(f"{client.server.name} could not follow the import of `{target.name}`")
+        check_imports(client, spans[0].start.path)
     return sorted({client.code.narrowed(span, target.name) for span in spans})
 
 

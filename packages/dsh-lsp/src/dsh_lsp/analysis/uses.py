@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..answers import Spot
+from ..client.imports import check_imports
 from ..client.replies import FUNCTION_KINDS
 from ..client.requests import Client
 from ..project.paths import is_inside
@@ -60,6 +61,7 @@ def _servers_answer(client: Client, target: Target) -> Uses:
         unresolved(client, target)
     elif uses.declarations and all(_stops_at_import(client, each, name) for each in uses.declarations):
         client.doubt(f"{client.server.name} could not follow the import of `{name}`")
+        check_imports(client, min(uses.declarations).path)
     if re.fullmatch(client.language.implicit, name):
         client.doubt(f"`{name}` is also called without being named; ask for the references to its class")
     return uses

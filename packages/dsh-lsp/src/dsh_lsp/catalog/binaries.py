@@ -13,7 +13,8 @@ from ..caller import Caller
 from ..project.paths import is_inside
 from ..project.stamps import Stamp, stamp
 from ..project.workspace import Workspace
-from .python_setup import our_prefixes, venvs
+from .python_environments import venvs
+from .python_setup import our_prefixes
 from .servers import Server
 
 _PROBE_SECONDS = 10
@@ -63,18 +64,26 @@ def is_alive(server: Server, program: str, caller: Caller) -> bool:
     if server.version is None:
         return True
     env = frozenset(environment(server, caller, {}).items())
-    if re.search(server.version, _version(program, stamp(program), env)):
+    if re.search(server.version, _printed(program, "--version", stamp(program), env)):
         return True
     # What is behind a shim can be installed without the shim changing.
-    _version.cache_clear()
+    _printed.cache_clear()
     return False
 
 
+def command(server: Server, program: str, caller: Caller) -> list[str]:
+    """With those of the newer flags that this version knows."""
+    env = frozenset(environment(server, caller, {}).items())
+    usage = _printed(program, "--help-hidden", stamp(program), env) if server.newer_flags else ""
+    known = [flag for flag in server.newer_flags if flag.partition("=")[0] in usage]
+    return [program, *server.command[1:], *known]
+
+
 @lru_cache(maxsize=64)
-def _version(program: str, _stamp: Stamp | None, env: frozenset[tuple[str, str]]) -> str:
+def _printed(program: str, flag: str, _stamp: Stamp | None, env: frozenset[tuple[str, str]]) -> str:
     try:
         return subprocess.check_output(
-            [program, "--version"],
+            [program, flag],
             cwd="/",
             env=dict(env),
             stdin=subprocess.DEVNULL,

@@ -11,25 +11,31 @@ from typing import Any
 
 from ..project.manifests import values_at
 from ..project.paths import is_inside
-from ..project.stamps import stamp
+from ..project.stamps import names_in, stamp, until_changed
 from ..project.text import peek
-from ..project.tree import suffix
+from ..project.tree import Listing, suffix
 from ..project.workspace import Workspace
+
+_CRATE_ROOT = re.compile(r"/((tests|examples|benches|src/bin)/[^/]+|main|src/lib)\.rs$")
 
 
 @dataclass(frozen=True, slots=True)
 class Project:
     workspace: Workspace
-    files: Sequence[str]
+    listing: Listing
     env: Mapping[str, str]
     scratch: str
     """A private folder that is emptied at each start of the server."""
     cache: str
     """A private folder that outlasts restarts."""
 
+    @property
+    def files(self) -> Sequence[str]:
+        return self.listing.files
+
     def named(self, *names: str) -> list[str]:
         endings = tuple(f"/{name}" for name in names)
-        return [path for path in self.files if path.endswith(endings)]
+        return self.listing.derived(endings, lambda: [path for path in self.files if path.endswith(endings)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +43,16 @@ class LaunchOptions:
     """Worked out for every query. When it differs from the last one, the server is restarted."""
 
     arguments: tuple[str, ...] = ()
+    """Like `env`, these may not depend on the listing, which is made after the process has started."""
     env: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     initialization_options: Mapping[str, Any] = field(default_factory=dict)
-    files: Mapping[str, str | Path] = field(default_factory=dict)
+    files: Mapping[str, str | Path] = field(default_factory=dict, compare=False)
     """What to create before the start: a text to write, or a path to link to."""
     stamps: tuple[object, ...] = ()
     """Stamps of what the server reads outside the source, such as installed packages."""
+    interpreter: str = ""
+    """In whose packages the server looks for imports, in words."""
     leftovers: tuple[str, ...] = field(default=(), compare=False)
     """Absent now, but made by the server as it loads, whatever it is told. Only empty folders go."""
 
@@ -58,9 +67,21 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 def for_node(project: Project) -> LaunchOptions:
     folders = [project.workspace.repository, *map(os.path.dirname, project.named("package.json"))]
-    records = ("", "/@types", "/.package-lock.json", "/.modules.yaml", "/.yarn-integrity")
+    records = ("@types", ".package-lock.json", ".modules.yaml", ".yarn-integrity")
     return LaunchOptions(
-        stamps=tuple(stamp(f"{folder}/node_modules{record}") for folder in folders for record in records)
+        stamps=(
+            *(installed_in(f"{folder}/node_modules") for folder in folders),
+            *(stamp(f"{folder}/node_modules/{record}") for folder in folders for record in records),
+        )
+    )
+
+
+@until_changed
+def installed_in(folder: str) -> tuple[object, ...]:
+    """Changes when a package is installed or removed, but not when a tool puts its cache beside them."""
+    names = (name for name in names_in(folder) if not name.startswith(".") and name != "__pycache__")
+    return tuple(
+        (name, name.endswith((".dist-info", ".pth")) and stamp(f"{folder}/{name}")) for name in names
     )
 
 
@@ -74,13 +95,12 @@ def for_clangd(project: Project) -> LaunchOptions:
         for path in sorted(glob.glob(f"{glob.escape(root)}/{place}compile_commands.json"))
         if _lists_commands(path)
     ]
+    database = Path(found[0]) if found else project.listing.derived("cc", lambda: _guessed_commands(project))
     return LaunchOptions(
         arguments=(f"--compile-commands-dir={project.cache}",),
         env={"XDG_CACHE_HOME": project.cache},
-        files={
-            f"{project.cache}/compile_commands.json": Path(found[0]) if found else _guessed_commands(project)
-        },
-        stamps=tuple(map(stamp, found)),
+        files={f"{project.cache}/compile_commands.json": database},
+        stamps=(*map(stamp, found), project.listing.derived("headers", lambda: _headers(project))),
     )
 
 
@@ -95,10 +115,15 @@ def _lists_commands(path: str) -> bool:
         return False
 
 
+def _headers(project: Project) -> list[str]:
+    """A new one can change what any `#include` means."""
+    return [path for path in project.files if suffix(path) in (".h", ".hh", ".hpp", ".hxx")]
+
+
 def _guessed_commands(project: Project) -> str:
     root = project.workspace.root
     compilers = {".c": "cc", ".m": "cc", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
-    headers = [path for path in project.files if suffix(path) in (".h", ".hh", ".hpp", ".hxx")]
+    headers = _headers(project)
     units = [path for path in project.files if suffix(path) in compilers]
     public = {path[: path.rindex("/include/") + 8] for path in headers if "/include/" in path[len(root) :]}
     flags = [line.strip() for line in peek(f"{root}/compile_flags.txt").splitlines() if line.strip()]
@@ -133,6 +158,8 @@ def for_rust_analyzer(project: Project) -> LaunchOptions:
         env={"CARGO_TARGET_DIR": f"{project.cache}/target"},
         settings={"rust-analyzer": options},
         initialization_options=options,
+        # Cargo takes each of these for a crate, and the server reloads for one without saying so at once.
+        stamps=project.listing.derived("crates", lambda: tuple(filter(_CRATE_ROOT.search, project.files))),
         leftovers=tuple(lock for lock in locks if not stamp(lock)),
     )
 
@@ -147,7 +174,7 @@ def for_jdtls(project: Project) -> LaunchOptions:
                 "maven": {"offline": {"enabled": True}},
                 "gradle": {"offline": {"enabled": True}, "wrapper": {"enabled": False}},
             },
-            "project": {"sourcePaths": _java_source_roots(project)},
+            "project": {"sourcePaths": project.listing.derived("java", lambda: _java_source_roots(project))},
         }
     }
     return LaunchOptions(

@@ -185,6 +185,7 @@ def _server(name: str, raw: object) -> tuple[Server, bool]:
         language=language,
         command=fields.get("command", base.command),
         version=None if "command" in fields else base.version,
+        newer_flags=() if "command" in fields else base.newer_flags,
         other_names="" if "command" in fields else base.other_names,
         initialization_options=merged(base.initialization_options, fields.get("initialization_options", {})),
         settings=merged(base.settings, fields.get("settings", {})),

@@ -1,7 +1,8 @@
-"""Find a Python project's interpreter and import roots, and tell each Python server."""
+"""Choose a Python project's interpreter and import roots, and tell each Python server."""
 
 import glob
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from ..project.manifests import values_at
+from ..project.manifests import texts_at
 from ..project.paths import is_inside
 from ..project.stamps import stamp
-from ..project.workspace import Workspace
-from .launch_options import LaunchOptions, Project
+from .launch_options import LaunchOptions, Project, installed_in
+from .python_environments import environments_of, resolve, site_packages, upwards
+from .python_roots import configured_roots
 
-_VENV_NAMES = (".venv", "venv", ".env", "env")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
@@ -25,11 +26,14 @@ class _Environment:
     python: str
     files: Mapping[str, str | Path] = field(default_factory=dict)
 
-    @property
-    def stamps(self) -> tuple[object, ...]:
-        """These change when a package is installed or removed."""
-        pattern = f"{glob.escape(self.prefix)}/lib/python*/site-packages"
-        return () if self.files else tuple(map(stamp, sorted(glob.glob(pattern))))
+    def options(self, settings: Mapping[str, object], env: Mapping[str, str] | None = None) -> LaunchOptions:
+        return LaunchOptions(
+            env=env or {},
+            settings=settings,
+            files=self.files,
+            stamps=() if self.files else tuple(map(installed_in, site_packages(self.prefix))),
+            interpreter="the standard library alone, as no Python was found" if self.files else self.python,
+        )
 
 
 def for_ty(project: Project) -> LaunchOptions:
@@ -38,26 +42,19 @@ def for_ty(project: Project) -> LaunchOptions:
     options = {"python-platform": "all", "extra-paths": _import_roots(project)}
     own_file = f"{root}/ty.toml"
     path, table = (own_file, "") if stamp(own_file) else (f"{root}/pyproject.toml", "tool.ty.")
-    if not values_at(path, f"{table}environment.python"):
+    if chosen := texts_at(path, f"{table}environment.python"):
+        python = os.path.normpath(resolve(chosen[0], root, project.env))
+        environment = _Environment(re.sub(r"/bin/[^/]+$", "", python), python)
+    else:
         options["python"] = environment.prefix
-    return LaunchOptions(
-        settings={"ty": {"configuration": {"environment": options}}},
-        files=environment.files,
-        stamps=environment.stamps,
-    )
+    return environment.options({"ty": {"configuration": {"environment": options}}})
 
 
 def for_pyright(project: Project) -> LaunchOptions:
     environment = _environment(project)
     analysis = {"extraPaths": _import_roots(project)}
-    return LaunchOptions(
-        settings={
-            "python": {"pythonPath": environment.python, "analysis": analysis},
-            "basedpyright": {"analysis": analysis},
-        },
-        files=environment.files,
-        stamps=environment.stamps,
-    )
+    python = {"pythonPath": environment.python, "analysis": analysis}
+    return environment.options({"python": python, "basedpyright": {"analysis": analysis}})
 
 
 def for_pylsp(project: Project) -> LaunchOptions:
@@ -66,55 +63,53 @@ def for_pylsp(project: Project) -> LaunchOptions:
         "jedi": {"environment": environment.python, "extra_paths": _import_roots(project)},
         "jedi_symbols": {"include_import_symbols": False},
     }
-    return LaunchOptions(
-        # Jedi's cache on disk trusts modification times, so it must not outlast a restart.
-        env={"XDG_CACHE_HOME": project.scratch},
-        settings={"pylsp": {"plugins": plugins}},
-        files=environment.files,
-        stamps=environment.stamps,
-    )
-
-
-def venvs(workspace: Workspace) -> Iterator[str]:
-    """The virtual environments in the root, then in the folders above it in the same checkout."""
-    folder = workspace.root
-    while True:
-        yield from _venvs_in(folder)
-        if folder == workspace.repository:
-            return
-        folder = os.path.dirname(folder)
-
-
-def _venvs_in(folder: str) -> list[str]:
-    candidates = [f"{folder}/{name}" for name in _VENV_NAMES]
-    return [path for path in candidates if stamp(f"{path}/pyvenv.cfg") or stamp(f"{path}/conda-meta")]
+    # Jedi's cache on disk trusts modification times, so it must not outlast a restart.
+    return environment.options({"pylsp": {"plugins": plugins}}, {"XDG_CACHE_HOME": project.scratch})
 
 
 def _members(project: Project) -> list[str]:
     def is_module(path: str) -> bool:
         return path.endswith("/setup.py") and bool(stamp(f"{os.path.dirname(path)}/__init__.py"))
 
-    return sorted({os.path.dirname(path) for path in project.named(*_MANIFESTS) if not is_module(path)})
+    def members() -> list[str]:
+        return sorted({os.path.dirname(path) for path in project.named(*_MANIFESTS) if not is_module(path)})
+
+    return project.listing.derived("members", members)
 
 
 def _import_roots(project: Project) -> list[str]:
     root = project.workspace.root
-    members = [root, *_members(project), *sorted(glob.glob(f"{glob.escape(root)}/packages/*"))]
-    roots = []
-    for member in dict.fromkeys(members):
+
+    def roots_of(member: str) -> Iterator[str]:
+        yield from configured_roots(member, project.env)
         if os.path.isdir(f"{member}/src") and not stamp(f"{member}/src/__init__.py"):
-            roots.append(f"{member}/src")
-        elif member != root and os.path.isdir(member) and not stamp(f"{member}/__init__.py"):
-            roots.append(member)
+            yield f"{member}/src"
+        elif os.path.isdir(member) and not stamp(f"{member}/__init__.py"):
+            yield member
+
+    def of_members() -> list[str]:
+        members = dict.fromkeys([*_members(project), *sorted(glob.glob(f"{glob.escape(root)}/packages/*"))])
+        return [each for member in members if member != root for each in roots_of(member)]
+
     # Servers try extra paths first, and a nested project must not shadow the root's own modules.
-    return [root, *roots] if roots else []
+    roots = list(dict.fromkeys([root, *roots_of(root), *project.listing.derived("roots", of_members)]))
+    return roots if roots != [root] else []
 
 
 def _environment(project: Project) -> _Environment:
     """The project's own, else the one the user activated, else the system's. Never Hermes' by accident."""
-    own = [*venvs(project.workspace), *(venv for member in _members(project) for venv in _venvs_in(member))]
+    inside = project.listing.environments
+    own = (
+        each for folder in upwards(project.workspace) for each in environments_of(folder, project.env, inside)
+    )
+    if prefix := next(own, None):
+        return _Environment(prefix, f"{prefix}/bin/python")
+    of_members = (each for each in inside if os.path.dirname(each) in _members(project))
     activated = filter(None, map(project.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    for prefix in [*own, *(each for each in activated if os.path.isdir(each) and not _is_ours(each))]:
+    for prefix in [
+        *filter(site_packages, of_members),
+        *(each for each in activated if os.path.isdir(each) and not _is_ours(each)),
+    ]:
         return _Environment(prefix, f"{prefix}/bin/python")
     for folder in project.env.get("PATH", "").split(os.pathsep):
         python = f"{folder}/python3"

@@ -21,8 +21,9 @@ class Follows(Enum):
     """The changes on disk that a server takes in before its next answer. Any other change restarts it."""
 
     EVERYTHING = auto()
+    EDITS_AND_NEW_FILES = auto()
     EDITS = auto()
-    NOTHING = auto()
+    NEW_FILES = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,12 @@ class Server:
     leaks_progress: bool = False
     """It begins progress reports that it never ends, so they tell nothing."""
     follows: Follows = Follows.EDITS
+    rescan: Mapping[str, Any] | None = None
+    """The command that makes it look for new files now, which its own watcher would do a second later."""
     reads_closed_files: bool = False
     """It answers for a file that was never opened."""
+    answers_are_final: bool = False
+    """It does nothing in the background, so it gives the same answer until it is told of a change."""
     loads_projects_on_open: bool = False
     """It knows only the projects that have a file open."""
     splits_declarations: bool = False
@@ -60,6 +65,8 @@ class Server:
     """A program without which it reports no diagnostics."""
     skips_excluded_files: bool = False
     """It reports no diagnostics for a file that its configuration excludes, and does not say so."""
+    unresolved_import: str = ""
+    """Matches its message for a module that is not in the environment. The group is the module."""
     diagnostics_caveat: str = ""
     """What its diagnostics always leave out."""
     tailor: Callable[[Project], LaunchOptions] = lambda project: LaunchOptions()
@@ -67,6 +74,8 @@ class Server:
     initialization_options: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    newer_flags: tuple[str, ...] = ()
+    """Each is given only to a version whose `--help-hidden` lists it."""
 
 
 def _server(name: str, extension: str, command: str, install: str, **traits: Any) -> Server:
@@ -85,7 +94,9 @@ _PYRIGHT = _server(
     "npm install -g pyright",
     tested=True,
     ready=Signal("window/logMessage", r"Found \d+ source file|No source files found"),
+    follows=Follows.EDITS_AND_NEW_FILES,
     skips_excluded_files=True,
+    unresolved_import=r'Import "([^.].*)" could not be resolved$',
     tailor=python_setup.for_pyright,
 )
 
@@ -98,8 +109,10 @@ SERVERS = (
         tested=True,
         follows=Follows.EVERYTHING,
         reads_closed_files=True,
+        answers_are_final=True,
         version=r"ty \d",
         skips_excluded_files=True,
+        unresolved_import=r"Cannot resolve imported module `([^.][^`]*)`",
         tailor=python_setup.for_ty,
     ),
     _PYRIGHT,
@@ -116,6 +129,7 @@ SERVERS = (
         "pylsp",
         "pip install 'python-lsp-server[pyflakes]'",
         tested=True,
+        follows=Follows.EDITS_AND_NEW_FILES,
         encoding="utf-32",
         version=r"pylsp",
         linter="pyflakes",
@@ -127,6 +141,11 @@ SERVERS = (
         "typescript-language-server --stdio",
         "npm install -g typescript-language-server typescript@5",
         tested=True,
+        follows=Follows.EDITS_AND_NEW_FILES,
+        rescan={
+            "command": "typescript.tsserverRequest",
+            "arguments": ["reloadProjects", {}, {"expectsResult": False}],
+        },
         loads_projects_on_open=True,
         version=r"\d",
         tailor=launch_options.for_node,
@@ -142,6 +161,7 @@ SERVERS = (
         "tsc --lsp --stdio",
         "npm install -g typescript@7",
         tested=True,
+        follows=Follows.EDITS_AND_NEW_FILES,
         loads_projects_on_open=True,
         version=r"Version ([7-9]|\d\d)",
         shares_name=True,
@@ -173,6 +193,7 @@ SERVERS = (
         "rustup component add rust-analyzer rust-src",
         tested=True,
         ready=Signal("experimental/serverStatus", r'"quiescent": true'),
+        follows=Follows.EDITS_AND_NEW_FILES,
         reads_closed_files=True,
         version=r"rust-analyzer",
         diagnostics_caveat="rust-analyzer finds only some of the compiler's errors; run `cargo check`",
@@ -182,12 +203,17 @@ SERVERS = (
     _server(
         "clangd",
         ".c",
-        "clangd --background-index --background-index-priority=normal --limit-references=0 "
-        "--limit-results=0 --rename-file-limit=0 --log=error --use-dirty-headers",
+        "clangd --background-index --limit-results=0 --log=error",
         "apt install clangd (macOS: brew install llvm)",
+        newer_flags=(
+            "--background-index-priority=normal",
+            "--limit-references=0",
+            "--rename-file-limit=0",
+            "--use-dirty-headers",
+        ),
         tested=True,
         ready=_FIRST_PROGRESS_ENDS,
-        follows=Follows.NOTHING,
+        follows=Follows.NEW_FILES,
         splits_declarations=True,
         guesses_definitions=True,
         version=r"clangd version",
@@ -213,6 +239,7 @@ SERVERS = (
         tested=True,
         ready=Signal("window/logMessage", r"BackgroundAnalysis: (Completed|Failed)"),
         version=r"\d",
+        follows=Follows.EDITS_AND_NEW_FILES,
         matches_by_name=True,
         linter="shellcheck",
         settings={"bashIde": {"backgroundAnalysisMaxFiles": 5000}},

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..caller import Caller
@@ -11,17 +12,25 @@ from ..catalog.launch_options import Project
 from ..catalog.servers import Server
 from ..deadline import Deadline
 from ..errors import LspError
+from ..project.tree import Listing
 from ..wire.connection import Refused, ServerGone
 from ..wire.process import ServerProcess
 from .session import Session
 
 
-def launch(candidates: Sequence[Server], project: Project, caller: Caller, deadline: Deadline) -> Session:
+def launch(
+    candidates: Sequence[Server],
+    project: Project,
+    look: Callable[[], Listing],
+    caller: Caller,
+    deadline: Deadline,
+) -> Session:
+    """The process is started first, and `look` lists the project's files while it comes up."""
     failures: list[str] = []
     for server in candidates:
         for program in binaries.find_programs(server, project.workspace, caller):
             try:
-                return _start(server, program, project, caller, deadline)
+                return _start(server, program, project, look, caller, deadline)
             except (ServerGone, Refused, OSError) as error:
                 # An older TypeScript compiler is not a broken server.
                 if not server.shares_name or binaries.is_alive(server, program, caller):
@@ -32,16 +41,29 @@ def launch(candidates: Sequence[Server], project: Project, caller: Caller, deadl
     raise LspError("LSP_UNAVAILABLE", f"No server for {candidates[0].language.name} is installed. {fix}")
 
 
-def _start(server: Server, program: str, project: Project, caller: Caller, deadline: Deadline) -> Session:
+def _start(
+    server: Server,
+    program: str,
+    project: Project,
+    look: Callable[[], Listing],
+    caller: Caller,
+    deadline: Deadline,
+) -> Session:
     shutil.rmtree(project.scratch, ignore_errors=True)
     os.makedirs(project.scratch, exist_ok=True)
     options = server.tailor(project)
-    for name, content in options.files.items():
-        _create(Path(name), content)
     root = project.workspace.root
     # Whatever the server leaves in its temporary folder goes when the server does.
     env = binaries.environment(server, caller, {"PWD": root, "TMPDIR": project.scratch, **options.env})
-    process = ServerProcess([program, *server.command[1:], *options.arguments], root, env, project.cache)
+    argv = [*binaries.command(server, program, caller), *options.arguments]
+    process = ServerProcess(argv, root, env, project.cache)
+    try:
+        options = server.tailor(replace(project, listing=look()))
+        for name, content in options.files.items():
+            _create(Path(name), content)
+    except BaseException:
+        process.kill()
+        raise
     session = Session(server, program, process, root, options)
     try:
         session.initialize(deadline)

@@ -93,6 +93,8 @@ class Notifications:
     def _section(self, name: str | None) -> Json:
         if name in self._settings:
             return self._settings[name]
+        if name and "." not in name:
+            return {}  # An editor always has a server's own section, and some throw on null.
         value = self._settings
         for key in name.split(".") if name else ():
             value = value.get(key) if isinstance(value, dict) else None

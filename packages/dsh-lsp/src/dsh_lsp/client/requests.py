@@ -13,7 +13,7 @@ from ..project.code import Code
 from ..project.paths import is_inside, shown, to_path
 from ..project.sources import Sources
 from ..project.stamps import stamp
-from ..wire.connection import METHOD_NOT_FOUND, Refused
+from ..wire.connection import METHOD_NOT_FOUND, Refused, ServerGone
 from ..wire.framing import Json
 from . import replies
 from .documents import Documents
@@ -22,6 +22,7 @@ from .replies import HierarchyCall, Location, Symbol, WorkspaceEdit
 from .session import Session
 from .supervisor import MAX_OPEN, Supervisor
 
+_RESOLVED_KEPT = 20_000
 _OTHER_WAYS = {
     "implementation": "Use `references` on the base class or interface, or `search` for the method's name.",
     "typeDefinition": "Use `hover` to see the type, then `definitions` with its name.",
@@ -111,11 +112,17 @@ class Client:
 
     def definitions_of_each(self, spots: Sequence[Spot]) -> dict[Spot, list[Span]]:
         """All are asked for at once. Those for which time runs short are left out."""
-        began = time.time_ns()
-        found = self._locate_each(spots)
+        began, session = time.time_ns(), self.session
+        known = {spot: session.resolved[spot] for spot in spots if spot in session.resolved}
+        found = self._locate_each([spot for spot in spots if spot not in known])
         # ty unpacks a stub when it is first needed, and gives nothing to a request that needs it meanwhile.
         if len(found) > 1 and self._has_new_file(found, began):
             found |= self._locate_each(list(found))
+        # Other servers go on loading in the background, and may know better when asked again.
+        if self.server.answers_are_final and len(session.resolved) < _RESOLVED_KEPT:
+            session.resolved |= found
+        known |= found
+        found = {spot: known[spot] for spot in spots if spot in known}
         spans = {key: self.documents.spans(key) for key in dict.fromkeys(found.values())}
         return {spot: spans[key] for spot, key in found.items()}
 
@@ -190,7 +197,7 @@ class Client:
         return any(each and each.is_recent(since) for each in stamps)
 
     def _hierarchy(self, spot: Spot, method: str) -> list[HierarchyCall]:
-        if not self.session.offers("callHierarchyProvider"):
+        if not self.session.offers("callHierarchyProvider") or method in self.supervisor.fatal_methods:
             return []
         request, deadline = self.session.request, self.deadline
         try:
@@ -202,3 +209,7 @@ class Client:
             ]
         except Refused:
             return []
+        except ServerGone:
+            # gopls 0.20 panics on some calls. The next attempt goes by the text and `definition` alone.
+            self.supervisor.fatal_methods.add(method)
+            raise

@@ -11,7 +11,7 @@ from ..catalog.providers import Catalog
 from ..catalog.servers import Server
 from ..deadline import Deadline
 from ..errors import LspError
-from ..project.paths import shown
+from ..project.paths import is_utf8, shown
 from ..project.sources import Files
 from ..project.tree import suffix, tree
 from ..project.workspace import Workspace, workspace_of_file
@@ -54,8 +54,10 @@ class Router:
 
     def ask(self, path: str, work: Callable[[Client], _Result]) -> _Result:
         """Do the work with the file's server. It may be done several times, so it must change nothing."""
+        if not is_utf8(real := os.path.realpath(path)):
+            raise LspError("LSP_BAD_ARGS", f"{_unsendable(real)}. Rename it, or use a text search.")
         with self.pool.lease(*self.route(path), self.caller.settings, self.deadline) as supervisor:
-            result, doubts = attempt(supervisor, self.caller, self.deadline, os.path.realpath(path), work)
+            result, doubts = attempt(supervisor, self.caller, self.deadline, real, work)
             self.doubts |= doubts
             return result
 
@@ -66,6 +68,9 @@ class Router:
         routes: dict[tuple[str, str], Route] = {}
         shares: dict[tuple[str, Workspace], list[Spot]] = {}
         for spot in matches:
+            if not is_utf8(spot.path):
+                self.doubt(_unsendable(spot.path))
+                continue
             kind = (os.path.dirname(spot.path), suffix(spot.path) or spot.path)
             route = routes[kind] = routes.get(kind) or self.route(spot.path)
             shares.setdefault((route.candidates[0].name, route.workspace), []).append(spot)
@@ -113,3 +118,8 @@ class Router:
 
         files, self._links = listing.derived(("code", *(each.interpreters for each in languages)), code)
         return files
+
+
+def _unsendable(path: str) -> str:
+    name = os.fsencode(path).decode(errors="backslashreplace")
+    return f"{name} cannot be put to a language server, because its name is not UTF-8"

@@ -3,11 +3,14 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 
+from ..answers import Spot
 from ..catalog.launch_options import LaunchOptions, merged
 from ..catalog.servers import Server
 from ..deadline import Deadline
+from ..errors import LspError
 from ..project.paths import to_uri
 from ..project.text import Text
 from ..project.tree import suffix
@@ -15,10 +18,12 @@ from ..wire.connection import Connection, Refused
 from ..wire.framing import Json
 from ..wire.process import ServerProcess
 from .notifications import Notifications
+from .replies import Location
 
 # Content modified, and cancelled by the server: both mean "ask again".
 _TRANSIENT = (-32801, -32802, -32800)
 _RETRY_SECONDS = 0.05
+_SHUTDOWN_SECONDS = 2
 _LINKS = {"linkSupport": True}
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-16"]},
@@ -71,6 +76,8 @@ class Session:
         self.reads_closed_files = server.reads_closed_files
         self.versions: dict[str, int] = {}
         """The open documents, least recently used first."""
+        self.resolved: dict[Spot, tuple[Location, ...]] = {}
+        """The definitions of text matches, until the server is told of any change."""
         self._root = root
         self._leftovers = options.leftovers
         self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
@@ -97,6 +104,26 @@ class Session:
         self.connection.notify("initialized", {})
         if self._settings:
             self.connection.notify("workspace/didChangeConfiguration", {"settings": self._settings})
+
+    def rescan(self, deadline: Deadline) -> bool:
+        """After new files. False if the server needs a command for that, and this version lacks it."""
+        if not (command := self.server.rescan):
+            return True
+        # tsserver gives no reply to it, which its front reports as an error after passing it on.
+        with contextlib.suppress(Refused):
+            self.request("workspace/executeCommand", command, deadline)
+        return self.offers_command(command["command"])
+
+    def shut_down(self) -> None:
+        """Give the server a moment to save its caches. Whatever is left of it then is killed."""
+        patience = Deadline.after(_SHUTDOWN_SECONDS, lambda: False)
+        try:
+            with contextlib.suppress(LspError):
+                self.request("shutdown", None, patience)
+                self.connection.notify("exit", None)
+                self.connection.wait(lambda: False, patience.share(0.25))
+        finally:
+            self.connection.close()
 
     def sweep(self) -> None:
         """Once only: later, such a file could be the user's own."""
@@ -147,6 +174,7 @@ class Session:
 
     def open(self, path: str, text: Text) -> int:
         """Give the server this text for the file, in place of any before. Returns its version."""
+        self.resolved.clear()
         version = next(self._version_counter)
         if self.versions.pop(path, None):
             document: Json = {"uri": to_uri(path), "version": version}
@@ -155,8 +183,9 @@ class Session:
                 "textDocument/didChange", {"textDocument": document, "contentChanges": changes}
             )
         else:
-            ids = self.server.language.ids
-            language_id = ids.get(suffix(path)) or next(iter(ids.values()))
+            ids, dialects = self.server.language.ids, self.server.language.dialects
+            dialect = next((name for pattern, name in dialects if re.search(pattern, path)), None)
+            language_id = dialect or ids.get(suffix(path)) or next(iter(ids.values()))
             document = {
                 "uri": to_uri(path),
                 "languageId": language_id,
@@ -175,4 +204,5 @@ class Session:
 
     def close(self, path: str) -> None:
         if self.versions.pop(path, None):
+            self.resolved.clear()
             self.connection.notify("textDocument/didClose", {"textDocument": {"uri": to_uri(path)}})

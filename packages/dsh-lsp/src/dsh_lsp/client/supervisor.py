@@ -11,7 +11,7 @@ from ..catalog.launch_options import Project
 from ..catalog.servers import Follows, Server
 from ..deadline import Deadline
 from ..project.ignores import IGNORE_FILES
-from ..project.paths import to_uri
+from ..project.paths import is_utf8, to_uri
 from ..project.stamps import Changes, Snapshot, stamp
 from ..project.text import Unreadable, read_text, shebang
 from ..project.tree import Listing, release_trees, suffix, tree
@@ -39,8 +39,11 @@ class Supervisor:
         self.listing = Listing()
         self.misread: set[str] = set()
         """Files that a server would misread from disk. They are kept open."""
+        self.fatal_methods: set[str] = set()
+        """Requests that the server has died on, and that can be done without."""
         names = (*language.markers, *IGNORE_FILES[1:])
-        self._configuration = re.compile("|".join([language.configuration, *map(re.escape, names)]))
+        patterns = (re.escape(name).replace(r"\*", ".*") for name in names)
+        self._configuration = re.compile("|".join([language.configuration, *patterns]))
         self.suffixes = frozenset(
             {*language.ids, *language.related, *map(suffix, names), ".sum", ".lock", ""}
         )
@@ -53,6 +56,8 @@ class Supervisor:
         self._cache = ""
 
     def is_served(self, path: str) -> bool:
+        if not is_utf8(path):
+            return False
         if path.endswith(self._extensions):
             return True
         if extension := suffix(path):
@@ -62,13 +67,7 @@ class Supervisor:
     def refresh(self, caller: Caller, deadline: Deadline) -> Session:
         """A server that knows the files as they are now."""
         try:
-            changes, listing = Changes(), self._scan(deadline)
-            if not self._is_quiet(listing):
-                earlier = self._snapshot
-                self._remember(listing)
-                changes = self._snapshot.changes_since(earlier)
-            if self.session and self._can_continue(self.session, changes, caller, deadline):
-                self._tell(self.session, changes, caller)
+            if self.session and self._catch_up(self.session, caller, deadline):
                 return self.session
             return self._restart(caller, deadline)
         except BaseException:
@@ -102,13 +101,26 @@ class Supervisor:
     def stop(self) -> None:
         session, self.session = self.session, None
         if session:
-            session.connection.close()
+            (session.connection.close if self._overdue else session.shut_down)()
 
     def close(self) -> None:
         self.stop()
         if self._cache:
             shutil.rmtree(self._cache, ignore_errors=True)
         release_trees(self.workspace.repository)
+
+    def _catch_up(self, session: Session, caller: Caller, deadline: Deadline) -> bool:
+        """Tell the server what has changed. False if that is more than it can follow."""
+        changes, listing = Changes(), self._scan(deadline)
+        if not self._is_quiet(listing):
+            earlier = self._snapshot
+            self._remember(listing)
+            changes = self._snapshot.changes_since(earlier)
+        byproducts = self._take_byproducts(changes) if changes.created else []
+        if not self._can_continue(session, changes, caller, deadline):
+            return False
+        self._tell(session, changes, byproducts, caller)
+        return not (changes.created or byproducts) or session.rescan(deadline)
 
     def _scan(self, deadline: Deadline) -> Listing:
         return tree(self.workspace.root, self.workspace.repository, self.suffixes).scan(deadline)
@@ -125,6 +137,17 @@ class Supervisor:
         listed = listing.files + listing.ignored + listing.hidden
         return Snapshot([*filter(self._is_watched, listed), *self._outsiders])
 
+    def _take_byproducts(self, changes: Changes) -> list[str]:
+        """Take out the new files of an ignored cache or build folder, which are no reason to restart."""
+        own = set(self.listing.files)
+        ignored = [path for path in changes.created if path not in own]
+        names = (*IGNORE_FILES[1:], self.language.manifest)
+        taken = {path for path in ignored if os.path.basename(path) in names}
+        if len(ignored) > _MAX_CHANGES:
+            taken.update(path for path in ignored if not self._is_configuration(path))
+        changes.created = [path for path in changes.created if path not in taken]
+        return sorted(filter(self.is_served, taken))
+
     def _is_watched(self, path: str) -> bool:
         return self.is_served(path) or self._is_configuration(path)
 
@@ -134,7 +157,7 @@ class Supervisor:
     def _project(self, caller: Caller) -> Project:
         if not os.path.isdir(self._cache):
             self._cache = os.path.realpath(tempfile.mkdtemp(prefix="dsh-lsp-"))
-        return Project(self.workspace, self.listing.files, caller.env, f"{self._cache}/run", self._cache)
+        return Project(self.workspace, self.listing, caller.env, f"{self._cache}/run", self._cache)
 
     def _conditions(self, caller: Caller) -> object:
         """What a running server cannot be told of. The root's stamp is not in it, only its identity."""
@@ -142,8 +165,12 @@ class Supervisor:
         return self.candidates, caller.settings.project_binaries, caller.hermes_home, root and root.inode
 
     def _can_continue(self, session: Session, changes: Changes, caller: Caller, deadline: Deadline) -> bool:
-        reshaped = changes.created or changes.deleted or changes.backdated
-        beyond_it = {Follows.EVERYTHING: False, Follows.EDITS: reshaped, Follows.NOTHING: changes.paths}
+        beyond_it = {
+            Follows.EVERYTHING: False,
+            Follows.EDITS_AND_NEW_FILES: changes.deleted or changes.backdated,
+            Follows.EDITS: changes.created or changes.deleted or changes.backdated,
+            Follows.NEW_FILES: changes.edited or changes.deleted,
+        }
         if (
             session.connection.failure
             or beyond_it[session.server.follows]
@@ -161,13 +188,14 @@ class Supervisor:
             return False
 
     def _restart(self, caller: Caller, deadline: Deadline) -> Session:
+        def look() -> Listing:
+            self._remember(self._scan(deadline))
+            return self.listing
+
         self.stop()
-        if self._outsiders:
-            self._outsiders = {}
-            self._remember(self.listing)
-        self.misread, self._overdue = set(), False
+        self.listing, self._outsiders, self.misread, self._overdue = Listing(), {}, set(), False
         self._started_with = self._conditions(caller)
-        self.session = session = launch(self.candidates, self._project(caller), caller, deadline)
+        self.session = session = launch(self.candidates, self._project(caller), look, caller, deadline)
         for path in filter(self.is_served, self.listing.files):
             if deadline.passed():
                 raise deadline.timeout(f"The files in {self.workspace.root} could not be read")
@@ -179,11 +207,14 @@ class Supervisor:
                 self.misread.add(path)
         return session
 
-    def _tell(self, session: Session, changes: Changes, caller: Caller) -> None:
-        kinds = {_CREATED: changes.created, _CHANGED: changes.edited, _DELETED: changes.deleted}
+    def _tell(self, session: Session, changes: Changes, byproducts: list[str], caller: Caller) -> None:
+        # ty remembers that a folder was missing until it is told of the folder itself.
+        created = changes.new_folders + changes.created + byproducts
+        kinds = {_CREATED: created, _CHANGED: changes.edited, _DELETED: changes.deleted}
         events = [{"uri": to_uri(path), "type": kind} for kind, paths in kinds.items() for path in paths]
-        if not events:
+        if not changes.paths and not byproducts:
             return
+        session.resolved.clear()
         for path in changes.deleted:
             session.close(path)
         self.misread.difference_update(changes.paths)

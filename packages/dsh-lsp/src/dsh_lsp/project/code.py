@@ -27,7 +27,7 @@ class Code:
     @property
     def searched_files(self) -> list[str]:
         """The source, and the other files that can name its symbols, each once under its real path."""
-        return self._files("own", self._listing.files, self.language.related)
+        return self._files("own", self._listing.files, (*self.language.ids, *self.language.related))
 
     @property
     def ignored_files(self) -> list[str]:

@@ -35,8 +35,9 @@ NOT_SOURCE = frozenset(
         "site-packages",
     }
 )
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 # A folder that holds one of these is an environment or a cache, whatever its name.
-_FOREIGN_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+_FOREIGN_MARKS = frozenset({*_ENVIRONMENT_MARKS, "CACHEDIR.TAG"})
 _TELLING = frozenset({*VCS, *_FOREIGN_MARKS, ".gitignore", ".ignore"})
 
 
@@ -123,9 +124,11 @@ class Scope(NamedTuple):
                 return Kind.HIDDEN if verdict else self.kind
         if self.git and (path in self.git.files or path in self.git.folders):
             return Kind.OWN
-        # Git lists no folder that is empty so far, but such a folder has to be watched in full.
-        if self.kind is Kind.IGNORED or (self.git and not is_folder):
-            return Kind.IGNORED
+        if self.kind is Kind.IGNORED:
+            return self.kind
+        if self.git:
+            # Git lists no folder that is empty so far, but such a folder has to be watched in full.
+            return Kind.OWN if is_folder and path not in self.git.ignored else Kind.IGNORED
         return Kind.IGNORED if self.git_rules.verdict(path, is_folder=is_folder) else Kind.OWN
 
 
@@ -139,6 +142,7 @@ class Walk:
         self.scopes: dict[str, Scope] = {}
         """For each folder whose files count."""
         self.checkouts: list[str] = []
+        self.environments: list[str] = []
         self.gap = ""
         self._root, self._repository, self._deadline = root, repository, deadline
         self._began = time.time_ns()
@@ -188,6 +192,7 @@ class Walk:
         """None for a folder that is no part of the project."""
         if path != self._root:
             if not folder.marks.isdisjoint(_FOREIGN_MARKS):
+                self.environments += [path] * (not folder.marks.isdisjoint(_ENVIRONMENT_MARKS))
                 return None
             if not folder.marks.isdisjoint(VCS) and not (scope.git and path in scope.git.folders):
                 if not self._belongs(path, scope.git):
@@ -223,7 +228,11 @@ def _children(path: str, folder: Folder, scope: Scope) -> Iterator[tuple[str, Sc
         kind = Kind.HIDDEN if name in folder.links else scope.kind_of(child, is_folder=True)
         if kind is not Kind.OWN:
             yield child, scope._replace(kind=kind, ignored_top=scope.ignored_top or child)
-        elif scope.git and scope.ignore_rules.verdict(child, is_folder=True) is False:
+        elif (
+            scope.git
+            and scope.ignore_rules.layers
+            and scope.ignore_rules.verdict(child, is_folder=True) is False
+        ):
             # `.ignore` brings back a folder, and git may know nothing of what it holds.
             is_known = child in scope.git.folders or child in scope.git.files
             yield child, scope if is_known else scope._replace(git=None)

@@ -19,6 +19,8 @@ class GitFiles:
     """Absolute paths. A submodule counts as one file."""
     folders: frozenset[str]
     """Those that have any of the files below them."""
+    ignored: frozenset[str]
+    """The outermost folders that hold only what is ignored."""
     sources: tuple[str, ...]
     """Git's own files on which the answer depends."""
 
@@ -29,12 +31,14 @@ def git_files(folder: str, checkout: str, skipped: Iterable[str], deadline: Dead
         return None
     env = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
     env |= {"GIT_CEILING_DIRECTORIES": os.path.dirname(checkout), "GIT_NO_LAZY_FETCH": "1"}
+    others = ["ls-files", "-z", "--others", "--exclude-standard", *(f"-x{name}" for name in skipped)]
     commands = (
-        ["ls-files", "-z", "--cached", "--others", "--exclude-standard", *(f"-x{name}" for name in skipped)],
+        [*others, "--cached"],
+        [*others, "--ignored", "--directory"],
         ["rev-parse", "--git-path", "index", "--git-path", "info/exclude", "--git-path", "config"],
         ["config", "--path", "core.excludesFile"],
     )
-    listed, own, excludes = _outputs(commands, folder, env, deadline)
+    listed, ignored, own, excludes = _outputs(commands, folder, env, deadline)
     if listed is None or own is None:
         return None
     # An untracked checkout is listed with a slash at its end.
@@ -48,7 +52,10 @@ def git_files(folder: str, checkout: str, skipped: Iterable[str], deadline: Dead
     users = [env.get("GIT_CONFIG_GLOBAL") or f"{home}/.gitconfig", f"{settings}/git/config"]
     users.append(os.path.join(checkout, (excludes or "").rstrip("\n") or f"{settings}/git/ignore"))
     return GitFiles(
-        files, frozenset(folders), tuple(os.path.join(folder, each) for each in [*own.splitlines(), *users])
+        files,
+        frozenset(folders),
+        frozenset(f"{folder}/{name[:-1]}" for name in (ignored or "").split("\0") if name.endswith("/")),
+        tuple(os.path.join(folder, each) for each in [*own.splitlines(), *users]),
     )
 
 

@@ -22,7 +22,7 @@ class Language:
     ids: Mapping[str, str]
     """LSP's language id for each extension."""
     markers: tuple[str, ...] = ()
-    """Files that mark the root of a project."""
+    """Files that mark the root of a project. `*.ext` stands for any with that extension."""
     manifest: str = ""
     """The marker that names a project and its dependencies."""
     monorepo_marks: tuple[tuple[str, str], ...] = ()
@@ -31,6 +31,8 @@ class Language:
     """Matches the names of further files that a server reads only at its start."""
     related: tuple[str, ...] = ()
     """Extensions of files that can name this language's symbols, but that its server does not read."""
+    dialects: tuple[tuple[str, str], ...] = ()
+    """A pattern for paths, and the language id that these have whatever their extension."""
     interpreters: str = _NOTHING
     """Matches the `#!` line of a script in this language."""
     word: str = NAME_CHARACTER + "+"
@@ -183,7 +185,7 @@ TYPESCRIPT = Language(
     manifest="package.json",
     monorepo_marks=(
         ("package.json", Key("workspaces")),
-        ("tsconfig.json", r'"references"'),
+        ("tsconfig.json", Key("references")),
         ("pnpm-workspace.yaml", _ANYTHING),
         ("lerna.json", _ANYTHING),
         ("nx.json", _ANYTHING),
@@ -280,7 +282,11 @@ LANGUAGES = (
     JAVA,
     BASH,
     Language(
-        "C#", _ids("csharp", ".cs"), ("global.json", "Directory.Build.props"), related=(".cshtml", ".xaml")
+        "C#",
+        _ids("csharp", ".cs"),
+        ("*.sln", "*.slnx", "*.csproj", "global.json", "Directory.Build.props"),
+        monorepo_marks=(("*.sln", _ANYTHING), ("*.slnx", _ANYTHING)),
+        related=(".cshtml", ".xaml"),
     ),
     Language("Kotlin", _ids("kotlin", ".kt .kts"), JAVA.markers, monorepo_marks=JAVA.monorepo_marks),
     Language("Scala", _ids("scala", ".scala .sc"), ("build.sbt", "build.mill")),
@@ -290,17 +296,41 @@ LANGUAGES = (
     Language("PHP", _ids("php", ".php"), ("composer.json",), related=(".twig", ".phtml")),
     Language("Ruby", _ids("ruby", ".rb .rake"), ("Gemfile",), related=(".erb",), comment=("#",)),
     Language("Lua", _ids("lua", ".lua"), (".luarc.json",), comment=("--",)),
-    Language("Elixir", _ids("elixir", ".ex .exs"), ("mix.exs",), related=(".heex",), comment=("#",)),
-    Language("Haskell", _ids("haskell", ".hs"), ("cabal.project", "stack.yaml"), comment=("--",)),
+    Language(
+        "Elixir",
+        _ids("elixir", ".ex .exs"),
+        ("mix.exs",),
+        monorepo_marks=(("mix.exs", r"(?m)^[^#\n]*\bapps_path:"),),
+        related=(".heex",),
+        comment=("#",),
+    ),
+    Language(
+        "Haskell",
+        _ids("haskell", ".hs"),
+        ("cabal.project", "stack.yaml", "*.cabal"),
+        monorepo_marks=(("cabal.project", _ANYTHING), ("stack.yaml", _ANYTHING)),
+        comment=("--",),
+    ),
     Language("OCaml", _ids("ocaml", ".ml .mli"), ("dune-project",), comment=("(*",)),
     Language(
-        "Clojure", _ids("clojure", ".clj .cljs .cljc"), ("deps.edn",), word=r"[\w*+!?<>=-]+", comment=(";",)
+        "Clojure",
+        _ids("clojure", ".clj .cljs .cljc"),
+        ("deps.edn", "project.clj", "shadow-cljs.edn", "bb.edn"),
+        word=r"[\w*+!?<>=-]+",
+        comment=(";",),
     ),
     Language("R", _ids("r", ".r"), ("DESCRIPTION",), word=r"[\w.]+", comment=("#",)),
     Language("Fortran", _ids("fortran", ".f90 .f95 .f03 .f08"), ("fpm.toml",), comment=("!",)),
     Language("Svelte", _ids("svelte", ".svelte"), ("package.json",), related=(".ts", ".js"), is_code=False),
     Language("Terraform", _ids("terraform", ".tf"), comment=("#",), is_code=False),
     Language("YAML", _ids("yaml", ".yaml .yml"), comment=("#",), is_code=False),
-    Language("JSON", {".json": "json", ".jsonc": "jsonc"}, is_code=False),
+    Language(
+        "JSON",
+        {".json": "json", ".jsonc": "jsonc"},
+        dialects=(
+            (r"/([tj]sconfig[^/]*|\.vscode/[^/]*|\.?devcontainer|\.eslintrc|pyrightconfig)\.json$", "jsonc"),
+        ),
+        is_code=False,
+    ),
     Language("CSS", {".css": "css", ".scss": "scss", ".less": "less"}, word=r"[\w-]+", is_code=False),
 )

@@ -1,8 +1,14 @@
 """Paths: as `file:` URIs, inside one another, and as results show them. No I/O."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
+
+
+def is_utf8(path: str) -> bool:
+    """ty crashes when it is sent any other name."""
+    return path.isascii() or not re.search("[\udc80-\udcff]", path)
 
 
 def to_uri(path: str) -> str:

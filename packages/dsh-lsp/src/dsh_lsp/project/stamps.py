@@ -3,13 +3,15 @@
 import os
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 from .text import read_bytes
 
 _SECOND = 1_000_000_000
+_Value = TypeVar("_Value")
 
 
 class Stamp(NamedTuple):
@@ -37,6 +39,29 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_nlink)
 
 
+def until_changed(read: Callable[[str], _Value]) -> Callable[[str], _Value]:
+    """Remember what a function makes of a file or a folder, for as long as its stamp stays the same."""
+
+    @lru_cache(maxsize=512)
+    def remembered(path: str, _stamp: Stamp | None) -> _Value:
+        return read(path)
+
+    def current(path: str) -> _Value:
+        seen = stamp(path)
+        return read(path) if seen and seen.is_recent(time.time_ns()) else remembered(path, seen)
+
+    return current
+
+
+@until_changed
+def names_in(folder: str) -> tuple[str, ...]:
+    """Empty if there is no such folder."""
+    try:
+        return tuple(sorted(os.listdir(folder)))
+    except OSError:
+        return ()
+
+
 class Witnesses:
     """The few files, present or not, from which something was worked out."""
 
@@ -59,6 +84,8 @@ class Changes:
     created: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
+    new_folders: list[str] = field(default_factory=list)
+    """Those that held none of the files before, outermost first."""
     backdated: bool = False
     """An edit did not advance a modification time, which fools caches inside servers."""
 
@@ -102,10 +129,20 @@ class Snapshot:
             elif previous != current or earlier._was_rewritten(path):
                 changes.edited.append(path)
                 changes.backdated |= current.modified <= previous.modified
+        if changes.created:
+            changes.new_folders = sorted(_folders_of(changes.created) - _folders_of(earlier._stamps))
         return changes
 
     def _was_rewritten(self, path: str) -> bool:
         return path in self._checksums and self._checksums[path] != _checksum(path)
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    folders = {""}
+    for path in paths:
+        while (path := path.rpartition("/")[0]) not in folders:
+            folders.add(path)
+    return folders
 
 
 def _checksum(path: str) -> int | None:

@@ -61,7 +61,7 @@ def decode(data: bytes) -> Text:
 
 def _text(data: bytes, encoding: str) -> Text:
     text = data.decode(encoding)
-    if "\0" in text:
+    if (encoding != "utf-8" or b"\0" in data) and "\0" in text:
         raise ValueError("it is a binary file")
     return Text(text.removeprefix(_BOM), encoding, _BOM * text.startswith(_BOM))
 

@@ -32,6 +32,8 @@ class Listing:
     """Those of all three that are symbolic links."""
     checkouts: tuple[str, ...] = ()
     """Worktrees and clones that lie inside the project without being a part of it. Each ends in a slash."""
+    environments: list[str] = field(default_factory=list)
+    """The virtual and conda environments that lie inside the project."""
     gap: str = ""
     """Why source files may be missing from the list."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -113,7 +115,9 @@ class Tree:
 
 
 def _listing(walk: Walk, suffixes: frozenset[str]) -> Listing:
-    listing = Listing(checkouts=tuple(f"{each}/" for each in walk.checkouts), gap=walk.gap)
+    listing = Listing(
+        checkouts=tuple(f"{each}/" for each in walk.checkouts), environments=walk.environments, gap=walk.gap
+    )
     lists = {Kind.OWN: listing.files, Kind.IGNORED: listing.ignored, Kind.HIDDEN: listing.hidden}
     for parent, scope in walk.scopes.items():
         folder = walk.folders[parent]

@@ -11,7 +11,9 @@ from .ignores import inherited_rules
 from .languages import LANGUAGES, Key, Language
 from .manifests import mentions, values_at
 from .paths import is_inside
+from .stamps import names_in, stamp, until_changed
 from .text import peek
+from .tree import suffix
 
 _ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *VCS)
 # These stand in subfolders too, so they count only where nothing better is found.
@@ -97,10 +99,17 @@ def _ancestors(folder: str) -> list[str]:
 
 
 def _holds(folder: str, name: str) -> bool:
+    if name.startswith("*"):
+        return suffix(name) in _suffixes_in(folder)
     # Inside a package, setup.py is an ordinary module.
     return os.access(f"{folder}/{name}", os.F_OK) and not (
         name == "setup.py" and _holds(folder, "__init__.py")
     )
+
+
+@until_changed
+def _suffixes_in(folder: str) -> frozenset[str]:
+    return frozenset(suffix(name) for name in names_in(folder) if not name.startswith("."))
 
 
 def _nearest(folders: Iterable[str], names: Iterable[str]) -> str | None:
@@ -130,8 +139,8 @@ def _absorbs(ancestor: str, member: str, language: Language, repository: str | N
         return False
     ours = f"{member}/{language.manifest}"
     neighbours = (f"{each}/{language.manifest}" for each in _neighbours(ancestor, member))
-    return bool(peek(ours)) and any(
-        mentions(ours, theirs) or mentions(theirs, ours) for theirs in neighbours if peek(theirs)
+    return bool(stamp(ours)) and any(
+        mentions(ours, theirs) or mentions(theirs, ours) for theirs in neighbours if stamp(theirs)
     )
 
 

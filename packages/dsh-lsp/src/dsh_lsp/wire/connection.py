@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import selectors
 import threading
 from collections.abc import Callable, Iterable
@@ -15,7 +16,10 @@ from .process import ServerProcess
 METHOD_NOT_FOUND = -32601
 _STDERR_TAIL_BYTES = 1500
 _STDERR_FLOOD_BYTES = 64 * 1024 * 1024
+_UNREAD_ANSWER_BYTES = 8 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
+# Go and Rust give the cause first, and then stacks that are far longer than the tail that is kept.
+_PANIC = re.compile(rb"(?m)^(?:panic: |fatal error: ).{0,300}|panicked at .{0,200}\n.{0,300}")
 
 
 class ServerGone(LspError):
@@ -52,6 +56,8 @@ class Connection:
         self._replies: dict[int, dict[str, Json]] = {}
         self._stderr_tail = b""
         self._stderr_bytes = 0
+        self._panic = b""
+        self._unread_answers = 0
         self._closing = False
         self._wake_read, self._wake_write = os.pipe()
         for descriptor in (process.stdin, process.stdout, process.stderr, self._wake_write):
@@ -65,7 +71,7 @@ class Connection:
     def send(self, method: str, each_params: Iterable[Json]) -> list[int]:
         """Start one request for each of `each_params`, without waiting. Returns their ids."""
         with self._changed:
-            self._stderr_bytes = 0
+            self._stderr_bytes, self._panic = 0, b""
             ids, frames = [], []
             for params in each_params:
                 self._last_id += 1
@@ -131,6 +137,8 @@ class Connection:
         except BrokenPipeError:
             # The end of its stdout, or a timeout, tells the caller.
             self._outbox.clear()
+        if not self._outbox:
+            self._unread_answers = 0
 
     def _wake(self) -> None:
         if not self.failure:
@@ -149,7 +157,10 @@ class Connection:
             status = self._process.kill()
             cause = cause or (f"was killed by signal {-status}" if status < 0 else f"exited with {status}")
             tail = self._stderr_tail.decode(errors="replace").strip()
-            self.failure = f"{self.name} {cause}." + (f" Its stderr ends: {tail}" if tail else "")
+            panic = " ".join(self._panic.decode(errors="replace").split())
+            said = f" It said: {panic}" if panic else f" Its stderr ends: {tail}" * bool(tail)
+            self.failure = f"{self.name} {cause}.{said}"
+            self._outbox.clear()
             os.close(self._wake_read)
             os.close(self._wake_write)
             self._changed.notify_all()
@@ -174,6 +185,8 @@ class Connection:
                     selector.unregister(process.stderr)
                 if self._stderr_bytes > _STDERR_FLOOD_BYTES:
                     return "flooded its stderr"
+                if self._unread_answers > _UNREAD_ANSWER_BYTES:
+                    return "kept sending requests without reading the answers"
                 if process.stdout in ready:
                     if not (chunk := os.read(process.stdout, _CHUNK_BYTES)):
                         return None
@@ -187,6 +200,8 @@ class Connection:
         except BlockingIOError:
             return True
         self._stderr_bytes += len(chunk)
+        if not self._panic and (panic := _PANIC.search(self._stderr_tail + chunk)):
+            self._panic = panic[0]
         self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_TAIL_BYTES:]
         return bool(chunk)
 
@@ -197,7 +212,9 @@ class Connection:
                     if message.get("id") in self._methods:
                         self._replies[message["id"]] = message
                 elif "id" in message:
-                    self._write(encode({"id": message["id"], **self._outcome(message)}))
+                    frame = encode({"id": message["id"], **self._outcome(message)})
+                    self._unread_answers += len(frame)
+                    self._write(frame)
                 else:
                     self._listener.notified(message["method"], message.get("params"))
             self._changed.notify_all()

@@ -13,7 +13,9 @@ _HEADER = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):[ \t]*(.*?)\s*")
 
 
 def encode(message: dict[str, Json]) -> bytes:
-    body = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode()
+    # JSON-RPC allows no null in place of parameters.
+    fields = {name: value for name, value in message.items() if name != "params" or value is not None}
+    body = json.dumps({"jsonrpc": "2.0", **fields}, separators=(",", ":")).encode()
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 
 
