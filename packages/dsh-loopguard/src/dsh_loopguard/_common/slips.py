@@ -16,6 +16,9 @@ _DEEPEST = 8
 _LIKE_OUR_NAME = 0.75
 # Hermes has top-level keys with these names, so they are no slip there.
 _HERMES_OWN = ("platforms", "loops", "timeout")
+_PROJECT = "dsh-tools"
+# A second `plugins:` block, pasted for its settings, makes Hermes 0.19 load no plugin at all.
+_ENABLED = ("plugins", "enabled")
 
 
 class _Key(NamedTuple):
@@ -91,15 +94,19 @@ def _keys(node: Any, above: _Key) -> Iterator[_Key]:
 def _slip(key: _Key, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]) -> Problem | None:
     home, name = tuple(place_of(plugin).split(".")), key.path[-1]
     in_settings = key.path[: len(home)] == home and len(key.path) > len(home)
-    if key.overridden and (in_settings or key.path[0] in sections):
+    if key.overridden and (in_settings or key.path[0] in sections or key.path == _ENABLED):
         setting = key.path[len(home)] if in_settings else key.path[0]
         return Problem(
-            did_you_mean(setting, names) or setting,
+            (in_settings and did_you_mean(setting, names)) or setting,
             f"{'.'.join(key.path)} has no effect, because it or a key above it is repeated further down. "
             "Merge the two.",
         )
     if in_settings and not key.dotted:
-        return None
+        first, *below = key.path[len(home) :]
+        if first in names:
+            return None
+        if not below:
+            return _renamed(name, names)
     if (meant := _setting_meant(key.path, plugin, names)) is None:
         return None
     return Problem(
@@ -109,16 +116,33 @@ def _slip(key: _Key, plugin: str, names: tuple[str, ...], sections: tuple[str, .
     )
 
 
+def _renamed(name: str, names: tuple[str, ...]) -> Problem | None:
+    """Such as `hide_paths`, which is too far from `hide` for the check of the values to suggest it."""
+    if did_you_mean(name, names):
+        return None
+    words, single = _spelt_as_ours(name).split("_"), [each for each in names if "_" not in each]
+    meant = next(filter(None, (did_you_mean(word, single) for word in words)), None)
+    return Problem(meant, f"{name} has no effect. Did you mean {meant}?") if meant else None
+
+
 def _setting_meant(path: tuple[str, ...], plugin: str, names: tuple[str, ...]) -> str | None:
     """The setting that a key outside the plugin's settings was meant to be, if any."""
-    *above, name = path
+    *above, name = map(_spelt_as_ours, path)
+    # An MCP server may be called anything, and has a timeout of its own.
+    if above[:1] == ["mcp_servers"]:
+        return None
     if name not in names:
-        return _nearly(name, names) if above[-1:] == [plugin] else None
+        ours = any(_resembles(each, plugin) for each in above[-2:] if "plugins" in above)
+        return _nearly(name, names) if ours or above[-1:] == [_spelt_as_ours(plugin)] else None
     if not above:
         return None if name in _HERMES_OWN else name
     # Under another plugin's name it is that plugin's business.
-    nameless = set(above) <= {"plugins", "entries", "settings", "-"}
+    nameless = set(above) <= {"plugins", "entries", "settings", "_", _spelt_as_ours(_PROJECT)}
     return name if nameless or any(_resembles(each, plugin) for each in above) else None
+
+
+def _spelt_as_ours(word: str) -> str:
+    return word.lower().replace("-", "_")
 
 
 def _nearly(word: str, names: tuple[str, ...]) -> str | None:
