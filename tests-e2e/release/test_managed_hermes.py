@@ -191,6 +191,16 @@ def test_the_questions_of_hermes_reach_the_user_also_at_an_update(clone, managed
 
 
 @slow
+def test_the_users_own_repository_of_a_plugin_is_enabled_and_never_replaced(clone, managed):
+    own = managed.hermes_home / "plugins/dsh-loopguard"
+    shutil.copytree(clone / "packages/dsh-loopguard/src/dsh_loopguard", own)
+    run("git", "init", "-q", own)
+    work = managed.write(own / "notes.txt", "Mine.")
+    assert "dsh-loopguard  enabled" in succeeding(managed, *installer(clone, "--yes", "dsh-loopguard"))
+    assert (work.read_text(), (own / ".git").is_dir()) == ("Mine.", True)
+
+
+@slow
 def test_manual_only_gives_commands_that_work_and_leave_the_users_python_alone(clone, managed):
     # The installer's uv must reach this machine's package index, which Hermes may not.
     own = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(("UV_", "SSL_", "HOME"))]

@@ -24,11 +24,16 @@ def can_be_cloned() -> bool:
 
 def install(hermes: Hermes, plugin: str, *, enable: bool, yes: bool) -> bool:
     """Install this checkout's last commit. False if Hermes failed, or the user declined."""
+    if _is_the_users(folder := _folder(hermes, plugin)):
+        say(f"Kept {folder}, which you put there. Move it away to get this checkout's {plugin}")
+        if enable and plugin not in hermes.enabled():
+            hermes.interact("plugins", "enable", plugin, "--no-allow-tool-override")
+        return not enable or plugin in hermes.enabled()
     source = source_of(plugin)
     url = f"{ROOT.as_uri()}#{source.relative_to(ROOT).as_posix()}"
     if run("git", "-C", ROOT, "status", "--porcelain", "--", source):
         say(f"Hermes installs the last commit, so your uncommitted changes to {plugin} are left out")
-    exists = _folder(hermes, plugin).exists()
+    exists = folder.exists()
     if exists and _is_current(hermes, plugin, url) and (not enable or plugin in hermes.enabled()):
         say(f"{plugin} is up to date in the profile {hermes.profile}")
         return True
@@ -46,7 +51,7 @@ def install(hermes: Hermes, plugin: str, *, enable: bool, yes: bool) -> bool:
 def remove(hermes: Hermes, plugin: str) -> None:
     """Not by `hermes plugins remove`, which also deletes the plugin's settings."""
     folder = _folder(hermes, plugin)
-    if folder.is_symlink() or (folder / ".git").exists():
+    if _is_the_users(folder):
         say(f"Kept {folder}, which you put there")
     elif folder.exists():
         say(f"Removing {folder}")
@@ -59,6 +64,11 @@ def is_installed(hermes: Hermes, plugin: str) -> bool:
 
 def _folder(hermes: Hermes, plugin: str) -> Path:
     return hermes.home / "plugins" / plugin
+
+
+def _is_the_users(folder: Path) -> bool:
+    """Hermes makes neither a link nor a repository of our plugins, and deletes what it replaces."""
+    return folder.is_symlink() or (folder / ".git").exists()
 
 
 def _is_current(hermes: Hermes, plugin: str, url: str) -> bool:
