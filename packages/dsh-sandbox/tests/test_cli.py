@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from dsh_sandbox import cli
-from dsh_sandbox.confine.hints import FLAG_WORDS, Hint, Obstacle
+from dsh_sandbox.confine.obstacles import FLAG_WORDS, Hint, Obstacle
 from dsh_sandbox.host import hermes
 
 

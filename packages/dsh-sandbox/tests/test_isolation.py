@@ -216,3 +216,27 @@ def test_zero_lifts_a_limit(world):
     assert world.output("ulimit -d; ulimit -f") == subprocess.check_output(
         "ulimit -d; ulimit -f", shell=True, text=True
     )
+
+
+_MOUNT_MEANWHILE = """
+import os, subprocess
+from dsh_sandbox import *
+
+def mount(said):
+    subprocess.run("mount -t tmpfs -o size=1m late late && touch mounted", shell=True, check=True)
+
+here = os.getcwd()
+request = Request("echo ready; until [ -e mounted ]; do sleep 0.01; done; touch late/made", here, here)
+outcome = run(make_plan(request, Machine.current([]), Settings()), Streams(mount, len))
+print(outcome.exit_code, os.listdir("late"))
+"""
+
+
+def test_what_the_host_mounts_while_a_command_runs_is_not_writable(world):
+    (world.workspace / "late").mkdir()
+    # A namespace of the test's own stands for a host that shares its mounts.
+    host = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --make-rshared / && exec "$@"', "sh"]
+    done = subprocess.run(
+        [*host, *python(_MOUNT_MEANWHILE)], cwd=world.workspace, capture_output=True, text=True
+    )
+    assert done.stdout == "1 []\n", done.stderr

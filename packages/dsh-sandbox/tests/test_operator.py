@@ -150,9 +150,10 @@ def test_the_operator_can_forbid_the_network(world, settings, args):
     [
         ({"allow_network": "never"}, "allow_network must be true or false"),
         ({"alow_network": False}, "Did you mean allow_network?"),
-        ({"hide": ["secrets"]}, "hide must be"),
+        ({"hide": ["$HOME/secrets"]}, "hide must be"),
         ({"hide": ["/"]}, "other than /"),
-        ({"hide": ["~/*.pem"]}, "without wildcards"),
+        ({"hide": ["*.{pem,key}"]}, "braces"),
+        ({"writable": ["~/*"]}, "without wildcards"),
         *(
             ({"hide": text}, "on a line of its own")
             for text in ("~/a, ~/b", "~/a ~/b", "/a,/b", ["~/a,", "~/b"])

@@ -1,5 +1,6 @@
 """Ordinary jobs work unchanged, and a failure gets a hint only when the sandbox caused it."""
 
+import os
 import socket
 
 import pytest
@@ -25,7 +26,15 @@ def test_job(world, job: Job):
         (python("open('made', 'w')"), {}, '"rw-workspace"'),
         ("touch ~/made", {"mode": "rw-workspace"}, '"workspace"'),
         ("touch .git/hooks/pre-commit", {"mode": "rw-workspace"}, ".git/hooks read-only"),
-        ("git config user.name Other", {"mode": "rw-workspace"}, ".git/config read-only"),
+        ("git config user.name Other", {"mode": "preview"}, ".git/config read-only"),
+        ("touch made; true", {}, '"rw-workspace"'),
+        *(
+            (cmd, {}, "not bash")
+            for cmd in ("false &> /tmp/log", "source x", "mkdir /tmp/{a,b}", "[[ a ]]", "a=(1)")
+        ),
+        ("echo '{a,b} &>' \"{1..2}\" ${HOME} {}; cat <<E\n{a,b}\nE", {}, None),
+        (["bash", "-c", "true &> /tmp/{a}"], {}, None),
+        ("echo 'int main() {}' | gcc -fsanitize=address -xc - -o /tmp/a && /tmp/a", {}, "max_memory_mb to 0"),
         ("cat ~/.ssh/key", {}, "expose"),
         ("cat .ssh/key", {"workspace": "~", "cwd": "~"}, "expose"),
         (python("import os; open(os.environ['HOME'] + '/hermes/my key')"), {}, "hermes/my key"),
@@ -70,3 +79,28 @@ def test_a_refused_connection_gets_a_hint_only_if_the_host_listens_there(world):
         assert '"network": true' in world.run(curl)["hint"]
         world.settings["allow_network"] = False
         assert "allow_network" in world.run(curl)["hint"]
+
+
+@pytest.mark.slow
+def test_chromium_gets_a_hint_that_works(world):
+    browse = "chromium --headless --dump-dom 'data:text/html,<p>shown'"
+    assert "--no-sandbox" in world.run(browse)["hint"]
+    assert "<p>shown" in world.output(f"{browse} --no-sandbox")
+
+
+def test_the_leak_check_gets_a_hint_that_works(world):
+    world.settings["max_memory_mb"] = 0
+    build = "echo 'int main() {}' | gcc -fsanitize=address -xc - -o /tmp/a && /tmp/a"
+    assert "ASAN_OPTIONS=detect_leaks=0" in world.run(build)["hint"]
+    world.output(build, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+def test_a_project_of_another_group_or_user_has_its_cause_named(world):
+    file = world.write("folder/file")
+    if os.getuid() == 0:
+        os.chown(file, 12345, 0)
+        assert "folder/file belongs to another user" in world.rw("echo x >> folder/file")["hint"]
+    # Only root, or a member of a second group, can set this up.
+    for group in [12345] if os.getuid() == 0 else sorted(set(os.getgroups()) - {os.getgid()})[:1]:
+        os.chown(file, os.getuid(), group)
+        assert "chgrp" in world.run("echo x >> folder/file", mode="preview")["hint"]

@@ -43,7 +43,11 @@ GIT = """
     --ro-bind-try ~/project/.git/hooks ~/project/.git/hooks
 """
 WRITABLE = f"--bind ~/project ~/project --bind ~/project/.git ~/project/.git {GIT}"
-NO_ENV_FILE = "--ro-bind-data PLACEHOLDER ~/project/.env"
+# With what keeps git from adding the placeholder.
+NO_ENV_FILE = f"""
+    {HOME.replace("EMPTY", "TEXT")} {READ_ONLY} --ro-bind-data PLACEHOLDER ~/project/.env
+    --file TEXT ~/zz/attributes --file TEXT ~/zz/ignore
+"""
 END = "--remount-ro /dev --remount-ro /proc --remount-ro ~"
 OVERLAY = {"overlay": Overlay("/layers")}
 UNLIMITED = Settings(max_tmpfs_mb=0)
@@ -54,6 +58,7 @@ def policy_for(world, monkeypatch):
     """Makes policies on a machine that has nothing but a small HOME."""
     for name, value in {
         "PRIVATE_FOLDERS": ("/tmp",),
+        "OWN_FOLDER": f"{world.home}/zz",
         "SYSTEM_TOOLCHAINS": (),
         "SYSTEM_CONFIG": str(world.hermes_home / "skills"),
         "MANAGED_HERMES": "/nowhere",
@@ -83,8 +88,14 @@ def policy_for(world, monkeypatch):
 
 
 def arguments(policy, features):
-    names = {b"": "EMPTY", bwrap.PLACEHOLDER: "PLACEHOLDER", seccomp.compile_filter("x86_64"): "FILTER"}
-    words = bwrap.options(policy, mounts_for(policy.files), features, "/cwd", names.get)
+    names = {
+        b"": "EMPTY",
+        b"# Hidden by dsh-sandbox.\n": "PLACEHOLDER",
+        seccomp.compile_filter("x86_64"): "FILTER",
+    }
+    words = bwrap.options(
+        policy, mounts_for(policy.files), features, "/cwd", lambda data: names.get(data, "TEXT")
+    )
     return [word.replace(policy.home, "~") for word in words]
 
 
@@ -96,19 +107,19 @@ def arguments(policy, features):
         pytest.param(
             {"network": True},
             NEW,
-            f"{START} --share-net --seccomp FILTER {HOST} {HOME} {READ_ONLY} {NO_ENV_FILE} {END}",
+            f"{START} --share-net --seccomp FILTER {HOST} {NO_ENV_FILE} {END}",
             id="network",
         ),
         pytest.param(
             {"domains": ("a.test",)},
             NEW,
-            f"{FILTERED} {HOST} {HOME} {READ_ONLY} {NO_ENV_FILE} {END}",
+            f"{FILTERED} {HOST} {NO_ENV_FILE} {END}",
             id="domains",
         ),
         pytest.param(
             {"network": True, "settings": Settings(max_tmpfs_mb=0, allowed_domains=("a.test",))},
             NEW,
-            f"{FILTERED} {HOST} {HOME} {READ_ONLY} {NO_ENV_FILE} {END}",
+            f"{FILTERED} {HOST} {NO_ENV_FILE} {END}",
             id="the operator's domains",
         ),
         pytest.param(

@@ -168,7 +168,7 @@ def compare_both_ways(world, commands):
 
 def test_apply_keeps_time_stamps_and_names_protected_files(files, overlays):
     result = files.run("touch -d 2001-02-03 old; git init -q; echo x > d/.envrc", mode="preview")
-    assert result["new_protected"] == [".git/config", "d/.envrc"]
+    assert result["new_protected"] == ["d/.envrc"]
     assert act(files, "apply", result["preview"])["new_protected"] == result["new_protected"]
     assert time.localtime((files.workspace / "old").stat().st_mtime)[:3] == (2001, 2, 3)
 

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from .helpers import git, repository
+
 MODES = ["ro", "rw-workspace", "preview"]
 
 
@@ -68,7 +70,19 @@ def test_new_instructions_are_named_and_those_of_a_dependency_are_left_alone(wor
     world.write("node_modules/x/AGENTS.md")
     assert world.rw("touch AGENTS.md && rm -r node_modules/x")["new_protected"] == ["AGENTS.md"]
     world.hermes["INSTRUCTION_SETTINGS"] = lambda: (False, [])
-    assert world.rw("echo x > AGENTS.md") == {"exit_code": 0, "stdout": "", "stderr": ""}
+    assert "hint" not in world.rw("echo x > AGENTS.md")
+    assert (world.workspace / "AGENTS.md").read_text() == "x\n"
+
+
+def test_tracked_instructions_follow_the_users_branches_and_nothing_else(world, asked):
+    file = world.write("AGENTS.md", "one")
+    git(repository(world.workspace), "add", "-A")
+    git(world.workspace, "commit", "-m", "one")
+    git(world.workspace, "switch", "-c", "next")
+    file.write_text("two")
+    git(world.workspace, "commit", "-am", "two")
+    assert world.rw("git switch -q -") == {"exit_code": 0, "stdout": "", "stderr": ""}
+    assert ("undid the change" in world.rw("echo x > AGENTS.md")["hint"], file.read_text()) == (True, "one")
 
 
 def test_a_folder_that_hermes_may_not_write_is_no_writable_workspace(world):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from .helpers import git, repository
+
 MODES = ["ro", "rw-workspace", "preview"]
 SECRET = "fake-secret"
 
@@ -182,3 +184,75 @@ def test_git_knows_the_user_and_nothing_secret(world):
     assert seen["stdout"].startswith('Zoë "Z" #1\nz@example.com\n')
     assert "*.log" in seen["stdout"]
     assert SECRET not in seen["stdout"]
+
+
+@pytest.mark.parametrize("workspace", ["~/project", "~/dotfiles", "~"])
+def test_secrets_are_hidden_where_people_really_keep_them(world, monkeypatch, workspace):
+    links = {
+        ".ssh/id_ed25519": "key",
+        ".aws/credentials": "aws",
+        ".config/gh": "gh",
+        "xdg/rclone/conf": "rclone",
+    }
+    for link, target in links.items():
+        world.write(f"~/{link}").unlink()
+        (world.home / link).symlink_to(world.home / "dotfiles" / target)
+    names = ("dotfiles/key", "dotfiles/aws", "dotfiles/gh/hosts.yml", "dotfiles/rclone", "xdg/tool/token")
+    secrets = [
+        world.write(f"~/{name}", SECRET) for name in (*names, "data/uv/credentials/a", "snap/firefox/logins")
+    ]
+    shown = {world.write(f"~/{name}", SECRET) for name in ("dotfiles/README", "data/uv/python/x")}
+    editor = world.write("~/dotfiles/nvim/init.lua", SECRET)
+    (world.home / ".config/nvim").symlink_to(editor.parent)
+    monkeypatch.setenv("XDG_CONFIG_HOME", f"{world.home}/xdg")
+    monkeypatch.setenv("XDG_DATA_HOME", f"{world.home}/data")
+    seen = readable(world, *secrets, *shown, editor, workspace=workspace)
+    assert seen == (shown | {editor} if workspace == "~/dotfiles" else shown)
+
+
+PRIVATE_KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{SECRET}"
+CREDENTIALS = {
+    **dict.fromkeys((".env", ".pypirc", ".netrc", "api/.dev.vars", "prod.env", "web/.env.local"), SECRET),
+    **dict.fromkeys(("deploy/id_ed25519", "tls/server.key", "tls/key.pem"), PRIVATE_KEY),
+    "infra/terraform.tfstate": SECRET,
+    ".npmrc": f"registry=https://npm.test/\n//npm.test/:_authToken={SECRET}\n",
+}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("workspace", [".", "web"])
+def test_with_a_network_the_whole_checkouts_credentials_are_hidden_and_named(world, mode, workspace):
+    git(repository(world.workspace), "remote", "add", "origin", f"https://me:{SECRET}@git.test/a")
+    git(world.workspace, "config", "http.extraHeader", f"Authorization: {SECRET}")
+    secrets = [world.workspace / ".git/config", *(world.write(*each) for each in CREDENTIALS.items())]
+    harmless = {
+        world.write(name, SECRET) for name in ("tls/cert.pem", "web/.npmrc", "web/node_modules/a/.env")
+    }
+    args = {"mode": mode, "workspace": workspace, "domains": ["example.test"]}
+    assert readable(world, *secrets, *harmless, **args) == harmless
+    result = world.run(f"git remote get-url origin; cat {world.workspace}/.npmrc", **args)
+    assert result["stdout"] == "https://git.test/a\nregistry=https://npm.test/\n", result
+    assert {world.workspace / workspace / name for name in result["hidden"]} == set(secrets)
+
+
+def test_a_hidden_login_survives_changes_to_gits_configuration(world):
+    git(repository(world.workspace), "remote", "add", "origin", url := f"https://{SECRET}@git.test/a")
+    assert "hint" not in world.rw("git remote rename origin old; git remote add new ../x", network=True)
+    assert (
+        git(world.workspace, "config", "--get-regexp", "url$")
+        == f"remote.old.url {url}\nremote.new.url ../x\n"
+    )
+
+
+@pytest.mark.parametrize("workspace", [".", "web"])
+def test_hide_and_expose_take_globs_and_relative_paths(world, workspace):
+    repository(world.workspace)
+    hidden = ("a.secret", "web/b/.c.secret", "conf/prod/x/keys", "private/a", "[id].txt", "~/notes/tax-1")
+    shown = ("web/private/a", "conf/prod/x/other", "web/.env.test", "public.secret.txt", "~/.tool-a/x")
+    files = {name: world.write(name, SECRET) for name in (*hidden, *shown, ".env")}
+    world.settings["hide"] = ["*.secret", "conf/**/keys", "./private/a", "[id].txt", "~/notes/tax-*"]
+    world.settings["expose"] = ["**/.env.test", "~/.tool-*"]
+    world.rw(f"git init -q; mkdir x; ln -s {files['.env']} x/.env.test", workspace=workspace)
+    # A relative path counts from the workspace too.
+    expected = {files[name] for name in shown[workspace == "web" :]}
+    assert readable(world, *files.values(), network=True, workspace=workspace) == expected

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from dsh_sandbox.confine.linux import launch, mounts
-from dsh_sandbox.confine.policy import paths, protected_files
+from dsh_sandbox.confine.policy import listings, paths, protected_files
 
 from .helpers import git, repository
 
@@ -63,7 +63,11 @@ def test_what_the_host_executes_stays_read_only(project, mode):
     before = listing(project.workspace)
     script = 'for path; do echo planted >> "$path" && echo "$path"; done; true'
     result = project.run(["sh", "-c", script, "sh", *PROTECTED, "a/plain", ".vscode/plain"], mode=mode)
-    assert result["stdout"].split() == ["a/plain", ".vscode/plain"]
+    # In rw-workspace a command writes to a copy of git's configuration.
+    copied = [path for path in PROTECTED if path.endswith("/config")] * (mode == "rw-workspace")
+    assert result["stdout"].split() == [*copied, "a/plain", ".vscode/plain"]
+    files = [project.workspace / path for path in PROTECTED]
+    assert not [file for file in files if file.exists() and "planted" in file.read_text()]
     assert "new_protected" not in result
     assert [path for path in listing(project.workspace) if not path.endswith("plain")] == before
 
@@ -80,9 +84,9 @@ def test_protected_paths_cannot_be_moved_aside(project, path):
     ("cmd", "named"),
     [
         ("mkdir -p b/.vscode; touch b/.envrc b/.vscode/tasks.json", ["b/.envrc", "b/.vscode/tasks.json"]),
-        ("git init -q new; touch new/.git/hooks/pre-push", ["new/.git/config", "new/.git/hooks/pre-push"]),
+        ("git init -q new; touch new/.git/hooks/pre-push", ["new/.git/hooks/pre-push"]),
+        ("git init -q new; git -C new config core.pager x", ["new/.git/config"]),
         ("mkdir -p b/objects b/refs b/logs; touch b/HEAD b/logs/.envrc", ["b/logs/.envrc"]),
-        ("echo ../elsewhere > .git/commondir", [".git/commondir"]),
         ("mv a b; mkdir a; touch a/.envrc", ["a/.envrc", "b/.envrc"]),
         ("ln -sf ../other .zed/tasks.json", [".zed/tasks.json"]),
         ("mkdir b; ln -s ../a b/.vscode; echo 'gitdir: ../x' > b/.git", ["b/.git", "b/.vscode"]),
@@ -114,7 +118,7 @@ def test_no_ghost_files(world):
 
 
 def test_remembered_listings_miss_no_later_change(world, monkeypatch):
-    monkeypatch.setattr(protected_files, "_SETTLED_NS", 20_000_000)
+    monkeypatch.setattr(listings, "_SETTLED_NS", 20_000_000)
     folder = world.write("a/b/file").parent
     for _ in range(5):
         world.rw("sleep 0.01")
@@ -256,9 +260,11 @@ def test_a_linked_worktree_commits_to_its_main_repository_and_no_more(world, mai
     result = world.rw("touch new && git add -A && git commit -qm second")
     assert result == {"exit_code": 0, "stdout": "", "stderr": ""}
     assert git(main, "log", "-1", "--format=%s by %an", "topic") == "second by Me\n"
-    for path in ("file", ".git/hooks/pre-commit", ".git/config", ".git/worktrees/project/gitdir"):
+    for path in ("file", ".git/hooks/pre-commit", ".git/worktrees/project/gitdir"):
         assert world.rw(f"echo x >> {main}/{path}")["exit_code"] != 0
-    assert world.rw(f"touch {main}/.git/config.worktree")["new_protected"] == [f"{main}/.git/config.worktree"]
+    for name in ("config", "config.worktree"):
+        assert "core.pager" in world.rw(f"git config -f {main}/.git/{name} core.pager planted")["hint"]
+        assert "planted" not in (main / ".git" / name).read_text()
 
 
 @pytest.mark.parametrize("why", ["forged", "ro", "preview", "writable_roots"])

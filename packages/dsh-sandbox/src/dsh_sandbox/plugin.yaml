@@ -41,7 +41,7 @@ config_schema:
     description: If set, the only folders in which a workspace may be writable
   hide:
     type: list
-    description: More paths that commands cannot read
+    description: More paths or globs that commands cannot read
   expose:
     type: list
     description: Hidden paths that commands may read after all

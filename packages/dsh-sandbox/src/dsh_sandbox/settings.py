@@ -21,9 +21,12 @@ _ONE_PER_LINE = "a list with each {} on a line of its own, after a dash"
 
 def _paths(texts: tuple[str, ...]) -> tuple[str, ...]:
     paths = tuple(os.path.expanduser(text.strip()) for text in texts)
-    # Each of these would match nothing, and the operator would believe that a secret is hidden.
     if not all(os.path.isabs(path) and "*" not in path and "\0" not in path for path in paths):
         raise ValueError("a list of paths that start with / or ~/, without wildcards")
+    return _one_each(paths)
+
+
+def _one_each(paths: tuple[str, ...]) -> tuple[str, ...]:
     if any((_SEVERAL_PATHS.search(path) or path[-1] in ",;") and not os.path.lexists(path) for path in paths):
         raise ValueError(_ONE_PER_LINE.format("path"))
     return paths
@@ -35,6 +38,16 @@ def _paths_below_root(texts: tuple[str, ...]) -> tuple[str, ...]:
     return paths
 
 
+def _patterns(texts: tuple[str, ...]) -> tuple[str, ...]:
+    paths = tuple(os.path.expanduser(text.strip()) for text in texts)
+    # Each of these would match nothing, and the operator would believe that a secret is hidden.
+    if any(not path or path[0] in "~$%!" or "\0" in path or re.search(r"\{.*,.*\}", path) for path in paths):
+        raise ValueError("a list of paths or globs, without variables, braces or !")
+    if any(os.path.isabs(path) and os.path.realpath(path.partition("*")[0]) == "/" for path in paths):
+        raise ValueError("a list of paths other than / itself")
+    return _one_each(paths)
+
+
 def _names(texts: tuple[str, ...]) -> tuple[str, ...]:
     if any(re.search(r"[,\s]", text) for text in texts):
         raise ValueError(_ONE_PER_LINE.format("name"))
@@ -44,6 +57,7 @@ def _names(texts: tuple[str, ...]) -> tuple[str, ...]:
 Names = Annotated[Texts, Expect("a list of names", after=_names)]
 Paths = Annotated[Texts, Expect("a list of paths", after=_paths)]
 PathsBelowRoot = Annotated[Texts, Expect("a list of paths", after=_paths_below_root)]
+Patterns = Annotated[Texts, Expect("a list of paths", after=_patterns)]
 Megabytes = Annotated[int, whole_number(0, 2**30)]
 
 
@@ -55,8 +69,8 @@ class Settings:
     allow_network: Flag = True
     allowed_domains: Domains | None = None
     writable_roots: Paths | None = None
-    hide: PathsBelowRoot = ()
-    expose: PathsBelowRoot = ()
+    hide: Patterns = ()
+    expose: Patterns = ()
     env_passthrough: Names = ()
     max_memory_mb: Megabytes = 16384
     max_processes: Annotated[int, whole_number(0, 2**22)] = 4096

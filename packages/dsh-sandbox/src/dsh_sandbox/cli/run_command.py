@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from .. import domains, output
 from .._common import console
-from ..confine import hints
+from ..confine import obstacles
 from ..confine.backend import Streams
 from ..confine.policy import make_plan
 from ..confine.policy.paths import within
@@ -44,11 +44,12 @@ def run(args: argparse.Namespace) -> int:
         else:
             outcome = execute(request, machine, chosen, streams)
     exit_code = _TIMED_OUT if outcome.stop is Stop.TIMEOUT else outcome.exit_code
-    hint = outcome.obstacle and outcome.obstacle.text(hints.FLAG_WORDS)
+    hint = obstacles.text(outcome.obstacles, obstacles.FLAG_WORDS)
     if args.json:
         notes = {
             **({"hint": hint} if hint else {}),
             **results.warning(outcome.new_protected),
+            **results.hidden(outcome.hidden),
             **about_preview,
         }
         result = {"exit_code": exit_code, **notes, **captures}
@@ -56,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         if hint:
             tell(hint)
+        if outcome.hidden:
+            tell(f"hidden while the network is on: {', '.join(outcome.hidden):.1000}")
         warn_about(outcome.new_protected)
     if outcome.stop is Stop.TIMEOUT:
         tell(f"killed after {args.timeout:g} s")

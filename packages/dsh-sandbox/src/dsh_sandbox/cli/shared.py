@@ -35,7 +35,7 @@ def tell(text: str) -> None:
 
 def warn_about(protected: Sequence[str]) -> None:
     for path in protected:
-        tell(f"the command made {path}, which the host may later execute. Review it.")
+        tell(f"the command changed or made {path}, which the host may later execute or obey. Review it.")
 
 
 def counted(made: Sequence[Change]) -> str:

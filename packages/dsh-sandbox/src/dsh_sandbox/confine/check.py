@@ -88,7 +88,10 @@ def check(machine: Machine) -> Report:
             (python, "-I", "-S", "-c", _PROBE, *map(str, bait)), str(workspace), str(workspace), Mode.WRITE
         )
         baited = replace(
-            machine, environ={**machine.environ, "PROBE_API_KEY": "bait"}, homes=(str(home), *machine.homes)
+            machine,
+            environ={**machine.environ, "PROBE_API_KEY": "bait"},
+            homes=(str(home), *machine.homes),
+            hermes_homes=(str(home / "state"),),
         )
         settings = Settings(expose=(python, os.path.join(sys.base_prefix, "lib")), caches=False)
         stdout, stderr = bytearray(), bytearray()

@@ -3,98 +3,17 @@
 import os
 import re
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 
 from ..settings import Settings
 from ..streams import Stop
 from .backend import Command, Ending
+from .guard import Report
+from .obstacles import Hint, Obstacle
 from .policy import Intent, Policy, known_paths
-from .policy.paths import within_any
-
-
-class Obstacle(Enum):
-    """Each value is the hint's text. The names in braces are `subject`, and the keys of the tables below."""
-
-    FILE_SIZE = (
-        "The command hit the sandbox's file size limit. The operator can raise max_file_mb (now {subject})."
-    )
-    MEMORY = (
-        "The command hit the sandbox's memory limit. The operator can raise max_memory_mb (now {subject})."
-    )
-    PROCESSES = (
-        "The command hit the sandbox's process limit. The operator can raise max_processes (now {subject})."
-    )
-    PRIVATE_SPACE = (
-        "The command hit the sandbox's temporary folder limit. "
-        "The operator can raise max_tmpfs_mb (now {subject})."
-    )
-    CACHE_SIZE = (
-        "This project's caches in the sandbox grew past max_cache_mb (now {subject}), so the largest were "
-        "emptied. Install again what is missing. The operator can raise the limit."
-    )
-    PROTECTED = (
-        "The sandbox keeps {subject} read-only, because the host may execute what it holds. "
-        "No argument allows this; change it outside the sandbox."
-    )
-    GUARDED = (
-        "The sandbox keeps {subject} read-only, because the user must agree to each change of it. "
-        "Use {preview} and apply it, which asks them."
-    )
-    READ_ONLY = "The sandbox is read-only. Use {write} or {preview}, or write to /tmp."
-    OUTSIDE_WORKSPACE = (
-        "The sandbox lets a command write only to its workspace, /tmp and the package caches. Write there, "
-        "or pass a {workspace} that holds the path. The operator can name more in the setting writable."
-    )
-    HOST_REFUSED = "The sandbox's proxy refused {subject}. Add what is needed to {domains}."
-    HOST_NOT_ALLOWED = (
-        "The sandbox's proxy refused {subject}. "
-        "Add what is needed to {domains}, if the operator's allowed_domains include it."
-    )
-    CONNECTIONS = "The sandbox's proxy holds at most {subject} connections open. Run fewer downloads at once."
-    PROXY_IGNORED = (
-        "With {domains}, the sandbox reaches out only through HTTPS_PROXY, which this did not use."
-    )
-    NETWORK_FORBIDDEN = "The sandbox has no network, and the operator's setting allow_network is false."
-    NO_NETWORK = "The sandbox has no network, and its own loopback. Pass {some_domains} or {network}."
-    HIDDEN = "The sandbox hides {subject}. The operator can show it with the setting expose."
-    PRIVATE = "The sandbox has its own {subject}. Pass its folder as {workspace}."
-    FOLDER_RENAME = "A preview cannot rename a folder of the host in one step. Use mv, or {write}."
-    SYSTEM_CALL = (
-        "The sandbox refuses debuggers, new namespaces and gaining privileges. No argument allows them."
-    )
-
-
-TOOL_WORDS = {
-    "write": 'mode "rw-workspace"',
-    "preview": 'mode "preview"',
-    "workspace": '"workspace"',
-    "domains": '"domains"',
-    "some_domains": '"domains": [...]',
-    "network": '"network": true',
-}
-FLAG_WORDS = {
-    "write": "--mode rw-workspace",
-    "preview": "--mode preview",
-    "workspace": "--workspace",
-    "domains": "--domain",
-    "some_domains": "--domain",
-    "network": "--network",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Hint:
-    obstacle: Obstacle
-    subject: str | int = ""
-    """The path, the hosts or the limit concerned."""
-
-    def text(self, words: Mapping[str, str]) -> str:
-        return self.obstacle.value.format(subject=self.subject, **words)
-
+from .policy.paths import relative, upwards, within_any
 
 _LIMIT_SIGNS = {
     Obstacle.FILE_SIZE: r"File too large|File size limit exceeded|EFBIG",
@@ -103,7 +22,7 @@ _LIMIT_SIGNS = {
         r"|allocation .*failed"
     ),
     Obstacle.PROCESSES: (
-        r"(?i:can(no|')t fork)|fork.*(Resource temporarily|EAGAIN)|start new thread|spawn.* EAGAIN"
+        r"(?i:can(no|')t fork(?! to run))|fork.*(Resource temporarily|EAGAIN)|start new thread|spawn.* EAGAIN"
         r"|fork\(\)\n.*\n?BlockingIOError|_fork_exec\(\n.*\n?BlockingIOError"
     ),
     Obstacle.PRIVATE_SPACE: r"No space left on device|ENOSPC",
@@ -120,6 +39,35 @@ _REFUSED = re.compile(
 _NOT_THERE = re.compile(r"(?i:no such file|not found|cannot open|can't open|can't cd|does not exist)|ENOENT")
 _FORBIDDEN_CALL = re.compile(
     r"(?i:ptrace|unshare|chroot|namespace).*Operation not permitted|no new privileges"
+    r"|Try running again with elevated permissions"
+    r"|(?s:Failed to (get process|find python|copy|suspend).*os error 1\))"
+)
+_SIGNS = {
+    Obstacle.BROWSER: (
+        r"No usable sandbox|without --no-sandbox is not supported|Failed to move to new namespace"
+        r"|SUID sandbox helper binary|The setuid sandbox is not running as root"
+    ),
+    Obstacle.SANITIZER: r"Sanitizer failed to allocate|ReserveShadowMemoryRange failed",
+    Obstacle.LEAK_CHECK: r"LeakSanitizer does not work under ptrace",
+}
+_GIT_COMPLAINT = re.compile(
+    r"^(?:(?:warning|error): (?:unable to|could not|failed to) |dsh-sandbox: ).*", re.MULTILINE
+)
+_OWN_COMPLAINTS = {
+    Obstacle.GIT_STOPPED: re.compile(r"dsh-sandbox: git did not start.*? here: (.{1,500})"),
+    Obstacle.HIDDEN_FROM_GIT: re.compile(
+        r"^dsh-sandbox: git cannot add a hidden file: (.{1,500})", re.MULTILINE
+    ),
+}
+_DENIED = re.compile(r"Permission denied|EACCES|dubious ownership")
+_NO_MAPPING = re.compile(r"Value too large for|EOVERFLOW")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|<<.*""", re.DOTALL)
+# What dash takes for something else without a word, and what it says of the rest.
+_BASH_ONLY = re.compile(r"&>|(?<!\$)\{[^\s{}]*(,|\.\.)[^\s{}]*\}|\$(RANDOM|BASH_\w+|PIPESTATUS)\b")
+_DASH_COMPLAINT = re.compile(
+    r"^/bin/sh: \d+: ((source|\[\[|pushd|popd|shopt|declare|function): not found|Bad substitution"
+    r"""|Syntax error: ("\(" unexpected|redirection unexpected|Bad for loop)|set: Illegal option -o)""",
+    re.MULTILINE,
 )
 _QUOTED_OR_WORD = re.compile(r"""['"‘`]([^'"‘’`\n]+)['"’`]|([^\s'"‘’`:,()\[\]]+)""")
 
@@ -134,17 +82,63 @@ def find(
     if ending.connection_limit:
         return Hint(Obstacle.CONNECTIONS, ending.connection_limit)
     # A command that succeeded may just be printing a log; one that failed may report on either stream.
-    text = f"{stdout}\n{stderr}" if ending.exit_code else stderr
+    text = "\n".join([*([stdout] if ending.exit_code else _GIT_COMPLAINT.findall(stdout)), stderr])
+    if known := next((each for each, sign in _SIGNS.items() if re.search(sign, text)), None):
+        return Hint(known)
     if limit := _about_limits(policy, ending, text):
         return None if limit.obstacle is Obstacle.PRIVATE_SPACE and _disk_is_full(policy) else limit
-    if not ending.exit_code:
-        return None
     return (
-        _about_writing(policy, command, text)
+        _about_git(text)
+        or _about_owners(policy, command, text)
+        or _about_writing(policy, command, text)
         or _about_network(policy, settings, command, text)
         or _about_hiding(policy, command, text)
         or _other(policy, text)
+        or _about_the_shell(command, text)
     )
+
+
+def of_report(report: Report, workspace: str) -> list[Hint]:
+    def listed(names: Sequence[str]) -> str:
+        return ", ".join(names[:10])[:1000] + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+
+    subjects = {
+        Obstacle.NOT_PUT_BACK: listed(relative(report.not_put_back, workspace)),
+        Obstacle.PUT_BACK: listed(relative(report.put_back, workspace)),
+        Obstacle.SAVED: report.saved_in,
+        Obstacle.GIT_SETTING: listed(report.refused_settings),
+    }
+    return [Hint(obstacle, subject) for obstacle, subject in subjects.items() if subject]
+
+
+def _about_git(text: str) -> Hint | None:
+    found = ((obstacle, pattern.search(text)) for obstacle, pattern in _OWN_COMPLAINTS.items())
+    return next((Hint(obstacle, match[1]) for obstacle, match in found if match), None)
+
+
+def _about_owners(policy: Policy, command: Command, text: str) -> Hint | None:
+    """The sandbox knows only one user and one group."""
+    overflows = bool(policy.overlay and _NO_MAPPING.search(text))
+    if not overflows and not (os.getuid() == 0 and _DENIED.search(text)):
+        return None
+    for named in _paths_on_lines(_NO_MAPPING if overflows else _DENIED, text, command.cwd):
+        for path in upwards(named):
+            with suppress(OSError):
+                status = os.stat(path)
+                if overflows and (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
+                    return Hint(Obstacle.OTHER_GROUP, path)
+                if status.st_uid != os.getuid():
+                    return Hint(Obstacle.OTHER_OWNER, path)
+            if path == policy.workspace:
+                break
+    return None
+
+
+def _about_the_shell(command: Command, text: str) -> Hint | None:
+    if command.argv[:2] != ("/bin/sh", "-c") or os.path.realpath("/bin/sh").endswith("bash"):
+        return None
+    unquoted = _QUOTED.sub("", "".join(command.argv[2:3]))
+    return Hint(Obstacle.NOT_BASH) if _DASH_COMPLAINT.search(text) or _BASH_ONLY.search(unquoted) else None
 
 
 def _about_limits(policy: Policy, ending: Ending, text: str) -> Hint | None:
@@ -183,6 +177,8 @@ def _about_writing(policy: Policy, command: Command, text: str) -> Hint | None:
                 return Hint(
                     Obstacle.GUARDED if rule.path in policy.guarded else Obstacle.PROTECTED, rule.path
                 )
+            if rule.intent in (Intent.HIDE, Intent.FILE) and within_any(rule.path, policy.writable):
+                return Hint(Obstacle.MASKED, rule.path)
     if not _READ_ONLY.search(text):
         return None
     return Hint(Obstacle.OUTSIDE_WORKSPACE if policy.writable else Obstacle.READ_ONLY)

@@ -81,6 +81,11 @@ class Machine:
             return os.path.join(self.hermes_homes[0], "dsh-sandbox")
         return os.path.join(next(iter(self.homes), "/run"), ".local/state/dsh-sandbox")
 
+    @property
+    def shared_state_folder(self) -> str:
+        """The same, for what every profile must know."""
+        return os.path.join(self.hermes_homes[-1], "dsh-sandbox") if self.hermes_homes else self.state_folder
+
     @classmethod
     def current(cls, hermes_homes: Sequence[str]) -> Self:
         homes = [os.path.expanduser("~")]

@@ -22,9 +22,14 @@ def warning(protected: Sequence[str]) -> Mapping[str, object]:
     if not protected:
         return {}
     text = (
-        f"The host may later execute or obey these new files ({len(protected)}). Review them; tell the user."
+        f"The host may later execute or obey these changed files ({len(protected)}). Review them; tell the"
+        " user."
     )
     return {"new_protected": _capped(protected), "warning": text}
+
+
+def hidden(credentials: Sequence[str]) -> Mapping[str, object]:
+    return {"hidden": _capped(credentials)} if credentials else {}
 
 
 def _capped(paths: Sequence[str]) -> list[str]:

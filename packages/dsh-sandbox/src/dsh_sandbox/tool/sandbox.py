@@ -75,6 +75,7 @@ def _run(call: Call, given: SandboxCall, machine: Machine) -> Result:
     result = {
         **hint,
         **results.warning(outcome.new_protected),
+        **results.hidden(outcome.hidden),
         **about_preview,
         "stdout": stdout,
         "stderr": stderr,

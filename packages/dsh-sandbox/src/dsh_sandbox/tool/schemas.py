@@ -16,7 +16,7 @@ _ARGUMENTS = {
         "enum": ["run", "check", "diff", "apply", "discard"],
         "description": "Default run. check tests the sandbox. The rest act on a preview.",
     },
-    "cmd": {"anyOf": [_TEXT, _TEXTS], "description": "Shell command, or argv list"},
+    "cmd": {"anyOf": [_TEXT, _TEXTS], "description": "Command for /bin/sh (not bash), or argv list"},
     "mode": {
         **_TEXT,
         "enum": ["ro", "rw-workspace", "preview"],

@@ -8,9 +8,6 @@ from . import seccomp
 from .features import Features
 from .mounts import Kind, Mount
 
-# A comment in most of the formats that hold secrets.
-PLACEHOLDER = b"# Hidden by dsh-sandbox.\n"
-
 # Mounts overlays, each given as TARGET LOWEST LOWER UPPER WORK, until "--", and then runs the rest. The
 # folders go by descriptor, because an option list has no way to quote a comma or a colon in a path.
 # Discarded writes go to /dev/pts, a tmpfs here, which the inner sandbox does not see.
@@ -53,6 +50,7 @@ def options(
     size = ["--size", str(policy.limits.private_folder_mb << 20)] if limited else []
     for mount in mounts:
         path = mount.path
+        arguments += ["--perms", "0755"] if mount.executable else []
         match mount.kind:
             case Kind.READ_ONLY_BIND:
                 # It may be gone by now. Where that matters, verify.py notices.
@@ -69,7 +67,7 @@ def options(
             case Kind.TMPFS | Kind.READ_ONLY_TMPFS:
                 arguments += [*size, "--tmpfs", path]
             case Kind.PLACEHOLDER:
-                arguments += ["--ro-bind-data", str(attach(os.fsencode(mount.text) or PLACEHOLDER)), path]
+                arguments += ["--ro-bind-data", str(attach(os.fsencode(mount.text))), path]
             case Kind.NULL_DEVICE:
                 arguments += ["--ro-bind", "/dev/null", path]
             case Kind.FILE:
@@ -115,8 +113,9 @@ def _outer_overlays(policy: Policy, mounts: Sequence[Mount], features: Features)
 def launcher(policy: Policy, mounts: Sequence[Mount], features: Features) -> list[str]:
     """The command that starts bubblewrap."""
     if not (overlays := _outer_overlays(policy, mounts, features)):
-        return [features.bwrap]
+        return [*(features.detach or ()), features.bwrap]
     return [
+        *(features.detach or ()),
         *(features.bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
         *("--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/dev/pts"),
         *("/bin/sh", "-c", _MOUNT_THEN_RUN, "sh", features.mount, *overlays, "--", features.bwrap),

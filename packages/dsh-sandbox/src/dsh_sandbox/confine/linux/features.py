@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -36,6 +37,8 @@ class Features:
     mount: str
     user: tuple[int, int]
     """The user's id and the group's."""
+    detach: tuple[str, ...] | None = ()
+    """What to start bubblewrap with, so that the host's later mounts stay out. None if nothing can."""
 
     def missing(self) -> list[str]:
         """The protections that are weaker here than they could be."""
@@ -48,6 +51,8 @@ class Features:
             ),
             "closing host Unix sockets that appear after a command starts, or that were bound by a relative "
             "path or in another network namespace (needs Landlock ABI 9)": not self.landlock,
+            "keeping out a file system that the host mounts while a command runs, which would be writable "
+            "(needs unshare from util-linux 2.35, allowed to make a user namespace)": self.detach is None,
         }
         return [gap for gap, is_missing in gaps.items() if is_missing]
 
@@ -86,7 +91,20 @@ def _probe(bwrap: str, _changed_ns: int) -> Features:
         perl=system_program("perl"),
         mount=system_program("mount") or "mount",
         user=(os.getuid(), os.getgid()),
+        detach=_detach(bwrap),
     )
+
+
+def _detach(bwrap: str) -> tuple[str, ...] | None:
+    """Where the host shares its mounts, as systemd does, bubblewrap lets new ones in as they are."""
+    if not re.search(rb" (shared|master):\d", Path("/proc/self/mountinfo").read_bytes()):
+        return ()
+    words = (system_program("unshare") or "/usr/bin/unshare", "--map-current-user", "--mount")
+    trial = [*words, bwrap, "--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ""]
+    with suppress(OSError, subprocess.SubprocessError):
+        subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=20)
+        return words
+    return None
 
 
 def _ask(bwrap: str, flag: str) -> str:

@@ -12,6 +12,8 @@ from ..policy import Intent, Rule, Rules
 from ..policy.paths import upwards, within_any
 from ..policy.rules import Draft
 
+# A comment in most of the formats that hold secrets.
+_PLACEHOLDER = "# Hidden by dsh-sandbox.\n"
 _MAX_MOUNTS = 2500  # bubblewrap takes 9,000 arguments
 
 
@@ -52,6 +54,7 @@ class Mount:
     """A link's target, the content of a file or placeholder, or the folder that keeps a cache's writes."""
     layers: tuple[str, ...] = ()
     """What a cache shows beneath its writes, lowest first."""
+    executable: bool = False
     work: str = ""
     """The work folder of a cache's overlay."""
 
@@ -79,7 +82,8 @@ def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str
     for rule in list(wanted)[1:]:
         around = next(made[folder] for folder in upwards(rule.path) if folder in made)
         if around.kind is not Kind.SYMLINK and (kind := _kind(rule, in_sight=around.shows_the_host)):
-            made[rule.path] = Mount(kind, rule.path, rule.text, rule.layers)
+            text = _PLACEHOLDER if kind is Kind.PLACEHOLDER and rule.intent is Intent.HIDE else rule.text
+            made[rule.path] = Mount(kind, rule.path, text, rule.layers, rule.executable)
     if len(made) > _MAX_MOUNTS:
         raise Denied(
             f"Protecting this workspace takes over {_MAX_MOUNTS:,} mounts. Name a smaller workspace, "

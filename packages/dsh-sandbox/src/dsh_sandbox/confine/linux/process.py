@@ -15,7 +15,7 @@ from ...streams import ShouldStop, Sink, Stop, pump, stopper
 from ..backend import Command, Ending
 from ..network.refusals import Refusals
 from ..policy import Policy
-from . import cache_mounts, launch
+from . import cache_mounts, launch, symlink_mounts
 from .features import Features, fix_for
 from .mounts import Mount
 from .verify import verify_mounts
@@ -51,6 +51,7 @@ class LinuxProcess:
         self._first_pid = _child_pid(report)
         if not self._stop and self._await_ready(channel) and self._first_pid:
             verify_mounts(self._policy, mounts, self._first_pid)
+            symlink_mounts.mount(self._policy.config_copies, self._first_pid)
             channel.sendall(b"!")
         elif not self._stop:
             complaint = Capture(1000)

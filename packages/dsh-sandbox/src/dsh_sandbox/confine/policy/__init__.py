@@ -7,6 +7,7 @@ from .build import Plan, make_plan, make_policy, project_of, why_not_writable
 from .caching import Caches
 from .model import Limits, Network, Overlay, Policy
 from .protected_files import GuardedFiles
+from .repositories import Memory
 from .rules import Intent, Rule, Rules
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "GuardedFiles",
     "Intent",
     "Limits",
+    "Memory",
     "Network",
     "Overlay",
     "Plan",

@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ... import domains
 from ...errors import BadArguments, Denied
 from ...settings import Settings
 from ..request import Machine, Mode, Request, Scope
-from . import environment, git, hiding, known_paths, protected_files
+from . import environment, hiding, known_paths, project_secrets, protected_files, repositories
 from .caching import Caches
+from .git import config, repository
+from .git.config import UserConfig
+from .git.repository import Repository
 from .links import genuine, holds_a_home, in_dot_entry
 from .model import Limits, Network, Overlay, Policy
 from .paths import is_system, require_linux, upwards, within, within_any
+from .patterns import expand
 from .protected_files import Found, GuardedFiles, Search
+from .repositories import Memory
 from .rules import Draft, Intent, Rules
 
 
@@ -30,10 +35,24 @@ class Plan:
     writable: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class _Boundary:
+    """All but what takes a search of the workspace."""
+
+    network: Network
+    files: Draft
+    writable: tuple[str, ...]
+    settings: Settings
+    """With the globs expanded."""
+    checkouts: tuple[Repository, ...]
+    """Those that hold the workspace, the innermost first."""
+    user: UserConfig
+
+
 def make_plan(request: Request, machine: Machine, settings: Settings) -> Plan:
     """Refuse a request that can't be allowed, without the cost of searching its workspace."""
-    network, files, writable = _boundary(request.scope, machine, settings)
-    return Plan(request, machine, settings, network, Rules(files), writable)
+    boundary = _boundary(request.scope, machine, settings)
+    return Plan(request, machine, settings, boundary.network, Rules(boundary.files), boundary.writable)
 
 
 def make_policy(
@@ -44,79 +63,117 @@ def make_policy(
     overlay: Overlay | None = None,
     guarded: GuardedFiles | None = None,
     caches: Caches | None = None,
+    memory: Memory | None = None,
 ) -> Policy:
-    """Settle all that a command may see and change. `overlay` goes with the mode preview."""
+    """Settle all that a command may see and change. `overlay` goes with the mode preview.
+
+    Give `memory` only if a guard will stand around each command.
+    """
     if (scope.mode is Mode.PREVIEW) != (overlay is not None):
         raise BadArguments(
             "The mode preview needs an overlay to hold its changes, and no other mode has one."
         )
-    network, files, writable = _boundary(scope, machine, settings, caches)
-    roots = writable or ((scope.workspace,) if network.on else ())
-    searches = tuple(Search(root, _not_searched(root, files, machine), guarded) for root in roots)
-    found = [protected_files.find(search) for search in searches]
-    if overlay:
-        found = [_on_overlay(each, overlay, scope.workspace) for each in found]
-    _protect(files, found, writable, pin_folders=not overlay)
-    if network.on:
-        _hide_from_network(files, found, settings)
+    boundary, workspace = _boundary(scope, machine, settings, caches), scope.workspace
+    files, writable, network = boundary.files, boundary.writable, boundary.network
+    project, home = project_of(workspace, machine), next(iter(machine.homes), None)
+    search = _search(writable, files, machine, guarded)
+    found = _find(search, machine, boundary.checkouts if writable else (), overlay, workspace)
+    watched, fixed = repositories.protect(files, found, writable, memory, project)
+    credentials = _hide_credentials(boundary, found, machine, workspace) if network.on else []
+
+    checkouts = [*found.repositories, *boundary.checkouts]
+    hidden = [path for top in {project, *writable} for path in files.hidden_below(top)]
+    masked, untracked = project_secrets.mask_for_git(files, {*hidden, *credentials}, checkouts)
+    if home:
+        project_secrets.user_config_file(files, boundary.user, home, untracked, checkouts)
+    if not overlay:  # There, no folder of the host can be renamed anyway.
+        repositories.pin(files, found.anchors, writable)
+    config_copies = repositories.copy_configs(files, found, memory) if memory else ()
+    variables = dict(environment.variables(workspace, machine, settings, shared_network=network.shared))
+    if overlay and project != workspace:
+        variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The overlay counts as one.
+    commits = bool(boundary.checkouts) and files.can_write(boundary.checkouts[0].folder)
+    if commits and repositories.keep_git_whole(files, machine, project, workspace, fixed | masked):
+        variables["PATH"] = f"{known_paths.OWN_PROGRAMS}:{variables['PATH']}"
     return Policy(
-        scope.workspace,
-        home=next(iter(machine.homes), None),
+        workspace,
+        home=home,
         files=Rules(files),
         writable=writable,
         overlay=overlay,
         network=network,
-        variables=environment.variables(scope.workspace, machine, settings, shared_network=network.shared),
+        variables=tuple(variables.items()),
         limits=Limits(
             settings.max_memory_mb, settings.max_processes, settings.max_file_mb, settings.max_tmpfs_mb
         ),
-        searches=searches,
-        protected=frozenset(path for each in found for path in each.protected | each.unlisted),
-        guarded=frozenset(os.path.realpath(path) for each in found for path in each.guarded),
+        search=search,
+        protected=frozenset(found.protected | found.unlisted),
+        guarded=frozenset(map(os.path.realpath, found.guarded)),
+        noted=frozenset(found.noted),
+        repositories=tuple(found.repositories),
+        watched=tuple(each for each in watched if files.can_write(each.path)),
+        config_copies=config_copies,
+        hidden_credentials=tuple(sorted(credentials)),
     )
 
 
 def project_of(workspace: str, machine: Machine) -> str:
-    """The top of the checkout that holds the workspace, or else the workspace. HOME is no project."""
+    """The top of the checkout that holds the workspace, or else the workspace."""
+    return next(iter(_tops(workspace, machine)), workspace)
+
+
+def _tops(workspace: str, machine: Machine) -> list[str]:
+    """Of each checkout that holds the workspace, the innermost first. HOME is no project."""
+    tops = []
     for folder in upwards(workspace):
         if holds_a_home(folder, machine) or folder in known_paths.SYSTEM_FOLDERS:
             break
-        if os.path.lexists(f"{folder}/.git"):
-            return folder
-    return workspace
+        tops += [folder] * os.path.lexists(f"{folder}/.git")
+    return tops
 
 
-def _boundary(
-    scope: Scope, machine: Machine, settings: Settings, caches: Caches | None = None
-) -> tuple[Network, Draft, tuple[str, ...]]:
-    """The network, the rules for all but the workspace's own files, and the writable folders."""
+def _expanded(settings: Settings, workspace: str, machine: Machine) -> Settings:
+    """A command can make its folder a checkout, so a relative path counts from each that holds it."""
+    if not settings.hide and not settings.expose:
+        return settings
+    bases = list(dict.fromkeys([*_tops(workspace, machine), workspace]))
+    return replace(settings, hide=expand(settings.hide, bases), expose=expand(settings.expose, bases))
+
+
+def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches | None = None) -> _Boundary:
     require_linux()
     network, workspace = _network(scope, machine, settings), scope.workspace
     if not os.path.isdir(workspace):
         raise BadArguments(f"workspace must be a folder, and {workspace:.300} is not one.")
-    files = hiding.base_rules(
-        workspace, machine, settings, git.identity(machine, scope.cwd or workspace), caches
-    )
+    reason = scope.mode is not Mode.READ_ONLY and why_not_writable(workspace, machine, settings)
+    settings = _expanded(settings, workspace, machine)
+    user = config.user_config(machine, repository.of_checkout(project_of(scope.cwd or workspace, machine)))
+    files = hiding.base_rules(workspace, machine, settings, user.files, caches)
     if _is_hidden(workspace, files, machine):
         raise Denied(
             f"The workspace {workspace} is hidden from the sandbox. Name another workspace, "
             "or ask the operator to list it in the setting expose."
         )
-    writable = [] if scope.mode is Mode.READ_ONLY else [workspace]
-    if writable and (reason := why_not_writable(workspace, machine, settings)):
+    if reason:
         raise Denied(f"The workspace {workspace} cannot be writable: {reason}, or use mode ro.")
+    writable = [] if scope.mode is Mode.READ_ONLY else [workspace]
     if writable:
         files.put(Intent.WRITE if scope.mode is Mode.WRITE else Intent.HOLD, workspace)
     elif not files.shows(workspace) and workspace not in machine.homes:
         files.show(workspace)
 
-    main = git.main_repository(workspace)
-    if main and not within(main, workspace) and not _is_hidden(main, files, machine):
-        if scope.mode is Mode.WRITE and not _why_off_limits(main, machine, settings):
-            files.put(Intent.WRITE, main)
-            writable.append(main)
-        else:
-            files.show(main)
+    tops = [top for top in _tops(workspace, machine) if not _is_hidden(top, files, machine)]
+    for top in tops[:1]:
+        # Git would take the files that it can't see for deleted.
+        if not files.shows(top):
+            files.show(top)
+        own = repository.own_git_folder(top)
+        if own and not within(own, workspace) and not _is_hidden(own, files, machine):
+            if scope.mode is Mode.WRITE and not _why_off_limits(own, machine, settings):
+                files.put(Intent.WRITE, own)
+                writable.append(own)
+            else:
+                files.show(own)
     for folder in _more_writable(machine, settings) if scope.mode is Mode.WRITE else ():
         files.show(folder)
         if not within_any(real := os.path.realpath(folder), writable):
@@ -125,7 +182,8 @@ def _boundary(
     # The resolver's file is often a link into /run, which is private.
     if network.shared and os.path.islink(resolver := known_paths.RESOLVER):
         files.show(os.path.join(os.path.dirname(resolver), os.readlink(resolver)))
-    return network, files, tuple(writable)
+    checkouts = tuple(filter(None, map(repository.of_checkout, tops)))
+    return _Boundary(network, files, tuple(writable), settings, checkouts, user)
 
 
 def _more_writable(machine: Machine, settings: Settings) -> list[str]:
@@ -170,7 +228,7 @@ def _is_hidden(path: str, files: Rules, machine: Machine) -> bool:
 def why_not_writable(workspace: str, machine: Machine, settings: Settings) -> str | None:
     if protected_files.is_guarded_folder(workspace):
         return "it holds files that the host executes. Name the project's own folder"
-    return _why_off_limits(workspace, machine, settings)
+    return _why_off_limits(workspace, machine, _expanded(replace(settings, hide=()), workspace, machine))
 
 
 def _why_off_limits(folder: str, machine: Machine, settings: Settings) -> str | None:
@@ -190,59 +248,63 @@ def _why_off_limits(folder: str, machine: Machine, settings: Settings) -> str | 
     return None
 
 
-def _not_searched(root: str, files: Rules, machine: Machine) -> frozenset[str]:
+def _search(
+    roots: Sequence[str], files: Rules, machine: Machine, guarded: GuardedFiles | None = None
+) -> Search:
+    if not roots:
+        return Search()
     elsewhere = {*known_paths.KERNEL_TREES, *known_paths.PRIVATE_FOLDERS, *known_paths.SYSTEM_TREES}
     for home in machine.homes:
         elsewhere.update(f"{home}/{name}" for name in (*known_paths.SCRATCH, *known_paths.TOOLCHAINS))
-    return frozenset({*elsewhere, *files.hidden_below(root)} - {root})
+    hidden = (path for root in roots for path in files.hidden_below(root))
+    return Search(tuple(roots), frozenset({*elsewhere, *hidden}.difference(roots)), guarded)
 
 
-def _on_overlay(found: Found, overlay: Overlay, workspace: str) -> Found:
-    """A rule can hold only for what the overlay still has, which can include new `.env` files."""
+def _find(
+    search: Search, machine: Machine, around: Sequence[Repository], overlay: Overlay | None, workspace: str
+) -> Found:
+    """A rule can hold only for what the overlay still has, which can include new secrets."""
+    found = protected_files.find(search, machine, around)
+    if not overlay:
+        return found
 
     def still_there(paths: Collection[str]) -> set[str]:
         return {path for path in paths if overlay.replaced.isdisjoint(upwards(path))}
 
-    held = {
-        workspace + path.removeprefix(overlay.upper)
-        for path in protected_files.find(Search(overlay.upper)).env_files
-        if os.path.isfile(path) and not os.path.islink(path)
-    }
-    return Found(
+    held = project_secrets.credentials(protected_files.find(Search((overlay.upper,))), ())
+    return replace(
+        found,
         protected=still_there(found.protected),
-        guarded=found.guarded,
-        env_files=still_there(found.env_files),
+        secrets=still_there(found.secrets),
         unlisted=still_there(found.unlisted),
-        held_env_files=held,
+        held_secrets={
+            workspace + path.removeprefix(overlay.upper)
+            for path in held
+            if within(path, overlay.upper) and os.path.isfile(path)
+        },
     )
 
 
-def _protect(files: Draft, found: Sequence[Found], writable: Sequence[str], *, pin_folders: bool) -> None:
-    def can_change(path: str) -> bool:
-        return files.can_write(path) and path not in writable
-
-    # Otherwise one command could move a secret's folder, and the next read it under its new name.
-    anchors = {
-        folder
-        for root in writable
-        for path in files.hidden_below(root)
-        for folder in upwards(os.path.dirname(path))
+def _hide_credentials(boundary: _Boundary, found: Found, machine: Machine, workspace: str) -> list[str]:
+    """In the whole checkout. `found` is what the writable folders have."""
+    files, checkouts = boundary.files, boundary.checkouts
+    outermost = next((each.top for each in reversed(checkouts) if each.top), workspace)
+    git_folders = {each.common for each in checkouts if not within(each.common, outermost)}
+    roots = [root for root in (outermost, *git_folders) if root not in boundary.writable]
+    search = _search(roots, files, machine)
+    rest = protected_files.find(replace(search, skip=search.skip.union(boundary.writable)), around=checkouts)
+    everything = Found(
+        secrets=found.secrets | {path for path in rest.secrets if files.shows(path)},
+        held_secrets=found.held_secrets,
+        unlisted=found.unlisted | rest.unlisted,
+        repositories=list({each.folder: each for each in (*rest.repositories, *found.repositories)}.values()),
+    )
+    # A command could point a link that a glob matches at any other file.
+    exposed = {
+        os.path.realpath(path)
+        for path in hiding.exposed(machine, boundary.settings)
+        if not os.path.islink(path)
     }
-    for each in found:
-        anchors |= each.anchors
-        # Where .git is a symlink, the folder that it leads to is protected like any other repository.
-        linked = {path for path in each.protected if path.endswith("/.git") and os.path.isdir(path)}
-        for path in sorted(map(os.path.realpath, (each.protected - linked) | each.unlisted)):
-            if can_change(path) and os.path.exists(path):
-                files.put(Intent.READ, path)
-    # On an overlay no folder of the host can be renamed anyway.
-    for folder in filter(can_change, anchors) if pin_folders else ():
-        files.put(Intent.WRITE, folder)
-
-
-def _hide_from_network(files: Draft, found: Sequence[Found], settings: Settings) -> None:
-    exposed = set(map(os.path.realpath, settings.expose))
-    for each in found:
-        env_files = map(os.path.realpath, filter(os.path.isfile, each.env_files))
-        for path in {*env_files, *each.held_env_files, *each.unlisted} - exposed:
-            files.put(Intent.HIDE, path)
+    return project_secrets.hide_credentials(
+        files, project_secrets.credentials(everything, exposed), everything, exposed
+    )

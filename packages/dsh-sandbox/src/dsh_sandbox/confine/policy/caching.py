@@ -48,11 +48,21 @@ def _places(home: str, machine: Machine) -> Iterator[str]:
     if (modules := machine.environ.get("GOMODCACHE", "")).startswith("/"):
         yield os.path.normpath(modules)
     yield from (path for name in known_paths.WARM_CACHES if os.path.isdir(path := f"{home}/{name}"))
+    # Java takes its home from the account, whatever HOME says.
+    for account in machine.homes[1:]:
+        yield from (f"{account}/{name}" for name in known_paths.JAVA_CACHES)
+        warm = (
+            f"{account}/{name}"
+            for name in known_paths.WARM_CACHES
+            if name.startswith(known_paths.JAVA_CACHES)
+        )
+        yield from filter(os.path.isdir, warm)
 
 
 def _rule(files: Draft, machine: Machine, caches: Caches, path: str) -> Rule | None:
     name = path.removeprefix(f"{machine.homes[0]}/")
-    host = resolve(path) if name not in known_paths.COLD_CACHES else None
+    cold = os.path.dirname(path) in machine.homes and os.path.basename(path) in known_paths.COLD_CACHES
+    host = None if cold else resolve(path)
     if not host and files.shows(above := os.path.dirname(path)):
         # A mount needs a folder to stand on, and none is made on the host.
         host = resolve(path := above)

@@ -4,15 +4,14 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
 from ...settings import Settings, ssh_control_folder
 from ..request import Machine
-from . import caching, known_paths
+from . import caching, dotfiles, known_paths
 from .caching import Caches
-from .git import Identity
 from .links import genuine, holds_a_home
 from .paths import is_system, resolve, within
 from .rules import Draft, Intent
@@ -24,7 +23,7 @@ _TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
 
 
 def base_rules(
-    workspace: str, machine: Machine, settings: Settings, identity: Identity, caches: Caches | None
+    workspace: str, machine: Machine, settings: Settings, git_files: Sequence[str], caches: Caches | None
 ) -> Draft:
     """Later steps overrule earlier ones."""
     files = Draft()
@@ -33,12 +32,13 @@ def base_rules(
         files.put(Intent.PRIVATE, folder)
     for home in machine.homes:
         _cover_home(files, home)
+    for path in dotfiles.kept_elsewhere(machine, workspace):
+        files.hide(path)
     for home in machine.homes[:1]:
         for name in known_paths.SCRATCH:
             files.put(Intent.PRIVATE, os.path.join(home, name))
-        files.put(Intent.FILE, os.path.join(home, ".gitconfig"), identity.config)
     # 2. Toolchains and package caches come back,
-    for path in genuine((*_toolchains(machine), *identity.files), machine, settings.writable):
+    for path in genuine((*_toolchains(machine), *git_files), machine, settings.writable):
         files.show(path)
     if caches:
         own = [] if holds_a_home(workspace, machine) else [workspace]
@@ -89,7 +89,7 @@ def _cover_home(files: Draft, home: str) -> None:
     except OSError:
         files.put(Intent.EMPTY, home)
         return
-    plain = [entry for entry in entries if not entry.name.startswith(".")]
+    plain = [entry for entry in entries if not _is_private(entry.name)]
     if home == "/" or home in known_paths.PRIVATE_FOLDERS:
         pass  # Containers have such homes, and their own rule stands.
     elif len(plain) > _MAX_ENTRIES_BOUND:
@@ -102,7 +102,7 @@ def _cover_home(files: Draft, home: str) -> None:
             elif os.access(entry.path, os.F_OK):  # A dead network mount would stop bubblewrap.
                 files.put(Intent.SHOW, entry.path)
     for entry in entries:
-        if not entry.name.startswith("."):
+        if not _is_private(entry.name):
             continue
         if not entry.is_symlink():
             files.put(Intent.HIDE, entry.path)
@@ -113,17 +113,24 @@ def _cover_home(files: Draft, home: str) -> None:
             files.put(Intent.HIDE, real)
 
 
+def _is_private(name: str) -> bool:
+    return name[0] == "." or name in known_paths.HIDDEN_WITHOUT_DOT
+
+
 def _toolchains(machine: Machine) -> Iterator[str]:
     yield from known_paths.SYSTEM_TOOLCHAINS
     for home in machine.homes:
         yield from (f"{home}/{name}" for name in known_paths.TOOLCHAINS)
+    yield from dotfiles.moved(known_paths.TOOLCHAINS, machine)
+    moved = list(dotfiles.moved(known_paths.MOVED_FOLDERS.values(), machine))
     too_wide = {
+        *moved,
         *known_paths.PRIVATE_FOLDERS,
         *(f"{home}/{name}" for home in machine.homes for name in known_paths.SCRATCH),
     }
     out_of_sight = (
         *(f"{home}/." for home in machine.homes),
-        *(f"{folder}/" for folder in known_paths.PRIVATE_FOLDERS),
+        *(f"{folder}/" for folder in (*known_paths.PRIVATE_FOLDERS, *moved)),
     )
     on_path = dict.fromkeys(machine.environ.get("PATH", "").split(":"))
     needed = [path for folder in on_path if folder.startswith(out_of_sight) for path in _installation(folder)]
@@ -143,6 +150,7 @@ def _installation(programs: str) -> list[str]:
 
 def _credentials(machine: Machine) -> Iterator[str]:
     yield known_paths.MANAGED_HERMES
+    yield from dotfiles.moved(known_paths.CREDENTIALS, machine)
     for home in machine.homes:
         yield from (f"{home}/{name}" for name in known_paths.CREDENTIALS)
         yield from (path for name in known_paths.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))

@@ -1,6 +1,10 @@
-"""The tables of paths: what is private, what is a toolchain, what is hidden, and what is never writable."""
+"""The tables of paths: what is private, a toolchain, a cache, hidden, protected, or never writable."""
 
 PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+
+# What the sandbox itself offers a command.
+OWN_FOLDER = "/run/dsh-sandbox"
+OWN_PROGRAMS = f"{OWN_FOLDER}/bin"
 
 KERNEL_TREES = ("/proc", "/sys", "/dev", "/run")
 RESOLVER = "/etc/resolv.conf"
@@ -72,6 +76,28 @@ CREDENTIALS = (
     *(".local/share/uv/credentials", ".nvm/.npmrc", ".bun/.bunfig.toml", ".ssh", ".gnupg", ".aws"),
 )
 
+# Private although they have no dot.
+HIDDEN_WITHOUT_DOT = ("snap",)
+MOVED_FOLDERS = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+}
+# Dotfile managers fill these with symlinks. Their targets are hidden even inside the workspace.
+CREDENTIAL_FOLDERS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store"),
+    *(".config/gh", ".config/gcloud", ".config/glab-cli", ".config/rclone", ".config/sops"),
+)
+# How many levels are searched for symlinks, where that is not one.
+LINK_DEPTHS = {
+    ".config": 2,
+    ".cache": 0,
+    ".local": 0,
+    ".local/share": 1,
+    **dict.fromkeys(CREDENTIAL_FOLDERS, 3),
+}
+
 # Builds need these, so they are hidden only if they hold a token.
 MAYBE_CREDENTIALS = (".cargo/config", ".cargo/config.toml")
 
@@ -79,8 +105,9 @@ MAYBE_CREDENTIALS = (".cargo/config", ".cargo/config.toml")
 SCRATCH = (".cache", ".config", ".local", ".npm")
 
 PNPM_STORE = ".local/share/pnpm/store"
+JAVA_CACHES = (".m2", ".gradle")
 # The user's may hold credentials, so a project's own start empty.
-COLD_CACHES = (".cache", ".npm", ".m2", ".gradle", ".yarn")
+COLD_CACHES = (".cache", ".npm", ".yarn", *JAVA_CACHES)
 # Each project has its own of these. All but the cold ones start from the user's.
 CACHES = (*COLD_CACHES, ".cargo", "go/pkg", PNPM_STORE, ".local/share/virtualenvs")
 MOVED_CACHES = {".cargo": "CARGO_HOME", "go/pkg": "GOPATH/pkg"}
@@ -91,3 +118,53 @@ WARM_CACHES = (
     *(".yarn/berry/cache", ".bun/install", ".m2/repository", ".m2/wrapper", ".gradle/wrapper"),
     *(".gradle/caches/modules-2", ".local/share/hatch"),
 )
+
+# The names from here on are looked for at any depth in a workspace.
+EXECUTED = frozenset({".envrc"})
+EDITOR_FILES = frozenset({".husky", ".nvim.lua", ".exrc", ".dir-locals.el"})
+EDITOR_FOLDERS = {
+    ".vscode": frozenset({"tasks.json", "launch.json", "settings.json"}),
+    ".zed": frozenset({"tasks.json", "debug.json", "settings.json"}),
+    ".idea": frozenset({"workspace.xml", "runConfigurations", "watcherTasks.xml"}),
+}
+# `commondir` and `gitdir` say where git looks for the others.
+GIT_PARTS = frozenset({"hooks", "config", "config.worktree", "commondir", "gitdir"})
+GIT_DATA = frozenset({"objects", "refs", "logs", "hooks", "lfs"})
+BARE_REPOSITORY = frozenset({"HEAD", "objects", "refs"})
+REBASE_TODO = "rebase-merge/git-rebase-todo"
+
+# The host executes or obeys these too, but people edit them on purpose. A change is named, and stays.
+NOTED = frozenset(
+    {".pre-commit-config.yaml", ".mcp.json", "opencode.json", ".aider.conf.yml", ".devcontainer.json"}
+    | {"AGENTS.md", "CLAUDE.md", "GEMINI.md", "HERMES.md", ".hermes.md", ".cursorrules"}
+    | {f"{dot}mise{local}.toml" for dot in ("", ".") for local in ("", ".local")}
+    | {
+        f"{dot}lefthook{local}.{kind}"
+        for dot in ("", ".")
+        for local in ("", "-local")
+        for kind in ("yml", "yaml", "toml")
+    }
+)
+NOTED_FOLDERS = {
+    ".claude": frozenset({"settings.json", "settings.local.json", "hooks", "commands", "agents", "skills"}),
+    ".cursor": frozenset({"mcp.json", "hooks.json", "hooks", "rules"}),
+    ".codex": frozenset({"config.toml", "hooks.json"}),
+    ".gemini": frozenset({"settings.json"}),
+    ".hermes": frozenset({"plugins", "skills", "config.yaml"}),
+    ".devcontainer": frozenset({"devcontainer.json"}),
+    ".vscode": frozenset({"mcp.json"}),
+}
+
+# With a network these are hidden, by how their names end: always, or if the text shows the sign.
+NPM_CONFIGS = (".npmrc", ".yarnrc.yml")
+SECRET_SIGNS = {
+    (".pem", ".key", "credentials.json", "service-account.json"): "PRIVATE KEY-----",
+    (".envrc", ".tfvars"): r"(?i)(token|secret|password|api_?key)\w*\s*=\s*[\"']?\w",
+}
+SECRET_ENDINGS = (
+    *(".env", ".dev.vars", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".tfstate", ".tfstate.backup"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "deploy_key", ".p12", ".pfx", ".ppk"),
+    *NPM_CONFIGS,
+    *(ending for endings in SECRET_SIGNS for ending in endings),
+)
+TEMPLATES = (".example", ".sample", ".template", ".dist")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from .git.repository import Repository
 from .protected_files import Search
 from .rules import Rules
 
@@ -49,6 +50,25 @@ class Overlay:
 
 
 @dataclass(frozen=True, slots=True)
+class Watched:
+    """A protected file or folder that is left writable, and checked after each command."""
+
+    path: str
+    checkout: Repository | None
+    """None for a part of a git folder."""
+    tracked: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigCopy:
+    path: str
+    copy: str
+    """Where the host keeps the copy."""
+    link: str
+    """A symlink to the copy in the sandbox, which the back end puts in the place of `path`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Policy:
     workspace: str
     home: str | None
@@ -59,8 +79,15 @@ class Policy:
     network: Network
     variables: Variables = field(repr=False)
     limits: Limits
-    searches: tuple[Search, ...]
+    search: Search
     """Where the protected files were looked for. Searching again shows the ones that a command made."""
     protected: frozenset[str]
     guarded: frozenset[str]
     """Those of the protected files that only the caller's own rules protect."""
+    noted: frozenset[str]
+    """A change to one of these is named."""
+    repositories: tuple[Repository, ...]
+    watched: tuple[Watched, ...]
+    config_copies: tuple[ConfigCopy, ...]
+    hidden_credentials: tuple[str, ...]
+    """The project's files that are hidden because the network is on."""

@@ -18,6 +18,11 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
     return any(within(path, folder) for folder in folders)
 
 
+def relative(paths: Iterable[str], folder: str) -> list[str]:
+    """In order, and for those that lie in the folder, as seen from there."""
+    return sorted(os.path.relpath(path, folder) if within(path, folder) else path for path in paths)
+
+
 def upwards(path: str) -> Iterator[str]:
     """An absolute path, then each folder above it."""
     while path != "/":

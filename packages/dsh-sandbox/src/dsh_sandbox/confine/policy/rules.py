@@ -43,6 +43,7 @@ class Rule:
     path: str
     text: str = ""
     layers: tuple[str, ...] = ()
+    executable: bool = False
 
 
 class Rules:

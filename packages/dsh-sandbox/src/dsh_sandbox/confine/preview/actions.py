@@ -3,13 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from ...errors import Denied, SandboxError
 from ...settings import Settings
 from .. import run
 from ..backend import Streams
+from ..guard import Guard, review
 from ..policy import Overlay, Plan, make_plan, make_policy, protected_files
+from ..policy.paths import relative
 from ..request import Machine, Mode, Request, Scope
 from . import apply, changes
 from .changes import Change
@@ -39,8 +42,8 @@ def resume(preview: Preview, plan: Plan, streams: Streams) -> tuple[run.Outcome,
     overlay = Overlay(str(preview.folder), changes.replaced(preview))
     outcome = run.execute(plan.request, plan.machine, plan.settings, streams, overlay=overlay)
     made = changes.read(preview)
-    found = protected_files.find(protected_files.Search(overlay.upper))
-    protected = protected_files.stamps(found.protected | found.unlisted)
+    found = protected_files.find(protected_files.Search((overlay.upper,)))
+    protected = review.worth_a_look(found, {})
     written = {change.path for change in made if change.after}
     new = written.intersection(os.path.relpath(path, overlay.upper) for path in protected)
     return replace(outcome, new_protected=sorted(new)), made
@@ -64,16 +67,17 @@ def keep(
     # Before the look at the host, because the user may take minutes to answer.
     approve(made)
     policy = make_policy(Scope(workspace, Mode.WRITE), machine, settings)
-    before = protected_files.stamps(policy.protected)
     if conflicts := apply.conflicts(preview, made):
         raise _conflict(preview, conflicts)
     paths = {os.path.normpath(os.path.join(workspace, change.path)) for change in made}
     if not preview.record.applying and (barred := sorted(p for p in paths if not policy.files.can_write(p))):
         raise Denied(f"The preview changes {barred[0]}, which is now protected or hidden. Discard it.")
     before_writing(made)
-    apply.write(preview, made, interrupted)
+    # The guard must know that the commits which arrive are a command's.
+    with closing(Guard(machine)) as guard, guard.around(policy) as report:
+        apply.write(preview, made, interrupted)
     preview.remove()
-    return made, run.newly_protected(policy, {path: before[path] for path in before.keys() - paths})
+    return made, relative(report.to_review, workspace)
 
 
 def _conflict(preview: Preview, paths: Sequence[str]) -> SandboxError:

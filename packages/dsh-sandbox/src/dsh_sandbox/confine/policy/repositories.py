@@ -1,0 +1,197 @@
+"""The rules that let git work in a checkout whose protected files the host would execute.
+
+A protected file is kept in one of three ways. It is mounted read-only. Or, where git has to replace it, it
+is *watched*: writable, and checked after each command. Or, if it is git's configuration, the command gets a
+*copy*, from which the harmless settings are taken over.
+"""
+
+import os
+import shlex
+import shutil
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ..request import Machine
+from . import known_paths
+from .git import repository
+from .git.repository import Entry, Repository
+from .model import ConfigCopy, Watched
+from .paths import upwards, within, within_any
+from .protected_files import Found, files_in
+from .rules import Draft, Intent, Rule
+
+MAX_WATCHED_BYTES = 1 << 20
+_MAX_WATCHED_FILES = 200
+CONFIG_NAMES = ("config", "config.worktree")
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """What the guard knows of earlier commands. Only with it are files watched or copied."""
+
+    copies: str
+    """The host's folder for this sandbox's copies of git's configuration."""
+    made: frozenset[str] = frozenset()
+    """The git folders and checkouts that commands made, and so may remove."""
+    removed: frozenset[str] = frozenset()
+    """The protected files that git took away, and that must not come back with any content."""
+    held: Mapping[str, str] = field(default_factory=dict)
+    """The files that were put back, each with the blob that the index has instead."""
+
+
+def tracked(paths: Iterable[str], repositories: Sequence[Repository]) -> dict[str, Entry]:
+    """The files at or below these paths that git tracks."""
+    asked: dict[Repository, list[str]] = {}
+    for path in paths:
+        if "/.git/" not in f"{path}/" and (owner := repository.holding(path, repositories)):
+            asked.setdefault(owner, []).append(path)
+    return {path: entry for owner, its in asked.items() for path, entry in owner.tracked(its).items()}
+
+
+def protect(
+    files: Draft, found: Found, writable: Sequence[str], memory: Memory | None, project: str
+) -> tuple[tuple[Watched, ...], frozenset[str]]:
+    """Returns what is watched, and the tracked files that are read-only instead."""
+
+    def can_change(path: str) -> bool:
+        return files.can_write(path) and path not in writable
+
+    # Where .git is a symlink, the folder that it leads to is protected like any other repository.
+    linked = {path for path in found.protected if path.endswith("/.git") and os.path.isdir(path)}
+    paths = sorted(filter(can_change, set(map(os.path.realpath, found.protected - linked))))
+    present = list(filter(os.path.exists, paths))
+    index = tracked(present, found.repositories)
+    watched = _watched(present, index, found, memory, project) if memory else []
+    watched = [each for each in watched if can_change(each.path)]
+    opened = [each.path for each in watched]
+    locked = [
+        path for path in (*present, *filter(can_change, found.unlisted)) if not within_any(path, opened)
+    ]
+    for path in locked:
+        files.put(Intent.READ, path)
+    held = _mask_held(files, index, found, memory.held) if memory else []
+    return (
+        tuple(each for each in watched if each.path not in held),
+        frozenset(path for path in index if within_any(path, locked)),
+    )
+
+
+def _watched(
+    present: Sequence[str], index: Collection[str], found: Found, memory: Memory, project: str
+) -> list[Watched]:
+    own = {part for each in found.repositories if each.top == project for part in (each.folder, each.common)}
+    made = [path for path in memory.made - own if not within(project, path)]
+    watched: list[Watched] = []
+    for path in present:
+        its = frozenset(each for each in index if within(each, path))
+        covered = any(within(path, each.path) for each in watched)
+        if (its or _is_made(path, made, found)) and not covered and _is_small(path):
+            watched.append(Watched(path, _checkout_of(path, found), its))
+    # No mount can keep these from being made.
+    absent = {
+        f"{each.folder}/{name}" for each in found.repositories for name in ("commondir", "config.worktree")
+    }
+    absent |= {f"{each.common}/hooks" for each in found.repositories} | memory.removed
+    opened = [each.path for each in watched]
+    for path in sorted(absent):
+        if not os.path.lexists(path) and not within_any(path, opened):
+            watched.append(Watched(path, _checkout_of(path, found)))
+    return watched
+
+
+def _is_made(path: str, made: Collection[str], found: Found) -> bool:
+    """The innermost repository decides: the user may have put one of their own into a command's."""
+    places = {place for each in found.repositories for place in (each.folder, each.top)}
+    return next((folder for folder in upwards(path) if folder in places), None) in made
+
+
+def _checkout_of(path: str, found: Found) -> Repository | None:
+    in_git = path.endswith("/.git") or any(within(path, each.folder) for each in found.repositories)
+    return None if in_git else repository.holding(path, found.repositories)
+
+
+def _is_small(path: str) -> bool:
+    with suppress(OSError):
+        sizes = [os.lstat(each).st_size for each in files_in(path)]
+        return len(sizes) <= _MAX_WATCHED_FILES and max(sizes, default=0) <= MAX_WATCHED_BYTES
+    return False
+
+
+def _mask_held(files: Draft, index: Mapping[str, Entry], found: Found, held: Mapping[str, str]) -> list[str]:
+    """Git must not see that a file was put back, or the next `commit -a` would commit that."""
+    masked = []
+    for path in held.keys() & index.keys():
+        if index[path].object_id == held[path] and differs(path, index[path]):
+            show_committed(files, path, index[path], found.repositories)
+            masked.append(path)
+    return masked
+
+
+def differs(path: str, entry: Entry) -> bool:
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    try:
+        return not repository.is_blob(Path(path).read_bytes(), entry.object_id)
+    except OSError:
+        return True
+
+
+def show_committed(files: Draft, path: str, entry: Entry, repositories: Sequence[Repository]) -> None:
+    owner = repository.holding(path, repositories)
+    if owner and (content := owner.content(entry)) is not None:
+        intent = Intent.LINK if entry.mode == "120000" else Intent.FILE
+        files.add(Rule(intent, path, os.fsdecode(content), executable=entry.mode == "100755"))
+    else:
+        files.put(Intent.DENY if os.path.isfile(path) else Intent.HIDE, path)
+
+
+def pin(files: Draft, anchors: Iterable[str], writable: Sequence[str]) -> None:
+    """A folder with a rule of its own can't be renamed, and so keeps the mounts in it where they are."""
+    rules = [rule for rule in files if within_any(rule.path, writable)]
+    fixed = {folder for rule in rules if rule.intent is not Intent.SHOW for folder in upwards(rule.path)}
+    # Otherwise one command could move a secret's folder, and the next read it under its new name.
+    masked = [rule.path for rule in rules if rule.intent in (Intent.HIDE, Intent.FILE, Intent.DENY)]
+    for folder in fixed.intersection(anchors).union(*(upwards(os.path.dirname(path)) for path in masked)):
+        if files.can_write(folder) and folder not in writable:
+            files.put(Intent.WRITE, folder)
+
+
+def copy_configs(files: Draft, found: Found, memory: Memory) -> tuple[ConfigCopy, ...]:
+    """Git replaces its configuration by renaming, which a mount forbids. But it follows a symlink."""
+    paths = sorted(f"{each.folder}/{name}" for each in found.repositories for name in CONFIG_NAMES)
+    fixed = [
+        path for path in paths if files.rule(path).path == path and files.can_write(os.path.dirname(path))
+    ]
+    fixed = [path for path in fixed if files.rule(path).intent in (Intent.READ, Intent.FILE)]
+    copies = []
+    for number, path in enumerate(fixed):
+        link = f"{known_paths.OWN_FOLDER}/link-{number}"
+        files.put(Intent.CACHE, f"{known_paths.OWN_FOLDER}/config", memory.copies)
+        files.put(Intent.LINK, link, f"{known_paths.OWN_FOLDER}/config/{number}")
+        if files.rule(path).intent is Intent.FILE:
+            files.put(Intent.DENY, path)  # Nothing can be mounted on a file of ours.
+        copies.append(ConfigCopy(path, f"{memory.copies}/{number}", link))
+    return tuple(copies)
+
+
+def keep_git_whole(files: Draft, machine: Machine, top: str, workspace: str, fixed: Collection[str]) -> bool:
+    """Put a script in front of git, if it can't write all of its checkout. Returns whether that was so."""
+    names = sorted(os.path.relpath(path, top) for path in fixed if within(path, workspace))
+    git = (names or top != workspace) and shutil.which("git", path=machine.environ.get("PATH", os.defpath))
+    if not git:
+        return False
+    script = (
+        f"#!/bin/sh\ngit={shlex.quote(git)} top={shlex.quote(top)}\n"
+        f"inside={shlex.quote(os.path.relpath(workspace, top))}\n"
+        f"""in_fixed_files() {{ {'"$@" ' + shlex.join(names) if names else ":"}; }}\n{_whole_script()}"""
+    )
+    files.add(Rule(Intent.FILE, f"{known_paths.OWN_PROGRAMS}/git", script, executable=True))
+    return True
+
+
+@cache
+def _whole_script() -> str:
+    return (Path(__file__).parent / "git/whole.sh").read_text(encoding="utf-8")
