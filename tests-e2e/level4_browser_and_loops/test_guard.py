@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import HermesRunner, call
+from harness import HermesRunner, call, say
 from harness.installed import matches
 from harness.surfaces import gateway, terminal, tui
 
@@ -48,6 +48,18 @@ def test_identical_calls_all_run_and_are_nudged_ever_more_firmly(hermes_runner, 
     assert [(each["call"], each["rule"]) for each in timeline["reminders"]] == [
         (number, "identical") for number in (4, 6, 9, 16, 18, 21)
     ]
+    assert 0 < timeline["tokens_in_loops"] < timeline["tokens"]
+    assert run.output.count("[dsh-loopguard] The agent went on looping after a reminder: terminal") == 1
+
+
+def test_stop_after_refuses_the_repeat_and_no_other_call(hermes_runner, verifier):
+    hermes_runner.settings("dsh-loopguard", stop_after=4)
+    step = call("terminal", command="echo ran >> log; date +'took 0.%Ns'", timeout="30")
+    run = hermes_runner.chat("Spin.", [*[step] * 6, call("terminal", command="echo other")])
+    assert verifier.read("log") == "ran\n" * 4
+    assert all("tell the user what blocks you" in result.json["error"] for result in run.results[4:6])
+    assert run.results[6].json["output"] == "other"
+    assert "[dsh-loopguard] Refused a terminal call that was made 4 times" in run.output
 
 
 def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifier):
@@ -67,10 +79,10 @@ def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifi
             )
         ],
         "script": [call("execute_code", code=script)],
-        "undone": [do, undo, do],
+        "undone": [do, undo, do, undo, do],
         "rewritten": [
             call("read_file", path="b.txt"),
-            *(call("write_file", path="b.txt", content=text) for text in ("new\n", "old\n", "new\n")),
+            *(call("write_file", path="b.txt", content=text) for text in ("new\n", "old\n") * 2 + ("new\n",)),
         ],
         "polling": [call("terminal", command="echo x >> n; wc -l n")] * 3,
         "cycle": [call("terminal", command="echo ping"), call("terminal", command="date; echo pong")] * 3,
@@ -82,8 +94,8 @@ def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifi
     assert {name: nudged_at(each) for name, each in got.items()} == {
         "edit and test": [],
         "script": [],
-        "undone": [3],
-        "rewritten": [4],
+        "undone": [5],
+        "rewritten": [6],
         "polling": [3],
         "stubs": [3],
         "cycle": [6],
@@ -160,6 +172,11 @@ def test_conversations_and_subagents_in_a_gateway_count_apart(hermes_runner):
         assert nudged_at(chats.send("ann", "Once more.", [ECHO, ECHO]).results) == []
         assert "4 calls, 0 reminders" in chats.send("ann", "/loopguard").output
         assert "3 calls, 1 reminder." in chats.send("bob", "/loopguard").output
+        assert "is off for this conversation" in chats.send("bob", "/loopguard off").output
+        assert nudged_at(chats.send("bob", "Unwatched.", [ECHO] * 3).results) == []
+        assert "went on looping" in chats.send("ann", "Watched.", [ECHO] * 5).output
+        chats.send("bob", "/loopguard on")
+        assert nudged_at(chats.send("bob", "Watched again.", [ECHO] * 3).results) == [3]
 
         child = []
         look = [ECHO, ECHO, lambda request: child.append(request) or ECHO, lambda r: child.append(r) or ECHO]
@@ -173,6 +190,9 @@ def test_the_slash_command_in_the_cli(hermes_runner):
     with terminal(hermes_runner) as cli:
         cli.send("Echo three times.", [ECHO] * 3)
         assert "3 calls, 1 reminder." in cli.send("/loopguard", until="call 3 (identical)").output
+        # The user hears of a loop while the turn is still going on.
+        hold = lambda _: cli.wait_until(lambda: "went on looping" in cli.log()) and say("Seen.")  # noqa: E731
+        cli.send("Echo on.", [*[ECHO] * 5, hold], until="Seen.")
 
 
 def test_the_slash_command_in_the_tui(hermes_runner):

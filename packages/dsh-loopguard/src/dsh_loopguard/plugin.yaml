@@ -10,6 +10,7 @@ provides_hooks:
   - post_tool_call
   - pre_gateway_dispatch
   - pre_llm_call
+  - pre_tool_call
   - subagent_start
   - transform_llm_output
   - transform_tool_result
@@ -34,6 +35,10 @@ config_schema:
   disabled_rules:
     type: list
     description: Rules to turn off
+  stop_after:
+    type: int
+    default: 0
+    description: Refuse a call that has been made this many times with no progress. 0 is never
   loops:
     type: dict
     description: Automatic loops, with the keys auto, cron and max_attempts

@@ -50,6 +50,8 @@ class GuardSettings:
     disabled_rules: Annotated[
         tuple[Text, ...], Expect("a list of texts", before=_words, after=_known_rules)
     ] = ()
+    stop_after: Annotated[int, whole_number(0, 1_000_000)] = 0
+    """0 stands for never."""
 
 
 @dataclass(frozen=True, slots=True)

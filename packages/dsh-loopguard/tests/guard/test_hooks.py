@@ -35,6 +35,9 @@ class Hermes:
     def call(self, tool_name="t", *, offered=True, **changes):
         call = {"tool_name": tool_name, "args": {"a": 1}, "result": "{}", "session_id": "s", "task_id": "s"}
         call |= {"turn_id": "1", "tool_call_id": f"c{next(self.ids)}"} | changes
+        if refused := self.fire("pre_tool_call", **call):
+            self.fire("post_tool_call", **call | {"result": json.dumps({"error": refused["message"]})})
+            return refused
         if not (offered and self.transforms_first):
             self.fire("post_tool_call", **call)
         result = self.fire("transform_tool_result", **call) if offered else None
@@ -211,6 +214,65 @@ def test_the_slash_command_shows_this_conversation(hermes, monkeypatch):
     assert "25 calls, 10 reminders.\nThe last 8:" in hermes.commands["loopguard"]("")
     monkeypatch.setattr(conversation, "current_id", lambda: None)
     assert "cannot tell which conversation" in hermes.commands["loopguard"]("")
+
+
+def test_the_guard_is_switched_for_one_conversation(hermes, configure, monkeypatch):
+    configure(stop_after=4)
+    monkeypatch.setattr(conversation, "current_id", lambda: "s")
+    switch = hermes.commands["loopguard"]
+    hermes.nudged_at(2)
+    assert "is off for this conversation" in switch(" OFF ")
+    assert (hermes.nudged_at(9), hermes.nudged_at(3, session_id="other")) == ([], [3])
+    assert switch("").startswith("The loop guard is off")
+    assert "/loopguard off" in switch("of")
+    assert switch("on") == "The loop guard is on for this conversation."
+    assert hermes.nudged_at(3) == [3]
+
+
+def refused_at(hermes, calls):
+    steps = {"w": ("write_file", {"path": "a", "content": "x"})}
+    results = [
+        hermes.call(steps.get(n, (n,))[0], args=steps.get(n, (n, {}))[1], result=n * 200) for n in calls
+    ]
+    return [number for number, result in enumerate(results, 1) if isinstance(result, dict)]
+
+
+@pytest.mark.parametrize(
+    ("calls", "refused"),
+    [("aaaaaa", [5, 6]), ("aaaaaba", [5, 7]), ("ababababab", [9, 10]), ("aaaawaaaaa", [10]), ("wwwww", [5])],
+)
+def test_stop_after_refuses_only_a_call_that_makes_no_progress(hermes, configure, calls, refused):
+    assert refused_at(hermes, calls) == []
+    hermes.fire("on_session_end", session_id="s", task_id="s", turn_id="1")
+    configure(stop_after=4)
+    assert refused_at(hermes, calls) == refused
+
+
+def test_stop_after_lets_new_results_and_a_new_message_through(hermes, configure):
+    configure(stop_after=2)
+    assert not any(isinstance(hermes.call(result=word), dict) for word in "abgg")
+    assert "tell the user what blocks you" in hermes.call(result="g")["message"]
+    assert "Refused a t call" in hermes.fire("transform_llm_output", response_text="", session_id="s")
+    assert hermes.call(turn_id="2") is None
+
+
+def test_the_user_is_told_once_when_a_loop_outlasts_its_reminder(hermes):
+    def answer(session="s"):
+        return hermes.fire("transform_llm_output", response_text="Done.", session_id=session)
+
+    hermes.nudged_at(4)
+    assert answer() is None
+    hermes.nudged_at(5)
+    assert answer("other") is None
+    assert answer() == (
+        "Done.\n\n[dsh-loopguard] The agent went on looping after a reminder: t has been called 5 times in a "
+        "row with the same arguments."
+    )
+    hermes.nudged_at(9)
+    hermes.nudged_at(9, session_id="waits", args={"action": "poll"})
+    hermes.fire("pre_llm_call", turn_id="child", platform="subagent")
+    hermes.nudged_at(9, session_id="child", turn_id="child")
+    assert [answer(session) for session in ("s", "waits", "child")] == [None] * 3
 
 
 def test_memory_stops_growing(hermes, monkeypatch):

@@ -1,5 +1,8 @@
+import time
+
 import pytest
 
+from dsh_loopguard.guard.reminders import reminder
 from dsh_loopguard.guard.rules import RULES
 from dsh_loopguard.guard.turn import Level
 from dsh_loopguard.settings import read_settings
@@ -7,6 +10,13 @@ from dsh_loopguard.settings import read_settings
 from .steps import LONG, findings, patch, read, sh, tool, write
 
 WORDS = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"]
+NAMES = [first + second for first in "abcdef" for second in "uvwxyz"]
+SOURCE = [f"def function_{number}():" for number in range(2_000)]
+CLEAN = "On branch main\nnothing to commit, working tree clean"
+BANNER = (
+    "Picked up JAVA_TOOL_OPTIONS: -Dfile.encoding=UTF-8 -XX:+UseContainerSupport -XX:MaxRAMPercentage=75 "
+    "-Djava.awt.headless=true"
+)
 RED = sh("pytest", f"1 failed\n{LONG}", 1)
 DO, UNDO = patch("a.py", "x = 1", "x = 2"), patch("./a.py", "x = 2", "x = 1")
 UNCHANGED = tool("read_file", {"status": "unchanged", "dedup": True}, path="a")
@@ -16,6 +26,11 @@ BLOCKED = tool("read_file", {"error": "BLOCKED: 3 times", "already_read": 3}, pa
 def each(make):
     """The steps that `make` returns for ten different words."""
     return [step for number, word in enumerate(WORDS) for step in make(number, word)]
+
+
+def lines(offset, limit):
+    numbered = [f"{number + 1}|{SOURCE[number]}" for number in range(offset, offset + limit)]
+    return read("a.py", "\n".join(numbered), offset=offset + 1, limit=limit)
 
 
 def diff(old, new):
@@ -78,19 +93,83 @@ LOOPS = {
     "a timeout": ([sh("make", timeout=n) for n in (10, 60, 600)], "near_identical", 3),
     "a timeout in a command": ([sh(f"timeout {n} make") for n in (1, 2, 3)], "near_identical", 3),
     "old ground": ([read(word) for word in WORDS[:5] + WORDS[3::-1] + WORDS[4:5]], "nothing_new", 10),
-    "undone and redone": ([DO, RED, UNDO, RED, DO], "undone_edit", 5),
-    "with much between": ([DO, UNDO, *(write(f"{n}.py", "x") for n in range(200)), DO], "undone_edit", 203),
-    "whole files": ([write("a", text) for text in "xyxy"], "undone_edit", 4),
-    "a file that was read first": (
-        [read("a", "1|x|1\n2|z"), write("a", "y"), write("a", "x|1\nz\n"), write("a", "y")],
+    "undone twice": ([DO, RED, UNDO, DO, UNDO, DO], "undone_edit", 6),
+    "with much between": (
+        [DO, UNDO, DO, UNDO, *(write(f"{n}.py", "x") for n in range(200)), DO],
         "undone_edit",
-        4,
+        205,
     ),
-    "diffs": ([diff("x", "y"), diff("y", "x"), diff("x", "y")], "undone_edit", 3),
-    "MCP edits": ([mcp_edit("x", "y"), mcp_edit("y", "x"), mcp_edit("x", "y")], "undone_edit", 3),
-    "sed": ([sh(f"sed -i 's/{change}/' a") for change in ("x/y", "y/x", "x/y")], "undone_edit", 3),
-    "echo": ([sh(f"echo {text} > a") for text in "xyxy"], "undone_edit", 4),
-    "heredocs": ([sh(f"cat > a <<'END'\n{text}\nEND") for text in "xyxy"], "undone_edit", 4),
+    "whole files": ([write("a", text) for text in "xyxyxy"], "undone_edit", 6),
+    "a file that was read first": (
+        [read("a", "1|x|1\n2|z"), *[write("a", "y"), write("a", "x|1\nz\n")] * 2, write("a", "y")],
+        "undone_edit",
+        6,
+    ),
+    "diffs": ([diff("x", "y"), diff("y", "x")] * 3, "undone_edit", 5),
+    "MCP edits": ([mcp_edit("x", "y"), mcp_edit("y", "x")] * 3, "undone_edit", 5),
+    "sed": ([sh(f"sed -i 's/{change}/' a") for change in ("x/y", "y/x") * 3], "undone_edit", 5),
+    "echo": ([sh(f"echo {text} > a") for text in "xyxyxy"], "undone_edit", 6),
+    "heredocs": ([sh(f"cat > a <<'END'\n{text}\nEND") for text in "xyxyxy"], "undone_edit", 6),
+    "a bisection": ([sh("git bisect good", f"Bisecting: {word} left") for word in WORDS], "stepping", 3),
+    "the next page": ([sh("./more.sh", f"page {n}\nitem {n}0\nitem {n}1") for n in range(3)], "stepping", 3),
+    "a counter in a path": ([sh(f"curl -s x.test -o /tmp/page{n}.html") for n in range(40)], "dry_spell", 12),
+    "a counter in a path, with a status": (
+        [sh(f"curl -sw '%{{http_code}}' x.test -o /tmp/page{n}.html", "200") for n in range(40)],
+        "dry_spell",
+        13,
+    ),
+    "a counter in a redirection": ([sh(f"curl x.test > page{n}.html") for n in range(40)], "dry_spell", 25),
+    "silent commands": ([sh(f": {name}") for name in NAMES], "dry_spell", 12),
+    "silent changes": ([sh(f"touch {name}") for name in NAMES], "dry_spell", 24),
+    "guessed names": ([sh(f"find . -name 'setup_{name}*'") for name in NAMES], "dry_spell", 8),
+    "guesses with a tool": (
+        [tool("search_files", {"total_count": 0}, pattern=name) for name in NAMES],
+        "dry_spell",
+        8,
+    ),
+    "guesses with a hit now and then": (
+        [sh(f"grep {name} src", name * (n % 7 == 6), int(n % 7 != 6)) for n, name in enumerate(NAMES)],
+        "dry_spell",
+        11,
+    ),
+    "shifting offsets": ([lines(0, 300), *(lines(n * 7, 40) for n in range(1, 20))], "dry_spell", 9),
+    "a widening grep": (
+        [sh(f"grep -A {n} def a.py", "\n".join(SOURCE[: n + 1])) for n in range(5, 25)],
+        "dry_spell",
+        9,
+    ),
+    "edits that never reach the error": (
+        [step for name in NAMES for step in (patch("a.py", "x", name), sh("t", "KeyError: 'id'", 1))],
+        "same_error",
+        16,
+    ),
+    "the same last error under changing output": (
+        [
+            step
+            for n, name in enumerate(NAMES)
+            for step in (patch("a.py", "x", name), sh("t | tail", f"{name}\na.c:{n}: error: no id\n1 failed"))
+        ],
+        "same_error",
+        24,
+    ),
+    "nothing to commit": (
+        [
+            step
+            for word in WORDS
+            for step in (
+                sh("git add -A"),
+                sh(f'git commit -m "Fix {word}"', CLEAN, 1),
+                sh("git status", CLEAN),
+            )
+        ],
+        "nothing_new",
+        8,
+    ),
+    "nothing to commit, in one command": (
+        [sh(f"git add -A; git commit -am 'Fix {word}'; git status", CLEAN + LONG) for word in WORDS],
+        "near_identical",
+        3,
+    ),
 }
 
 
@@ -122,6 +201,35 @@ GOOD_WORK = {
     "install and test": each(lambda _, word: [sh(f"pip install {word}", f"Got {word}"), RED]),
     "back to an earlier version": [write("a", text) for text in "xyx"],
     "one revert": [DO, RED, UNDO, RED],
+    "fix, revert to see the test fail, fix again": [
+        RED,
+        DO,
+        sh("pytest", "ok"),
+        UNDO,
+        RED,
+        DO,
+        sh("pytest", "ok"),
+    ],
+    "a new error after each edit": [
+        step
+        for name in NAMES
+        for step in (patch("a.py", "x", name), sh("t", f"KeyError: {name}\n1 failed", 1))
+    ],
+    "modules that print only a banner": each(
+        lambda _, w: [sh(f"cd /repo && mvn -q -pl {w} compile", BANNER)]
+    ),
+    "other banners": each(lambda _, word: [sh(f"./gradlew -q :{word}:build", f"OpenJDK warning: {LONG}")]),
+    "commits": [
+        step
+        for name in NAMES
+        for step in (patch("a.py", "x", name), sh("git add -A"), sh(f"git commit -qm '{name}'"))
+    ],
+    "many files from heredocs": [sh(f"cat > {name}.py <<END\n{name}\nEND") for name in NAMES],
+    "many items": [tool("mcp_issues_label", {"success": True}, id=number) for number in range(40)],
+    "pages that overlap": [lines(number * 40, 50) for number in range(30)],
+    "records of one form": [
+        sh(f"get {n}", f"{LONG}kind: a\nsize: b\nstate: c\nid: {n}\nend") for n in range(30)
+    ],
     "one replacement in many files": each(lambda _, word: [patch(word, "x", "y"), patch(word, "y", "z")]),
     "paging": each(lambda number, word: [read("a", f"{word} {LONG}", offset=number * 100)]),
     "paging through numbers": each(lambda n, _: [sh(f"sed -n {n}p a.csv", f"{n * 7},{n * 9}\n" * 3000)]),
@@ -130,13 +238,13 @@ GOOD_WORK = {
     "one count for each file": each(lambda _, word: [sh(f"wc -l < {word}.py", "1")]),
     "ok for each item": each(lambda number, _: [tool("mcp_issues_label", {"success": True}, id=number)]),
     "ok for each write": each(lambda _, word: [write(word, "same")]),
-    "searches": each(lambda _, word: [tool("search_files", {"total_count": 0}, pattern=word, path=".")]),
-    "numbered searches": each(lambda number, _: [tool("mcp_find", "[]", query=f"topic {number}")]),
-    "web searches": each(lambda _, word: [tool("web_search", {"data": {"web": []}}, query=word)]),
-    "searches that call it an error": each(lambda _, w: [tool("find", {"error": "No results"}, query=w)]),
-    "greps": each(lambda _, word: [sh(f"grep -r {word} src/", exit_code=1)]),
-    "piped greps": each(lambda _, word: [sh(f"grep -rn '{word}' src/ | head")]),
-    "finds": each(lambda _, word: [sh(f"find . -name {word}")]),
+    "searches": each(lambda _, word: [tool("search_files", {"total_count": 0}, pattern=word, path=".")])[:7],
+    "numbered searches": each(lambda number, _: [tool("mcp_find", "[]", query=f"topic {number}")])[:7],
+    "web searches": each(lambda _, word: [tool("web_search", {"data": {"web": []}}, query=word)])[:7],
+    "searches that call it an error": each(lambda _, w: [tool("find", {"error": "No results"}, query=w)])[:7],
+    "greps": each(lambda _, word: [sh(f"grep -r {word} src/", exit_code=1)])[:7],
+    "piped greps": each(lambda _, word: [sh(f"grep -rn '{word}' src/ | head")])[:7],
+    "finds": each(lambda _, word: [sh(f"find . -name {word}")])[:7],
     "polling that advances": each(lambda number, _: [sh("sleep 5"), sh("status", f"{number}0%")]),
     "polling that fails until ready": each(lambda n, _: [sh("a", f"{n} up", 3), sh("b", f"{n} on", 3)]),
     "browsing back and forth": each(
@@ -175,3 +283,25 @@ def test_the_settings_name_every_rule():
     assert read_settings(
         {"plugins": {"entries": {"dsh-loopguard": {"settings": {"disabled_rules": list(RULES)}}}}}, {}
     ).guard.disabled_rules == tuple(RULES)
+
+
+@pytest.mark.parametrize("start", ["touch x; echo", "sed -i 's/", "cat >", "git commit -a", "grep", "cd a;"])
+@pytest.mark.parametrize("filler", [" ", "/", " -a", "\n", "a", "1"])
+def test_no_command_or_result_makes_a_pattern_run_away(start, filler):
+    began = time.process_time()
+    for length in (600, 1_900, 19_000):
+        findings(
+            [
+                sh(start + filler * length, start + filler * length, 1),
+                sh(f"touch x; {start}{filler * length}"),
+            ]
+        )
+    assert (
+        time.process_time() - began < 1
+    )  # It takes milliseconds; a pattern that backtracks takes many seconds.
+
+
+def test_a_call_that_brings_new_data_is_not_told_to_wait():
+    found = findings(LOOPS["a bisection"][0])
+    assert list(found) == [3, 5, 8]
+    assert not any("wait" in reminder(finding, "terminal", "{}", 0) for finding in found.values())

@@ -65,8 +65,8 @@ _CHANGES_STATE = re.compile(
     r"|\s(?:install|uninstall|upgrade|restart|migrate|--fix|--write|-delete|-X\s*(?:POST|PUT|PATCH|DELETE))\b"
 )
 _LEADING_CD = re.compile(r"\s*(?:(?:cd|export|source)\s[^;&\n]*(?:&&|;|\n)\s*)+")
-_SED = re.compile(r"sed\s+-i\s+(['\"])s([/|#])([^\n]*?)\2([^\n]*?)\2g?\1\s+([^\s;&|]+)")
-_ECHO = re.compile(r"(?:echo|printf)\s+([^\n>;&|]+?)\s*>\s*(?!/dev/)([^\s;&|>]+)")
+_SED = re.compile(r"sed\s+-i\s+(['\"])s([/|#])((?:\\.|(?!\2).)*+)\2((?:\\.|(?!\2).)*+)\2g?\1\s+([^\s;&|]+)")
+_ECHO = re.compile(r"(?:echo|printf)\s++([^\n>;&|]++)>\s*+(?!/dev/)([^\s;&|>]+)")
 _HEREDOC = re.compile(r"cat\s+(?:>\s*([^\s>]+)\s+)?<<-?\s*['\"]?(\w+)['\"]?(?:\s*>\s*([^\s>]+))?\n")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* Update File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 

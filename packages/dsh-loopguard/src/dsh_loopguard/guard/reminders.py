@@ -19,6 +19,11 @@ _WORDINGS = {
         "If the work is still under way, wait longer between checks.",
         "It takes fewer calls to wait longer between checks.",
     ),
+    "stepping": Wording(
+        "{tool} has been called {count} times in a row with the same arguments, and its result has changed.",
+        "If each call is a step forward, go on; a script could take many steps in one call.",
+        "That is no loop as long as each result brings the task nearer its end.",
+    ),
     **RULES,
 }
 _ADVICE = {
@@ -32,6 +37,12 @@ _POLLING_ADVICE = {
     Level.FIRM: "{evidence} Each check costs a step. {step} Double the wait each time.",
     Level.FINAL: "{evidence} {step} If it is not going to finish, stop and tell the user what blocks you.",
 }
+_STEPPING_ADVICE = {
+    Level.GENTLE: "{evidence} {step}",
+    Level.FIRM: "{evidence} Check that the end is coming nearer. {step}",
+    Level.FINAL: "{evidence} {step} If there is no end to it, stop and tell the user what blocks you.",
+}
+_OWN_ADVICE = {"polling": _POLLING_ADVICE, "stepping": _STEPPING_ADVICE}
 _FACTS = {
     Level.GENTLE: "{evidence} {fact}",
     Level.FIRM: "{evidence} This has gone on since an earlier note. {fact}",
@@ -55,10 +66,18 @@ def evidence_of(finding: Finding, tool: str) -> str:
     )
 
 
+def refusal(tool: str, count: int) -> str:
+    return (
+        f"The loop guard did not run this {tool[:_TOOL_CHARS]} call: it has been made {count} times with no "
+        "progress (the user's setting stop_after). Stop and tell the user what blocks you, or make a "
+        "different call."
+    )
+
+
 def reminder(finding: Finding, tool: str, arguments: str, preview_chars: int, *, warned: bool = False) -> str:
     """`arguments` is the call's masked JSON, of which the start is quoted. `warned` is Hermes' doing."""
     wording = _WORDINGS[finding.rule]
-    templates = _FACTS if is_untrusted(tool) else _POLLING_ADVICE if finding.rule == "polling" else _ADVICE
+    templates = _FACTS if is_untrusted(tool) else _OWN_ADVICE.get(finding.rule, _ADVICE)
     text = (_AFTER_A_WARNING if warned else templates)[finding.level].format(
         evidence=evidence_of(finding, tool), step=wording.step, fact=wording.fact
     )

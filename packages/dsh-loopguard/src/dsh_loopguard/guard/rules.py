@@ -6,9 +6,9 @@ that function and give it a row in RULES.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
-from .calls import Call
+from .calls import Call, Gain
 from .edits import Edit, Effect
 from .results import Kind
 
@@ -21,6 +21,11 @@ _SAME_RESULTS = 4
 _LONG_STREAK = 5
 _LONGEST_CYCLE = WINDOW // _REPEATS
 _STALE_CALLS = 5
+_SAME_ERRORS = 8
+_SIMILAR_ERRORS = 12
+# Eight calls that bring nothing are a dry spell. It takes more of those that may be quiet work.
+_DRY_SPELL = 24
+_DRYNESS = {Gain.NOTHING: 3, Gain.SILENCE: 2, Gain.QUIET_CHANGE: 1, Gain.NEW: -6}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +56,14 @@ class Rule(Wording):
 
 
 def undone_edit(history: History) -> Evidence | None:
-    """An edit that was made before, and taken back since."""
+    """An edit that has been taken back twice. Once is how a careful agent sees its test fail."""
     last = history.calls[-1]
     if last.effect is Effect.NONE:
         return None
     for edit in last.edits:
-        if (count := _times_made(edit, history.edits)) > 1 and not _only_this_batch(edit, history.calls):
+        if (count := _times_made(edit, history.edits)) >= _REPEATS and not _only_this_batch(
+            edit, history.calls
+        ):
             return Evidence(count)
     return None
 
@@ -115,7 +122,7 @@ def revisit(history: History) -> Evidence | None:
         return None  # A cycle, which has its own rule.
     between = range(len(calls) - gap, len(calls) - 1)
     if last.kind in (Kind.ACK, Kind.SILENT) and any(
-        calls[index].kind is not Kind.FAILURE and _is_new(calls, index) for index in between
+        calls[index].kind is not Kind.FAILURE and not calls[index].repeats_result for index in between
     ):
         return None  # A pause or a step back between useful calls.
     return _enough(matches)
@@ -156,12 +163,46 @@ def nothing_new(history: History) -> Evidence | None:
         call = calls[index]
         if call.effect is Effect.EDIT:
             break
-        if not _is_new(calls, index):
+        if call.repeats_result:
             stale.append(call)
             span = back
         elif call.progress or not stale:
             break
     return Evidence(len(stale), span) if _enough(stale, _STALE_CALLS) else None
+
+
+def dry_spell(history: History) -> Evidence | None:
+    """A long stretch of calls that may all differ, and show next to nothing new."""
+    dryness, dry, span = 0.0, 0, 0
+    for _, group in groupby(reversed(history.calls), key=lambda call: call.batch):
+        batch = list(group)
+        if any(call.gain is Gain.NEW and call.effect is Effect.EDIT for call in batch):
+            break
+        dryness += sum(_DRYNESS[call.gain] for call in batch) / len(batch)
+        dry += sum(call.gain is not Gain.NEW for call in batch)
+        span += len(batch)
+        if dryness >= _DRY_SPELL:
+            return Evidence(dry, span)
+        if dryness < 0:
+            break
+    return None
+
+
+def same_error(history: History) -> Evidence | None:
+    """An error that outlasts many attempts, whatever is changed between them."""
+    last = history.calls[-1]
+    if last.error is None and last.kind is not Kind.FAILURE:
+        return None
+    matches = []
+    for call in reversed(history.calls):
+        if call.result == last.result or (last.error is not None and call.error == last.error):
+            matches.append(call)
+        elif call.gist == last.gist:
+            break
+    # A bare "1 failed" may hide a different error each time, and output that changes around the error
+    # may be debugging that is getting somewhere. Both take longer to judge.
+    unchanged = [call for call in matches if call.result == last.result and call.error is not None]
+    return _enough(unchanged, _SAME_ERRORS) or _enough(matches, _SIMILAR_ERRORS)
 
 
 RULES: Mapping[str, Rule] = {
@@ -208,13 +249,26 @@ RULES: Mapping[str, Rule] = {
         "Only a call that has not been tried can add anything.",
         find=nothing_new,
     ),
+    "same_error": Rule(
+        "{count} recent calls, ending with {tool}, have ended in the same error.",
+        "Your changes do not reach its cause: find out where it arises before you change more.",
+        "The changes so far have not reached its cause.",
+        find=same_error,
+    ),
+    "dry_spell": Rule(
+        "{count} of the last {span} calls, ending with {tool}, showed nothing, or nothing new.",
+        "Check that these calls do what you think, then use what you have or change the method.",
+        "More calls of this kind are unlikely to add anything.",
+        find=dry_spell,
+    ),
 }
 """By the name that settings and reports use. The first with evidence wins: put specific ones first."""
 
 
 def first_evidence(history: History, disabled: Sequence[str]) -> tuple[str, Evidence] | None:
     *earlier, last = history.calls
-    unremarkable = last.kind is not Kind.FAILURE and last.effect is Effect.NONE
+    failed = last.kind is Kind.FAILURE or last.error is not None
+    unremarkable = last.gain is Gain.NEW and last.effect is Effect.NONE and not failed
     if unremarkable and last.result not in [call.result for call in earlier]:
         return None  # The usual case, and no rule objects to a new result.
     for name, rule in RULES.items():
@@ -225,16 +279,6 @@ def first_evidence(history: History, disabled: Sequence[str]) -> tuple[str, Evid
 
 def _same(one: Call, other: Call) -> bool:
     return one.result == other.result and one.gist == other.gist
-
-
-def _is_new(calls: Sequence[Call], index: int) -> bool:
-    call = calls[index]
-    twins = [other for other in calls[:index] if other.result == call.result and other.batch != call.batch]
-    if call.kind in (Kind.CONTENT, Kind.FAILURE):
-        return not twins
-    if call.kind in (Kind.BRIEF, Kind.SILENT):
-        return all(twin.subject != call.subject for twin in twins)
-    return all(twin.gist != call.gist for twin in twins)
 
 
 def _echoing(calls: Sequence[Call], distance: int) -> int:

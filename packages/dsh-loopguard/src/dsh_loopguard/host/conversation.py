@@ -101,13 +101,6 @@ def interactive_cli(ctx: Any) -> Any:
     return getattr(getattr(ctx, "_manager", None), "_cli_ref", None)
 
 
-def show_after_stream(ctx: Any, text: str) -> None:
-    """The CLI does not show what a hook adds to an answer that it has streamed."""
-    cli = interactive_cli(ctx)
-    if getattr(cli, "_stream_started", False) and getattr(cli, "_stream_box_opened", False):
-        cli._stream_delta(f"\n\n{text}")
-
-
 @contextmanager
 def in_profile(home: Path | None) -> Iterator[None]:
     """Act in the profile with this home, if one is given."""

@@ -106,6 +106,21 @@ def stored_calls(prefix: str, last: int) -> Iterator[tuple[str, list[StoredCall]
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"Cannot read Hermes' store {path}: {error}.") from None
 
 
+def tokens_used(session_id: str, *, with_children: bool = False) -> int | None:
+    """Input, cached and output tokens, or None if none were recorded. Children are subagents and the like."""
+    query = (
+        "WITH RECURSIVE family(id) AS (VALUES (?) UNION SELECT sessions.id FROM sessions, family "
+        "WHERE parent_session_id = family.id AND ?) "
+        "SELECT total(input_tokens) + total(output_tokens) + total(cache_read_tokens) "
+        "+ total(cache_write_tokens) FROM sessions WHERE id IN family"
+    )
+    try:
+        rows = _query(hermes.home() / "state.db", query, session_id, with_children)
+    except sqlite3.Error:
+        return None
+    return int(rows[0][0]) or None if rows else None
+
+
 def _calls_in(path: Path, session_id: str) -> Iterator[StoredCall]:
     query = (
         "SELECT id, role, content, tool_call_id, tool_calls FROM messages WHERE session_id = ? ORDER BY id"

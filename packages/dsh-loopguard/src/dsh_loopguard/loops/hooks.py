@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..host import conversation, delegation
+from ..host import delegation, notices
 from ..settings import current_settings
 from . import NODE_BRIEF
 
@@ -25,7 +25,7 @@ def register(ctx: Any) -> None:
     ctx.register_hook("pre_llm_call", hooks.begin_turn)
     ctx.register_middleware("llm_execution", hooks.call_model)
     ctx.register_middleware("tool_execution", hooks.call_tool)
-    ctx.register_hook("transform_llm_output", hooks.add_note)
+    notices.add_to_answers(ctx, hooks.take_note)
     ctx.register_hook("on_session_end", hooks.end_turn)
 
 
@@ -71,14 +71,9 @@ class _Hooks:
             return json.dumps({"error": _AT_THE_LIMIT}) if delegation.hit_one_shot_limit(result) else result
         return next_call(args)
 
-    def add_note(self, response_text: str = "", session_id: str = "", **_: Any) -> str | None:
-        gated = next((each for each in list(self._turns.values()) if each.session == session_id), None)
-        if gated is None:
-            return None
-        if conversation.in_background_review() or not (note := gated.take_note()):
-            return None
-        conversation.show_after_stream(self._ctx, note)
-        return f"{response_text}\n\n{note}"
+    def take_note(self, session: str) -> str:
+        gated = next((each for each in list(self._turns.values()) if each.session == session), None)
+        return gated.take_note() if gated else ""
 
     def end_turn(self, turn_id: str = "", **_: Any) -> None:
         if gated := self._turns.pop(turn_id, None):

@@ -1,0 +1,67 @@
+"""Tell the user something, and tell the script that started Hermes."""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .conversation import in_background_review, interactive_cli
+
+Source = Callable[[str], str]
+"""Takes a conversation's id, and gives up what is to be added to its answer."""
+
+_context: Any = None
+_sources: list[Source] = []
+
+
+def add_to_answers(ctx: Any, source: Source) -> None:
+    """Hermes uses only the first hook that changes an answer, so our features share one."""
+    global _context, _sources
+    if _context is not ctx:
+        _context, _sources = ctx, []
+        ctx.register_hook("transform_llm_output", _hook_for(ctx, _sources))
+    _sources.append(source)
+
+
+def _hook_for(ctx: Any, sources: list[Source]) -> Callable[..., str | None]:
+    def add_notes(response_text: str = "", session_id: str = "", **_: Any) -> str | None:
+        if in_background_review() or not (notes := [note for each in sources if (note := each(session_id))]):
+            return None
+        text, cli = "\n".join(notes), interactive_cli(ctx)
+        # The CLI does not show what a hook adds to an answer that it has streamed.
+        if getattr(cli, "_stream_started", False) and getattr(cli, "_stream_box_opened", False):
+            cli._stream_delta(f"\n\n{text}")
+        return f"{response_text}\n\n{text}"
+
+    return add_notes
+
+
+def show_at_once(ctx: Any, conversation: str, text: str) -> bool:
+    """False unless this conversation is on the screen of the interactive CLI."""
+    cli = interactive_cli(ctx)
+    if not (getattr(cli, "_app", None) and cli.session_id == conversation):
+        return False
+    print(text, flush=True)
+    return True
+
+
+def fail_single_query(ctx: Any, platform: object, exit_code: int) -> None:
+    """Under `hermes chat -q`, end the process with this code. Hermes gives a plugin no say in its own."""
+    if platform == "cli" and not getattr(interactive_cli(ctx), "_app", None) and _is_hermes_command():
+        atexit.register(_exit_after_the_others, exit_code)
+
+
+def _is_hermes_command() -> bool:
+    """A program that embeds Hermes' agent keeps its own exit code."""
+    return any(word.startswith(("-q", "--query", "-Qq")) for word in sys.argv[1:]) and "chat" in sys.argv
+
+
+def _exit_after_the_others(exit_code: int) -> None:
+    atexit.unregister(_exit_after_the_others)
+    atexit._run_exitfuncs()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(exit_code)
