@@ -10,7 +10,16 @@ from ..deadline import Deadline
 
 _POLL_SECONDS = 0.05
 # The others, such as the GIT_DIR that a hook inherits, could lead git to another checkout.
-_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_", "DEVELOPER_DIR", "SUDO_UID")
+_VARIABLES = (
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "DEVELOPER_DIR",
+    "SUDO_UID",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +38,11 @@ def git_files(folder: str, checkout: str, skipped: Iterable[str], deadline: Dead
     """For a folder of the checkout, less what is untracked and named in `skipped`. None if git fails."""
     if not os.path.lexists(f"{checkout}/.git"):
         return None
-    env = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
-    env |= {"GIT_CEILING_DIRECTORIES": os.path.dirname(checkout), "GIT_NO_LAZY_FETCH": "1"}
+    env = {
+        **{name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(checkout),
+        "GIT_NO_LAZY_FETCH": "1",
+    }
     others = ["ls-files", "-z", "--others", "--exclude-standard", *(f"-x{name}" for name in skipped)]
     commands = (
         [*others, "--cached"],
