@@ -172,6 +172,21 @@ def test_what_only_a_newer_hermes_has(hermes_runner, verifier):
     assert (doctor.exit_code, "FAIL  isolation" in doctor.output) == (1, True)
 
 
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"terminal": {"backend": "docker"}}, "The terminal backend is docker"),
+        ({"agent": {"disabled_toolsets": '["terminal", "file"]'}}, "agent.disabled_toolsets removes"),
+    ],
+)
+@pytest.mark.slow
+def test_doctor_fails_where_every_call_is_refused(hermes_runner, config, cause):
+    hermes_runner.configure(**config)
+    for plugin in ("dsh-sandbox", "dsh-lsp"):
+        doctor = hermes_runner.command(plugin, "doctor")
+        assert (doctor.exit_code, f"FAIL  access: {cause}" in doctor.output) == (1, True)
+
+
 def test_an_editor_is_told_of_its_limit_and_doctor_names_what_hermes_lacks(hermes_runner, verifier):
     hermes_runner.settings("dsh-sandbox", enforce=True)
     hermes_runner.play("from the editor", [call("terminal", command="touch made")])

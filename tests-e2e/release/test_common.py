@@ -121,6 +121,12 @@ GOOD = ENTRY + "      settings:\n        hide: [~/a]\n"
         ),
         (GOOD.replace("hide", "hidden-paths"), ("hide", "Did you mean hide?")),
         (GOOD + "        colour: red\n        platforms: {hide: x}\n", None),
+        (GOOD.replace("hide", "denyRead"), ("hide", "denyRead has no effect. Did you mean hide?")),
+        (GOOD.replace("dsh-sandbox", "dsh-lsp"), ("hide", "at plugins.entries.dsh-lsp.settings")),
+        (GOOD.replace("dsh-sandbox", "dsh-lsp").replace("hide", "platforms"), None),
+        (GOOD.replace("dsh-sandbox", "weather"), None),
+        (GOOD + "        allowed_domains:\n        # - example.com\n", ("allowed_domains", "has no value")),
+        (GOOD + "        allowed_domains: null\n        enforce:\n", None),
         (GOOD + "mcp_servers:\n  sandbox: {platforms: [linux]}\n", None),
         ("enforce: true\n", ("enforce", "at the top level")),
         ("plugins.entries.dsh-sandbox.settings.hide: x\n", ("hide", "a line of its own")),
@@ -137,7 +143,7 @@ GOOD = ENTRY + "      settings:\n        hide: [~/a]\n"
 def test_slips_in_the_config_file(load, tmp_path, text, expected):
     file = tmp_path / "config.yaml"
     file.write_bytes(text if isinstance(text, bytes) else text.encode())
-    names = ("hide", "enforce", "platforms")
+    names = ("allowed_domains", "hide", "enforce", "platforms")
     slips = load("_common.slips").find_slips(file, "dsh-sandbox", names, ["remote_hosts"])
     assert [(slip.key, expected[1] in slip.message) for slip in slips] == (
         [(expected[0], True)] if expected else []

@@ -3,6 +3,7 @@
 The loaded configuration can't show these, so this reads the file's own structure.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -17,6 +18,16 @@ _LIKE_OUR_NAME = 0.75
 # Hermes has top-level keys with these names, so they are no slip there.
 _HERMES_OWN = ("platforms", "loops", "timeout")
 _PROJECT = "dsh-tools"
+_PLUGINS = frozenset({"dsh_lsp", "dsh_sandbox", "dsh_loopguard"})
+_IN_SEVERAL_PLUGINS = ("platforms", "allow_host")
+# With every item commented out, such a list is no list, which allows everything.
+_OPEN_WHEN_BLANK = ("allowed_domains", "writable_roots")
+# What the words of other sandboxes' settings are called here.
+_SYNONYMS = {
+    **dict.fromkeys(("deny", "denied", "secret", "secrets", "mask"), "hide"),
+    **dict.fromkeys(("network", "offline", "internet"), "allow_network"),
+    **dict.fromkeys(("domains", "hosts", "allowlist"), "allowed_domains"),
+}
 # A second `plugins:` block, pasted for its settings, makes Hermes 0.19 load no plugin at all.
 _ENABLED = ("plugins", "enabled")
 
@@ -27,6 +38,7 @@ class _Key(NamedTuple):
     overridden: bool
     """It lies under a key that the same mapping has again further down, and YAML keeps only the last."""
     dotted: bool = False
+    blank: bool = False
 
 
 def find_slips(
@@ -82,6 +94,7 @@ def _keys(node: Any, above: _Key) -> Iterator[_Key]:
             name.start_mark.line + 1,
             above.overridden or last[str(name.value)] is not name,
             above.dotted or len(parts) > 1,
+            value.value == "" and value.tag.endswith("null"),
         )
         if name.value != "<<":
             yield key
@@ -104,6 +117,8 @@ def _slip(key: _Key, plugin: str, names: tuple[str, ...], sections: tuple[str, .
     if in_settings and not key.dotted:
         first, *below = key.path[len(home) :]
         if first in names:
+            if key.blank and not below and first in _OPEN_WHEN_BLANK:
+                return Problem(first, f"{first} has no value. Write [] to allow none, or null for no limit.")
             return None
         if not below:
             return _renamed(name, names)
@@ -120,8 +135,10 @@ def _renamed(name: str, names: tuple[str, ...]) -> Problem | None:
     """Such as `hide_paths`, which is too far from `hide` for the check of the values to suggest it."""
     if did_you_mean(name, names):
         return None
-    words, single = _spelt_as_ours(name).split("_"), [each for each in names if "_" not in each]
-    meant = next(filter(None, (did_you_mean(word, single) for word in words)), None)
+    words = _spelt_as_ours(re.sub("(?<=[a-z])(?=[A-Z])", "_", name)).split("_")
+    single = [each for each in names if "_" not in each]
+    guesses = [*(did_you_mean(word, single) for word in words), *map(_SYNONYMS.get, words)]
+    meant = next((guess for guess in guesses if guess in names), None)
     return Problem(meant, f"{name} has no effect. Did you mean {meant}?") if meant else None
 
 
@@ -136,8 +153,9 @@ def _setting_meant(path: tuple[str, ...], plugin: str, names: tuple[str, ...]) -
         return _nearly(name, names) if ours or above[-1:] == [_spelt_as_ours(plugin)] else None
     if not above:
         return None if name in _HERMES_OWN else name
-    # Under another plugin's name it is that plugin's business.
-    nameless = set(above) <= {"plugins", "entries", "settings", "_", _spelt_as_ours(_PROJECT)}
+    # Under the name of a plugin that may have such a setting, it is that plugin's business.
+    siblings = () if name in _IN_SEVERAL_PLUGINS else _PLUGINS
+    nameless = set(above) <= {"plugins", "entries", "settings", "_", _spelt_as_ours(_PROJECT), *siblings}
     return name if nameless or any(_resembles(each, plugin) for each in above) else None
 
 

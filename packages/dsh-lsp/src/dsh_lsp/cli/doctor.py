@@ -18,7 +18,7 @@ from ..errors import LspError
 from ..host import access, hermes, rules
 from ..host.need import UnmetNeed
 from ..navigator import navigate
-from ..settings import PLUGIN
+from ..settings import PLUGIN, WHERE
 
 _INSTALL = "Run tools/install in a checkout of dsh-tools"
 _LIBRARIES = {
@@ -30,8 +30,11 @@ _LIBRARIES = {
 def checks() -> Iterator[Check]:
     try:
         yield from hermes.checks(PLUGIN)
-        yield from access.checks()
         caller = rules.person_caller()
+        chosen = caller.settings
+        yield from access.checks(
+            "file", platforms=chosen.platforms, allow_host=chosen.allow_host, where=WHERE
+        )
     except UnmetNeed:
         return  # The first check has named it, and without the profile nothing more can be tried.
     yield settings_check(caller.settings.problems)

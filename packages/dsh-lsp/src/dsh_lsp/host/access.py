@@ -73,12 +73,22 @@ def refusal(
     return None
 
 
-def checks() -> Iterator["Check"]:
+def checks(toolset: str, *, platforms: Collection[str], allow_host: bool, where: str) -> Iterator["Check"]:
     """For `doctor`: a setting of Hermes' under which every call would be refused."""
     from .._common.doctor import Check
 
-    if hermes.is_installed() and (mode := needs.ISOLATION_MODE.find()) and mode(hermes.config()) == "host":
+    if not hermes.is_installed():
+        return
+    if (mode := needs.ISOLATION_MODE.find()) and mode(hermes.config()) == "host":
         yield Check("isolation", False, f"{_ISOLATED} So every call is refused.", _END_ISOLATION)
+    if not platforms and _is_disabled(toolset):
+        cause = f"agent.disabled_toolsets removes the {toolset} toolset, so every call is refused."
+        yield Check("access", False, cause, f"Name the platforms that may use it in {where}.platforms.")
+    # Hermes 0.19 reads this into its environment only when a chat starts.
+    backend = str((hermes.config().get("terminal") or {}).get("backend") or "local").strip().lower()
+    if not allow_host and backend != "local":
+        cause = f"The terminal backend is {backend}, so every call on this machine is refused."
+        yield Check("access", False, cause, f"hermes config set {where}.allow_host true")
 
 
 def terminal_backend(task_id: str) -> str:

@@ -5,6 +5,7 @@ The calls go through these rows, and `doctor` tries each of them.
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .need import Need
@@ -105,6 +106,19 @@ CHECKPOINTS = Need(
     "checkpoints for /rollback",
     ("tools.checkpoint_manager:CheckpointManager",),
     lambda kind: kind().get_working_dir_for_path("/") and kind().ensure_checkpoint("/", "probe") is False,
+)
+AGENTS_CHECKPOINTS, AGENTS_WRITES = "_checkpoint_mgr", "_turn_file_mutation_paths"
+SETS_CHECKPOINTS = Need(
+    "finding the calling agent's checkpoints",
+    ("agent.agent_init:__file__",),
+    lambda source: f".{AGENTS_CHECKPOINTS} = " in Path(source).read_text(encoding="utf-8"),
+    fallback=_NO_CHECKPOINT,
+)
+SETS_WRITES = Need(
+    "adding our writes to those of the turn",
+    ("agent.turn_context:__file__",),
+    lambda source: f".{AGENTS_WRITES} = " in Path(source).read_text(encoding="utf-8"),
+    fallback="our writes alone do not make Hermes ask for verification",
 )
 MARK_UNVERIFIED = Need(
     "telling Hermes that earlier tests are out of date",

@@ -36,12 +36,15 @@ def _checks() -> Iterator[Check]:
             "hermes", False, str(error), "Update dsh-sandbox, or use a Hermes that it was tested with."
         )
         return
-    yield doctor.settings_check(settings.read(config, slips)[1])
+    chosen, problems = settings.read(config, slips)
+    yield doctor.settings_check(problems)
     yield (sandbox := _sandbox(machine))
     if sandbox.ok:
         yield _previews(machine)
     yield from hermes.checks(settings.PLUGIN)
-    yield from access.checks()
+    yield from access.checks(
+        "terminal", platforms=chosen.platforms, allow_host=chosen.allow_host, where=settings.WHERE
+    )
     if SKILL.is_file():
         yield Check("skill", True, SKILL.parent.name)
     else:

@@ -60,7 +60,7 @@ def record(paths: Collection[str], task_id: str, session_id: str) -> None:
         if note := getattr(_checkpoints(), "record_agent_write", None):
             for path in paths:
                 note(path)
-        getattr(calling_agent(), "_turn_file_mutation_paths", set[str]()).update(paths)
+        getattr(calling_agent(), needs.AGENTS_WRITES, set[str]()).update(paths)
         if mark := needs.MARK_UNVERIFIED.find():
             mark(task_id, list(paths), session_id=session_id or None)
     except Exception:  # noqa: BLE001 - the files have changed, and the result must say so
@@ -78,7 +78,7 @@ def calling_agent() -> Any:
 
 def _checkpoints() -> Any:
     # Only the agent's own manager knows of --checkpoints, and of what this turn has already saved.
-    manager = getattr(calling_agent(), "_checkpoint_mgr", None)
+    manager = getattr(calling_agent(), needs.AGENTS_CHECKPOINTS, None)
     return manager if manager and manager.enabled else None
 
 
