@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, definitions, is_function, original
-from ..answers import Places, Span, Spot
-from ..client.requests import Client
-from ..client.router import Router
-from ..errors import LspError
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, definitions, is_function, original
+from ...answers import Places, Span, Spot
+from ...client.requests import Client
+from ...client.router import Router
+from ...errors import LspError
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

@@ -1,11 +1,11 @@
 """A symbol's type and documentation."""
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, explain_nothing
-from ..answers import Hover
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, explain_nothing
+from ...answers import Hover
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Hover:

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 
-from ..analysis.address import named_path, search_project
-from ..analysis.targets import MAX_OUTLINES, name_parts
-from ..answers import Place, Places, Spot
-from ..client.replies import VALUE_KINDS
-from ..client.requests import Client
-from ..client.router import Router
-from ..project.sources import Sources
-from ..project.text import read_text
-from .query import Query
+from ...analysis.address import named_path, search_project
+from ...analysis.targets import MAX_OUTLINES, name_parts
+from ...answers import Place, Places, Spot
+from ...client.replies import VALUE_KINDS
+from ...client.requests import Client
+from ...client.router import Router
+from ...project.sources import Sources
+from ...project.text import read_text
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

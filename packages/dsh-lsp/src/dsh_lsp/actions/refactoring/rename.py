@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, original
-from ..analysis.uses import find_uses
-from ..answers import Places, Renaming, Spot
-from ..client.requests import Client
-from ..client.router import Router
-from ..editing.changes import Change, touches
-from ..editing.commit import Move
-from ..editing.draft import Draft, draft_edit, untrusted
-from ..editing.plan import Plan, check_inside, make_plan
-from ..errors import LspError
-from ..project.sources import whole_word
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, original
+from ...analysis.uses import find_uses
+from ...answers import Places, Renaming, Spot
+from ...client.requests import Client
+from ...client.router import Router
+from ...editing.changes import Change, touches
+from ...editing.commit import Move
+from ...editing.draft import Draft, draft_edit, untrusted
+from ...editing.plan import Plan, check_inside, make_plan
+from ...errors import LspError
+from ...project.sources import whole_word
+from ..query import Query
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
 _CHECKED_MATCHES = 20_000

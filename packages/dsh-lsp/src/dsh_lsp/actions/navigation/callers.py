@@ -2,14 +2,14 @@
 
 import re
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, is_function, original
-from ..analysis.uses import find_uses
-from ..answers import Places, Spot
-from ..client.replies import TYPE_KINDS
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, is_function, original
+from ...analysis.uses import find_uses
+from ...answers import Places, Spot
+from ...client.replies import TYPE_KINDS
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

@@ -1,12 +1,12 @@
 """Every use of a symbol, and what may be one."""
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, original
-from ..analysis.uses import find_uses
-from ..answers import Places
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, original
+from ...analysis.uses import find_uses
+from ...answers import Places
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

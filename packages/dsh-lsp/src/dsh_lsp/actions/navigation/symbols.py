@@ -1,11 +1,11 @@
 """A file's outline, without its local variables."""
 
-from ..analysis.address import in_file
-from ..answers import Outline
-from ..client.replies import VALUE_KINDS
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import in_file
+from ...answers import Outline
+from ...client.replies import VALUE_KINDS
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Outline:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import MAX_OUTLINES, Target, original
-from ..analysis.uses import find_uses
-from ..answers import Places, Spot
-from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import MAX_OUTLINES, Target, original
+from ...analysis.uses import find_uses
+from ...answers import Places, Spot
+from ...client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

@@ -1,11 +1,11 @@
 """Where a symbol's type is defined."""
 
-from ..analysis.address import at_symbol
-from ..analysis.targets import Target, explain_nothing
-from ..answers import Place, Places
-from ..client.requests import Client
-from ..client.router import Router
-from .query import Query
+from ...analysis.address import at_symbol
+from ...analysis.targets import Target, explain_nothing
+from ...answers import Place, Places
+from ...client.requests import Client
+from ...client.router import Router
+from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:

@@ -1,0 +1,1 @@
+"""The actions that find and read code. They change no file."""
