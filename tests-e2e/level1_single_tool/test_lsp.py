@@ -70,7 +70,7 @@ def test_every_action(hermes_runner, verifier):
     root = str(hermes_runner.workspace)
 
     assert ("lsp" in run.requests[0].deferred) == ("the lsp tool to" in run.requests[0].system)
-    assert len(json.dumps(run.requests[0].tools.get("lsp")).encode()) <= 1800
+    assert len(json.dumps(run.requests[0].tools.get("lsp")).encode()) <= 1850
     load = {"l": 4, "c": 9, "el": 4, "ec": 13, "s": "def load(self, path: str) -> int:"}
     assert got["definitions"] == {"root": root, "total": 1, "files": [{"f": "store.py", "at": [load]}]}
     assert spots(got["references"]) == [("main.py", 1, 26), ("main.py", 3, 34), ("store.py", 5, 16)]
@@ -90,6 +90,35 @@ def test_every_action(hermes_runner, verifier):
     assert hermes_runner.command("python", "main.py").output == "('😀', 1, 6)\n"
     ty = got["servers"]["servers"][0]
     assert (ty["name"], ty["status"], ty["running"]) == ("ty", "installed", [root])
+
+
+def test_a_refactoring_is_whole_checked_and_undone_from_a_later_process(hermes_runner, verifier):
+    write_project(hermes_runner)
+    hermes_runner.write("loose.py", "def go(it):\n    return it.load(helper('a'))\n")
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm one"
+    hermes_runner.sh(f"cd {hermes_runner.workspace} && {commit}")
+    steps = {
+        "clash": lsp("rename", symbol="helper", new_name="Store", apply=True),
+        "preview": lsp("rename", symbol="Base.load", new_name="read"),
+        "rename": lsp("rename", symbol="Base.load", new_name="read", include=["loose.py:2"], apply=True),
+        "move": lsp("move", file="store.py", new_name="data/", apply=True),
+        "fixes": lsp("fix", file="loose.py"),
+        "fix": lsp("fix", file="loose.py", choice=1, apply=True),
+        "break": call("terminal", command="echo 'run(1)' >> main.py"),
+        "new": lsp("diagnostics", new=True),
+    }
+    run = hermes_runner.chat("refactor", list(steps.values()))
+    got = dict(zip(steps, (result.json for result in run.results), strict=True))
+    assert (got["clash"]["code"], "store.py:3" in got["clash"]["error"]) == ("LSP_REFUSED", True)
+    assert ("loose.py:2" in got["preview"]["warning"], got["preview"]["total"]) == (True, 3)
+    assert (got["rename"]["total"], got["rename"]["new_diagnostics"]) == (4, [])
+    assert got["move"]["moved"] == [{"f": "store.py", "to": "data/store.py"}]
+    assert got["fixes"]["fixes"][0]["fix"] == got["fix"]["change"] == "import data.store.helper"
+    assert [(each["f"], each["s"]) for each in got["new"]["diagnostics"]] == [("main.py", "run(1)")]
+    hermes_runner.write("main.py", verifier.read("main.py").removesuffix("run(1)\n"))
+    assert hermes_runner.command("python", "-B", "main.py").output == "('😀', 1, 6)\n"
+    assert [hermes_runner.command("dsh-lsp", "undo").exit_code for _ in range(4)] == [0, 0, 0, 2]
+    assert hermes_runner.sh(f"cd {hermes_runner.workspace} && git status --porcelain") == ""
 
 
 def test_it_follows_the_agents_cd_and_its_edits(hermes_runner):
@@ -267,9 +296,12 @@ def test_an_interrupt_cancels_the_query(hermes_runner):
 def test_the_command_line_inside_hermes(hermes_runner):
     write_project(hermes_runner)
     found = hermes_runner.command("hermes", "dsh-lsp", "references", "--symbol", "Store.load")
-    assert (found.exit_code, found.output) == (
+    assert (found.exit_code, found.output.splitlines()) == (
         0,
-        'main.py:3:23: return "😀", store.load("a"), helper("helper")\n',
+        [
+            'main.py:3:23: return "😀", store.load("a"), helper("helper")',
+            "store.py:2:9: def load(self, path: str) -> int: ...",
+        ],
     )
     assert hermes_runner.command("hermes", "dsh-lsp", "references", "--symbol", "nothing").exit_code == 2
     report = json.loads(hermes_runner.command("dsh-lsp", "doctor", "--json").output)
@@ -291,7 +323,7 @@ def test_where_the_tool_is_deferred_the_model_is_told_and_can_search_for_it(herm
     assert len(section.encode()) <= 400
     assert {"references", "rename", "symbol"} <= set(re.findall(r"\w+", run.requests[0].deferred["lsp"]))
     assert [result.json["results"][0]["matches"][0] for result in run.results[:2]] == ["lsp", "lsp"]
-    assert spots(run.results[2].json) == [("loader.py", 2, 9), ("main.py", 3, 23)]
+    assert spots(run.results[2].json) == [("loader.py", 2, 9), ("main.py", 3, 23), ("store.py", 2, 9)]
     assert len(re.findall(r"lsp-code-navigation: \w", run.requests[0].system)) == 1
 
 

@@ -159,6 +159,15 @@ def is_running(pid):
     return bool(state) and not state.startswith("Z")
 
 
+def python(project, *arguments):
+    """What a program of the project prints."""
+    run = subprocess.run(
+        [sys.executable, "-SB", *arguments], cwd=project.root, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
 class FaultyProject(Project):
     """Served by fake_server.py, under ty's name so that it is taken to be ready at once."""
 

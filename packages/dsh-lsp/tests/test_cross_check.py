@@ -98,17 +98,17 @@ def f(base: Base, sub: Sub, stranger: Stranger, table: dict):
 U, C = UNCONFIRMED, CONFIRMED
 
 MEMBER_CASES = {
-    "overridden": ("Base.load", FAMILY.format(base="", sub=U, base_call=C, sub_call=U)),
-    "overriding": ("Sub.load", FAMILY.format(base=U, sub="", base_call=U, sub_call=C)),
+    "overridden": ("Base.load", FAMILY.format(base="", sub=C, base_call=C, sub_call=C)),
+    "overriding": ("Sub.load", FAMILY.format(base=C, sub="", base_call=C, sub_call=C)),
     "mixin": (
         "Base.load",
-        "class Base:\n    def load(self): ...\nclass Mixin:\n    def ‹load(self): ...\n"
-        "class Both(Mixin, Base): ...\nBoth().‹load()\n",
+        "class Base:\n    def load(self): ...\nclass Mixin:\n    def «load(self): ...\n"
+        "class Both(Mixin, Base): ...\nBoth().«load()\n",
     ),
     "protocol": (
         "Store.load",
-        "from typing import Protocol\nclass P(Protocol):\n    def ‹load(self): ...\n"
-        "class Store:\n    def load(self): ...\ndef f(p: P):\n    p.‹load()\n",
+        "from typing import Protocol\nclass P(Protocol):\n    def «load(self): ...\n"
+        "class Store:\n    def load(self): ...\ndef f(p: P):\n    p.«load()\n",
     ),
     "library's base class": (
         "Table.get",
@@ -133,6 +133,12 @@ MEMBER_CASES = {
     "field as a keyword": (
         "Point.x",
         "import dataclasses\n@dataclasses.dataclass\nclass Point:\n    x: int\nPoint(«x=1).«x\n",
+    ),
+    "field in a lookup": (
+        "Author.nickname",
+        "class Author:\n    nickname = ''\ndef f(rows, my_nickname):\n"
+        "    rows.filter(‹nickname__icontains=1, author__‹nickname=2, my_nickname=3)\n"
+        "    rows.order_by('a__‹nickname')\n",
     ),
     "reassigned": ("LEVEL", "LEVEL = 1\n«LEVEL = 2\nprint(«LEVEL)\n"),
     "defined in two branches": (

@@ -13,8 +13,11 @@ from dsh_lsp.client import replies
 from dsh_lsp.client.replies import CreateFile, DeleteFile, EditFile, IfExists, MoveFile, Range, TextEdit
 from dsh_lsp.client.router import Router
 from dsh_lsp.deadline import Deadline
+from dsh_lsp.editing import commit
 from dsh_lsp.editing.changes import Preview, apply_changes, changes_from
 from dsh_lsp.editing.draft import draft_edit
+from dsh_lsp.editing.journal import Journal
+from dsh_lsp.editing.pipeline import write
 from dsh_lsp.editing.plan import make_plan
 from dsh_lsp.errors import LspError
 from dsh_lsp.project.text import decode
@@ -38,7 +41,13 @@ def plan_for(project, steps):
 
     caller, whole = project.caller, replies.WorkspaceEdit(list(map(rooted, steps)))
     router = Router(caller, project.pool, load_catalog(caller.hermes_home), Deadline.after(60, bool))
-    return router.ask(f"{project.root}/a.py", lambda client: make_plan(client, draft_edit(client, whole)))
+    return router.ask(
+        f"{project.root}/a.py", lambda client: make_plan(client, draft_edit(client, whole), "edit")
+    )
+
+
+def apply(project, plan):
+    write(Journal(project.caller.hermes_home), plan.record, project.caller)
 
 
 def files(project):
@@ -68,11 +77,6 @@ CASES = {
         {"pkg/b.py": None, "pkg/c.py": "b = 1\n"},
     ),
     "nothing to do": ([CreateFile("a.py", IfExists.SKIP), DeleteFile("gone.py", missing_ok=True)], {}),
-    "a folder": ([DeleteFile("pkg", recursive=True)], {"pkg/b.py": None, "pkg/c.py": None}),
-    "a folder that was emptied": (
-        [MoveFile("pkg/b.py", "b.py"), DeleteFile("pkg/c.py"), DeleteFile("pkg")],
-        {"pkg/b.py": None, "pkg/c.py": None, "b.py": "b = 1\n"},
-    ),
     "everything": (
         EVERYTHING,
         {"a.py": "zero\r\none\r\n", "new/deep/d.py": "d = 1\n", "lib/pkg/b.py": "moved = 1\n"}
@@ -82,11 +86,14 @@ CASES = {
 
 
 @pytest.mark.parametrize(("steps", "changed"), CASES.values(), ids=CASES)
-def test_an_edit_is_planned_without_a_write_and_then_applied(project, steps, changed):
-    plan = plan_for(project, steps)
+def test_an_edit_is_planned_without_a_write_then_applied_and_undone(project, steps, changed):
+    before, plan = project.contents(), plan_for(project, steps)
     assert files(project) == FILES
-    plan.apply(project.caller, ())
+    apply(project, plan)
     assert files(project) == {name: text for name, text in (FILES | changed).items() if text is not None}
+    if changed:
+        assert project.ask("undo")["applied"]
+    assert project.contents() == before
 
 
 @pytest.mark.parametrize(
@@ -95,11 +102,11 @@ def test_an_edit_is_planned_without_a_write_and_then_applied(project, steps, cha
         ([CreateFile("a.py")], "already exists"),
         ([MoveFile("a.py", "pkg", IfExists.REPLACE)], "already exists"),
         ([MoveFile("gone.py", "x.py")], "does not exist"),
-        ([DeleteFile("pkg")], "not empty"),
+        ([DeleteFile("pkg")], "is a folder"),
         ([DeleteFile("a.py"), edit("a.py", (0, 0, 0, 0, "x"))], "moved or deleted"),
         ([CreateFile("../x.py")], "not part of the workspace"),
         ([MoveFile("a.py", "node_modules/a.py")], "not part of the workspace"),
-        ([DeleteFile(".", recursive=True)], "not part of the workspace"),
+        ([MoveFile(".", "x")], "not part of the workspace"),
     ],
 )
 def test_an_edit_that_cannot_be_made_is_refused(project, steps, words):
@@ -111,24 +118,25 @@ def test_an_edit_that_cannot_be_made_is_refused(project, steps, words):
 @pytest.mark.parametrize("failure", [OSError("full"), KeyboardInterrupt()], ids=repr)
 def test_a_failure_at_any_step_leaves_everything_as_it_was(project, monkeypatch, failing, failure):
     before, plan, count = project.contents(), plan_for(project, EVERYTHING), iter(range(99))
+    has_swap = isinstance(failure, OSError)  # The other half stands for a file system that has none.
 
-    def replace(source, destination, real=os.replace):
+    def rename(*arguments, real=commit._rename):
         if next(count) == failing:
             raise failure
-        real(source, destination)
+        return has_swap and real(*arguments)
 
-    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(commit, "_rename", rename)
     with pytest.raises(LspError if isinstance(failure, OSError) else KeyboardInterrupt):
-        plan.apply(project.caller, ())
+        apply(project, plan)
     assert project.contents() == before
 
 
-@pytest.mark.parametrize("saved", ["pkg/c.py", "pkg/new.py"])
-def test_a_file_that_was_saved_after_the_plan_is_not_deleted(project, saved):
-    plan = plan_for(project, [DeleteFile("pkg", recursive=True)])
+@pytest.mark.parametrize(("saved", "words"), [("pkg/c.py", "has changed"), ("pkg/new.py", "already exists")])
+def test_a_file_that_was_saved_after_the_plan_is_not_lost(project, saved, words):
+    plan = plan_for(project, [DeleteFile("pkg/c.py"), CreateFile("pkg/new.py")])
     project.write({saved: "mine"})
-    with pytest.raises(LspError, match="has changed"):
-        plan.apply(project.caller, ())
+    with pytest.raises(LspError, match=words):
+        apply(project, plan)
     assert files(project) == FILES | {saved: "mine"}
 
 
@@ -142,9 +150,9 @@ def test_the_callers_rules_see_every_path_also_inside_a_folder(project):
     plan = plan_for(project, [MoveFile("pkg", "lib")])
     project.call_with(write_refusal=lambda path: "No." if path.endswith("lib/c.py") else None)
     with pytest.raises(LspError, match="No file was changed"):
-        plan.apply(project.caller, ())
+        apply(project, plan)
     project.call_with(write_refusal=lambda path: None, writing=writing)
-    plan.apply(project.caller, ())
+    apply(project, plan)
     old = ["pkg", "pkg/b.py", "pkg/c.py"]
     assert seen == [["lib", "lib/b.py", "lib/c.py", *old], old]
 
@@ -153,12 +161,12 @@ def test_a_servers_file_operations_are_decoded_with_their_options():
     steps = [
         {"kind": "create", "uri": "file:///a", "options": {"overwrite": True, "ignoreIfExists": True}},
         {"kind": "rename", "oldUri": "file:///a", "newUri": "file:///b", "options": {"ignoreIfExists": True}},
-        {"kind": "delete", "uri": "file:///b", "options": {"recursive": True}},
+        {"kind": "delete", "uri": "file:///b", "options": {"ignoreIfNotExists": True}},
     ]
     assert replies.workspace_edit({"documentChanges": steps}, "utf-16").steps == [
         CreateFile("/a", IfExists.REPLACE),
         MoveFile("/a", "/b", IfExists.SKIP),
-        DeleteFile("/b", recursive=True),
+        DeleteFile("/b", missing_ok=True),
     ]
     with pytest.raises(replies.Malformed, match="not a file"):
         replies.workspace_edit({"changes": {"jar:x": []}}, "utf-16")

@@ -168,6 +168,7 @@ def test_links_lead_to_the_same_answer(project):
     assert project.pool.running() == [("ty", str(project.root))]
     assert project.ask("rename", symbol="save", new_name="keep", apply=True).get("total") == 3
     assert (project.root / "twin.py").is_symlink()
+    assert project.ask("diagnostics", file="other.py") == {"diagnostics": []}
 
 
 def test_a_file_linked_in_from_outside_belongs_to_the_project(project):

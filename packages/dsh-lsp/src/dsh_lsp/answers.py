@@ -30,13 +30,27 @@ class Diagnostic(NamedTuple):
     span: Span
     severity: str
     message: str
+    code: str = ""
+    """The rule that it breaks."""
+    source: str = ""
+    """The line on which it starts."""
 
 
 @dataclass(frozen=True, slots=True)
 class Renaming:
+    """What an edit of any kind does, besides changing its places."""
+
     applied: bool = False
     moves: Sequence[tuple[str, str]] = ()
     warning: str = ""
+    new_diagnostics: Sequence[Diagnostic] | None = None
+    """The problems that the edit causes. None if no file was judged."""
+    unjudged: str = ""
+    """Why there may be more of them."""
+    created: Sequence[str] = ()
+    deleted: Sequence[str] = ()
+    title: str = ""
+    """The fix that was chosen, or the change that was undone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +77,14 @@ class Outline:
 @dataclass(frozen=True, slots=True)
 class Diagnostics:
     items: Sequence[Diagnostic]
+    root: str = ""
+    """Given for a folder, whose problems each name their file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fixes:
+    items: Sequence[tuple[str, Diagnostic]]
+    """Each fix's title, with the problem that it is for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +102,7 @@ class Inventory:
     servers: Sequence[ServerStatus]
 
 
-Body = Places | Hover | Outline | Diagnostics | Inventory
+Body = Places | Hover | Outline | Diagnostics | Fixes | Inventory
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +110,5 @@ class Answer:
     body: Body
     doubts: Sequence[str] = ()
     """Each reason why the body may be short."""
+    recovered: Sequence[str] = ()
+    """What was done, before the query, about writes that had been interrupted."""

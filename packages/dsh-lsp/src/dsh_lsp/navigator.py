@@ -1,6 +1,7 @@
 """Answer a query. The tool, the command line and programs all come through here."""
 
 import atexit
+import os
 
 from .actions.query import Query
 from .actions.table import ACTIONS
@@ -10,6 +11,8 @@ from .catalog.providers import load_catalog
 from .client.pool import Pool
 from .client.router import Router
 from .deadline import Deadline
+from .editing.pipeline import recover
+from .errors import LspError
 
 POOL = Pool()
 atexit.register(POOL.close)
@@ -19,5 +22,11 @@ def navigate(query: Query, caller: Caller, pool: Pool = POOL) -> Answer:
     """Raises `LspError`. The servers stay in the pool for the next query."""
     deadline = Deadline.after(caller.settings.timeout, caller.interrupted)
     router = Router(caller, pool, load_catalog(caller.hermes_home), deadline)
+    recovered = recover(router, os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(query.file))))
     run = ACTIONS[query.action].handler()
-    return Answer(run(query, router), list(router.doubts))
+    try:
+        return Answer(run(query, router), list(router.doubts), recovered)
+    except LspError as error:
+        if recovered:
+            raise LspError(error.code, " ".join([*recovered, str(error)]), **error.details) from None
+        raise

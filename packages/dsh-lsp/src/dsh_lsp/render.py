@@ -9,11 +9,13 @@ from .answers import (
     Answer,
     Diagnostic,
     Diagnostics,
+    Fixes,
     Hover,
     Inventory,
     Outline,
     Place,
     Places,
+    Renaming,
     ServerStatus,
     Spot,
 )
@@ -25,6 +27,7 @@ MAX_CHARACTERS = 32_000
 _SOURCE_WIDTH = 100
 _MAX_MESSAGE = 2_000
 _MAX_HOVER = 5_000
+_MAX_NEW_DIAGNOSTICS = 30
 
 Redact = Callable[[str], str]
 Result = dict[str, object]
@@ -45,7 +48,7 @@ def fitted(answer: Answer, query: Query, redact: Redact) -> str:
     """The longest page that fits. An applied rename can have no next page, so it shows all that it can."""
     body = answer.body
     is_final = isinstance(body, Places) and body.renaming and body.renaming.applied
-    is_whole_file = isinstance(body, Outline | Diagnostics)
+    is_whole_file = isinstance(body, Outline) or (isinstance(body, Diagnostics) and not body.root)
     limit = min(query.limit or (1000 if is_final or is_whole_file else DEFAULT_LIMIT), 1000)
     while len(text := to_json(page(answer, query, limit, redact))) > MAX_CHARACTERS and limit > 1:
         limit = max(1, min(limit - 1, int(limit * 0.9 * MAX_CHARACTERS / len(text))))
@@ -55,6 +58,8 @@ def fitted(answer: Answer, query: Query, redact: Redact) -> str:
 def page(answer: Answer, query: Query, limit: int, redact: Redact = str) -> Result:
     body, window = answer.body, slice(query.offset, query.offset + limit)
     result: Result = {"incomplete": redact("; ".join(answer.doubts))[:_MAX_MESSAGE]} if answer.doubts else {}
+    if answer.recovered:
+        result["recovered"] = " ".join(answer.recovered)[:_MAX_MESSAGE]
     match body:
         case Places():
             result |= _places(body, window, redact)
@@ -64,7 +69,12 @@ def page(answer: Answer, query: Query, limit: int, redact: Redact = str) -> Resu
             result["symbols"] = [_symbol(each) for each in body.symbols[window]]
             result |= _paging(len(body.symbols), window, query)
         case Diagnostics():
-            result["diagnostics"] = [_diagnostic(each, redact) for each in body.items[window]]
+            result |= {"root": body.root} if body.root else {}
+            result["diagnostics"] = [_diagnostic(each, body.root, redact) for each in body.items[window]]
+            result |= _paging(len(body.items), window, query)
+        case Fixes():
+            numbered = list(enumerate(body.items, 1))[window]
+            result["fixes"] = [_fix(number, *each, redact) for number, each in numbered]
             result |= _paging(len(body.items), window, query)
         case Inventory():
             result["servers"] = [_server(each) for each in body.servers[window]]
@@ -81,13 +91,7 @@ def _paging(total: int, window: slice, query: Query) -> Result:
 def _places(body: Places, window: slice, redact: Redact) -> Result:
     result: Result = {"root": body.root}
     if renaming := body.renaming:
-        result["applied"] = renaming.applied
-        if renaming.warning:
-            result["warning"] = renaming.warning
-        if renaming.moves:
-            result["moved"] = [
-                {"f": shown(old, body.root), "to": shown(new, body.root)} for old, new in renaming.moves
-            ]
+        result |= _edit(renaming, body.root, min(window.stop - window.start, _MAX_NEW_DIAGNOSTICS), redact)
         if renaming.applied:
             window = slice(0, window.stop - window.start)
     result |= {"total": len(body.found), "files": _by_file(body.found[window], body.root, redact)}
@@ -103,6 +107,23 @@ def _places(body: Places, window: slice, redact: Redact) -> Result:
             )
         else:
             result["next_offset"] = window.stop
+    return result
+
+
+def _edit(edit: Renaming, root: str, most: int, redact: Redact) -> Result:
+    optional: Result = {
+        "change": redact(edit.title),
+        "warning": redact(edit.warning),
+        "unjudged": redact(edit.unjudged)[:_MAX_MESSAGE],
+        "moved": [{"f": shown(old, root), "to": shown(new, root)} for old, new in edit.moves],
+        "created": [shown(path, root) for path in edit.created],
+        "deleted": [shown(path, root) for path in edit.deleted],
+    }
+    result = {"applied": edit.applied, **{key: value for key, value in optional.items() if value}}
+    if (problems := edit.new_diagnostics) is not None:
+        result["new_diagnostics"] = [_diagnostic(each, root, redact) for each in problems[:most]]
+        if len(problems) > most:
+            result["new_diagnostics_total"] = len(problems)
     return result
 
 
@@ -148,8 +169,26 @@ def _symbol(place: Place) -> Result:
     return {"n": _shortened(place.name, 300), "k": place.kind, **_range(place.spot, place.end)}
 
 
-def _diagnostic(item: Diagnostic, redact: Redact) -> Result:
-    return {**_range(*item.span), "sev": item.severity, "msg": _shortened(redact(item.message), _MAX_MESSAGE)}
+def _diagnostic(item: Diagnostic, root: str, redact: Redact) -> Result:
+    """With a root, it names its file."""
+    return {
+        **({"f": shown(item.span.start.path, root)} if root else {}),
+        **_range(*item.span),
+        "sev": item.severity,
+        **({"code": item.code} if item.code else {}),
+        "msg": _shortened(redact(item.message), _MAX_MESSAGE),
+        "s": excerpt(Place(item.span.start, item.source), redact),
+    }
+
+
+def _fix(number: int, title: str, problem: Diagnostic, redact: Redact) -> Result:
+    reason = {"msg": _shortened(redact(problem.message), 200)} if problem.message else {}
+    return {
+        "choice": number,
+        "fix": _shortened(redact(title), 200),
+        **_range(problem.span.start, None),
+        **reason,
+    }
 
 
 def _server(status: ServerStatus) -> Result:

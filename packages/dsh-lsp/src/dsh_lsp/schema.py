@@ -2,14 +2,20 @@
 
 from .actions.table import ACTIONS, ARGUMENTS
 
-_TYPES = {str: "string", int: "integer", bool: "boolean"}
+_TYPES: dict[type, dict[str, object]] = {
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    bool: {"type": "boolean"},
+    list: {"type": "array", "items": {"type": "string"}},
+}
 
 SCHEMA = {
     "name": "lsp",
     "description": (
         "Find references, definitions, callers; rename a code symbol. Uses language servers on the files as "
         "they are now; prefer it to text search. Address by symbol alone, file+symbol, "
-        "file+line+symbol or file+line+col. symbols and diagnostics take file; search takes part of a name. "
+        "file+line+symbol or file+line+col. symbols, move and fix take file; diagnostics a file or folder; "
+        "search part of a name. undo reverts the last write. "
         "Keys: f file, l/c start, el/ec end, n name, k kind, s source line, sev e/w/i/h. `unconfirmed` lists "
         "text matches that may be uses: read them before you delete. `incomplete` says why an answer may be "
         "short. More: skill dsh-lsp:lsp-code-navigation."
@@ -19,7 +25,7 @@ SCHEMA = {
         "properties": {
             "action": {"type": "string", "enum": list(ACTIONS)},
             **{
-                each.name: {"type": _TYPES[each.kind]} | ({"description": each.hint} if each.hint else {})
+                each.name: _TYPES[each.kind] | ({"description": each.hint} if each.hint else {})
                 for each in ARGUMENTS
             },
         },

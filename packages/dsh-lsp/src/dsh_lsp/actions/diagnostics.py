@@ -1,19 +1,85 @@
-"""A file's errors and warnings."""
+"""The errors and warnings of a file or a folder: all of them, or those that the last commit did not have."""
 
-from ..analysis.address import in_file
-from ..answers import Diagnostic, Diagnostics
-from ..client.diagnostics import diagnostics
+import os
+import re
+from collections.abc import Sequence
+
+from ..analysis.address import in_file, named_path
+from ..analysis.last_commit import Baseline, last_commit
+from ..answers import Diagnostic, Diagnostics, Spot
+from ..client.diagnostics import by_severity, diagnostics_of_each, reported
 from ..client.imports import note_unresolved_imports
 from ..client.requests import Client
 from ..client.router import Router
+from ..client.unsaved import with_texts
+from ..editing.judge import only_new
+from ..errors import LspError
+from ..project.paths import is_inside
+from ..project.text import Unreadable
+from ..project.workspace import current_project, is_too_wide
 from .query import Query
 
 
 def run(query: Query, router: Router) -> Diagnostics:
-    return Diagnostics(in_file(router, query.file, _diagnostics))
+    check = _new if query.new else _all
+    folder = os.path.realpath(named_path(router, query.file))
+    if not os.path.isdir(folder):
+        return Diagnostics(in_file(router, query.file, lambda client, path: check(client, [path])))
+    if is_too_wide(folder):
+        raise LspError("LSP_BAD_ARGS", f"{folder} is not a project. Give `file`, or cd into the project.")
+    project = current_project(folder)
+    files = [
+        Spot(path, 0, 0)
+        for path in router.code_files(project)
+        if is_inside(path, folder) and not router.caller.read_refusal(path)
+    ]
+    if not files:
+        router.doubt(f"{folder} holds no source file that a server is set up for")
+    found = router.gather(files, lambda client, spots: check(client, _readable(client, spots)))
+    return Diagnostics(
+        sorted((each for each in found if each.severity in "ew"), key=by_severity), project.root
+    )
 
 
-def _diagnostics(client: Client, path: str) -> list[Diagnostic]:
-    found = diagnostics(client, path)
+def _readable(client: Client, files: Sequence[Spot]) -> list[str]:
+    paths = []
+    for path, _, _ in files:
+        try:
+            client.sources.text(path)
+            paths.append(path)
+        except Unreadable as error:
+            client.doubt(str(error).rstrip("."))
+    return paths
+
+
+def _all(client: Client, paths: Sequence[str]) -> list[Diagnostic]:
+    found = [each for items in diagnostics_of_each(client, paths).values() for each in items]
     note_unresolved_imports(client, found)
     return found
+
+
+def _new(client: Client, paths: Sequence[str]) -> list[Diagnostic]:
+    """The server is shown the committed texts as if they were unsaved edits, so no file is touched."""
+    baseline = last_commit(client)
+    if not baseline.texts and not baseline.deleted:
+        return []
+    # If time runs short, the changed files at least have been checked.
+    after = diagnostics_of_each(client, sorted(paths, key=lambda path: path not in baseline.texts))
+    with with_texts(client, baseline.texts) as committed:
+        before = {path: list(reported(committed, path)) for path, items in after.items() if items}
+    client.doubts |= committed.doubts
+    # A server cannot be shown a file that is gone, so it misses that one in the committed texts too.
+    gone = _names_in_deleted(client, baseline)
+    old = {
+        path: [each for each in items if gone.isdisjoint(re.findall(r"\w+", each.message))]
+        for path, items in before.items()
+    }
+    return only_new(old, after)
+
+
+def _names_in_deleted(client: Client, baseline: Baseline) -> set[str]:
+    language = client.language
+    names = {word for path in baseline.deleted for word in re.findall(r"\w+", language.module_name(path))}
+    for text in baseline.deleted.values() if language.folder_is_module else ():
+        names.update(re.findall(language.top_level_name, text.served))
+    return names

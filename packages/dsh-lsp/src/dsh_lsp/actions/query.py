@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
-from .._common.validation import Expect, Flag, as_word, check_fields, whole_number
+from .._common.validation import Expect, Flag, as_list, as_word, check_fields, whole_number
 from ..errors import LspError
-from .table import ACTIONS, LINE
+from .table import ACTIONS, SYMBOL
 
 _LARGEST = 10_000_000
 
@@ -49,6 +49,10 @@ class Query:
     apply: Flag = False
     limit: _Count | None = None
     offset: Annotated[int, whole_number(0, _LARGEST)] = 0
+    force: Flag = False
+    include: Annotated[tuple[_Line, ...], Expect("a list of places, such as app.py:12", before=as_list)] = ()
+    choice: _Count | None = None
+    new: Flag = False
 
 
 def parse_query(arguments: Mapping[str, object]) -> Query:
@@ -70,7 +74,7 @@ def _missing(query: Query) -> str | None:
     for argument in action.required:
         if not getattr(query, argument.name):
             return f"{action.name} needs `{argument.name}`: {argument.help}."
-    if LINE not in action.optional:
+    if SYMBOL not in action.optional:
         return None
     if query.line and not query.file:
         return "`line` needs `file`."

@@ -33,14 +33,20 @@ ARGUMENTS = (
     FILE := Argument("file", str, "a source file"),
     LINE := Argument("line", int, "from 1", "From 1"),
     COL := Argument("col", int, "from 1, in characters", "From 1, in characters"),
-    DECLARED := Argument("include_declaration", bool, "list the definition too", "references; default false"),
-    NEW_NAME := Argument("new_name", str, "the name that it is to have", "rename"),
-    APPLY := Argument("apply", bool, "write the files", "rename: write the files; default is a preview"),
+    DECLARED := Argument("include_declaration", bool, "list the definition too", "references"),
+    NEW_NAME := Argument(
+        "new_name", str, "the name, or the path, that it is to have", "rename; move: a path"
+    ),
+    APPLY := Argument("apply", bool, "write the files", "Write; default is a preview"),
+    FORCE := Argument("force", bool, "write although it causes errors", "Apply despite new errors"),
+    INCLUDE := Argument("include", list, "also change this FILE:LINE", "file:line of likely uses to add"),
+    CHOICE := Argument("choice", int, "the number of a listed fix", "fix: which one"),
+    NEW := Argument("new", bool, "only what the last commit did not have", "diagnostics: since last commit"),
     LIMIT := Argument("limit", int, "print at most this many (default: all)", "Default 100"),
     OFFSET := Argument("offset", int, "skip this many", "The last result's next_offset"),
 )
 _ADDRESS, _PAGE = (FILE, SYMBOL, LINE, COL), (LIMIT, OFFSET)
-_PLACES = (*_ADDRESS, *_PAGE)
+_PLACES, _WRITE = (*_ADDRESS, *_PAGE), (APPLY, FORCE)
 
 _TABLE = (
     Action("definitions", "where a symbol is defined", lambda: actions.definitions.run, _PLACES),
@@ -52,8 +58,21 @@ _TABLE = (
     Action("hover", "a symbol's type and documentation", lambda: actions.hover.run, _ADDRESS),
     Action("symbols", "the outline of a file", lambda: actions.symbols.run, _PAGE, (FILE,)),
     Action("search", "symbols by a part of the name", lambda: actions.search.run, (FILE, *_PAGE), (SYMBOL,)),
-    Action("diagnostics", "a file's errors and warnings", lambda: actions.diagnostics.run, _PAGE, (FILE,)),
-    Action("rename", "preview or apply a rename", lambda: actions.rename.run, (*_PLACES, APPLY), (NEW_NAME,)),
+    Action("diagnostics", "errors and warnings", lambda: actions.diagnostics.run, (FILE, NEW, *_PAGE)),
+    Action(
+        "rename", "rename a symbol", lambda: actions.rename.run, (*_PLACES, *_WRITE, INCLUDE), (NEW_NAME,)
+    ),
+    Action(
+        "move",
+        "move a file or a package, and its imports",
+        lambda: actions.move.run,
+        (*_PAGE, *_WRITE, INCLUDE),
+        (FILE, NEW_NAME),
+    ),
+    Action(
+        "fix", "list or apply quick fixes", lambda: actions.fix.run, (LINE, CHOICE, *_WRITE, *_PAGE), (FILE,)
+    ),
+    Action("undo", "take back the last applied change", lambda: actions.undo.run, (FILE,)),
     Action("servers", "the known servers, and how to install them", lambda: actions.servers.run),
 )
 ACTIONS = {action.name: action for action in _TABLE}

@@ -1,7 +1,8 @@
 """Follow a query's address to a file, a project or a symbol, and do an action's work there."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol, TypeVar
 
 from ..answers import Spot
@@ -57,6 +58,34 @@ def at_symbol(router: Router, address: Address, work: Callable[[Client, Target],
         return work(client, targets.as_written(client, found))
 
     return in_file(router, address.file, in_its_file)
+
+
+def chosen_places(
+    client: Client,
+    named: Sequence[str],
+    offered: Sequence[Spot],
+    is_likely: Callable[[Spot], bool],
+    settled: Collection[Spot] = (),
+) -> list[Spot]:
+    """Those of the offered places that `file`, `file:line` or `file:line:col` names.
+
+    A file stands for its likely places, and so does a line that has any. A settled place is passed over.
+    """
+    chosen: list[Spot] = []
+    for text in named:
+        file, *numbers = re.split(r":(?=\d+(?::\d+)?$)", text)
+        paths = [os.path.realpath(os.path.join(folder, file)) for folder in (client.root, client.caller.cwd)]
+        key = (next(filter(os.path.exists, paths), file), *(int(each) - 1 for each in numbers))
+        there = [spot for spot in offered if spot[: len(key)] == key]
+        found = list(filter(is_likely, there)) or (there if numbers else [])
+        if not found and not any(spot[: len(key)] == key for spot in settled):
+            raise LspError(
+                "LSP_BAD_ARGS",
+                f"`include` names {text}, where there is no likely use. "
+                "Give file:line of a place that a preview lists in `warning` or `unconfirmed`.",
+            )
+        chosen += found
+    return chosen
 
 
 def search_project(

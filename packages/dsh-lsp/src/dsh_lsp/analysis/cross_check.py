@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ..answers import Place, Span, Spot
 from ..client.requests import Client
 from ..client.supervisor import MAX_OPEN
+from .family import Family
 from .related_symbols import RelatedSymbols
 
 
@@ -19,6 +20,8 @@ class Uses:
     """Matches past the budget. They count as unconfirmed."""
     disputed: set[Spot] = field(default_factory=set)
     """What the server confirmed and we doubt. They are among the unconfirmed, and a rename spares them."""
+    family: Family = field(default_factory=Family)
+    """Its members, apart from `declarations`, are among the confirmed."""
 
     def suspect(self, spots: Iterable[Spot]) -> None:
         """Make these unconfirmed, unless they are already accounted for."""
@@ -51,7 +54,7 @@ class CrossCheck:
         self._client = client
         self._uses = uses
         self._budget = budget
-        self._related = RelatedSymbols(client, uses.name, uses.declarations)
+        self._related = RelatedSymbols(client, uses.name, uses.declarations | uses.family.members)
         self._seen: set[Spot] = set()
 
     def account_for(self, matches: Sequence[Spot], word: str) -> None:
@@ -104,9 +107,9 @@ class CrossCheck:
         return [spot for spot in chosen if spot.path in paths]
 
     def _is_target(self, definitions: Sequence[Span]) -> bool:
-        return not self._uses.declarations.isdisjoint(
-            self._client.code.names_in(definitions, self._uses.name)
-        )
+        uses = self._uses
+        meanings = self._client.code.names_in(definitions, uses.name)
+        return not (meanings.isdisjoint(uses.declarations) and meanings.isdisjoint(uses.family.members))
 
     def _is_other(self, spot: Spot, definitions: Sequence[Span]) -> bool:
         uses = self._uses

@@ -5,11 +5,9 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ..answers import Span, Spot
-from ..client.replies import TYPE_KINDS
 from ..client.requests import Client
 from ..project.code import HEADER_LINES
-from ..project.paths import is_inside
-from ..project.workspace import is_dependency
+from .hierarchy import Hierarchy
 
 _MAX_ANCESTORS = 60
 
@@ -20,6 +18,7 @@ class RelatedSymbols:
         self._name = name
         self._declarations = sorted(declarations)
         self._type_keyword = re.compile(client.language.type_keyword)
+        self._hierarchy = Hierarchy(client)
         self._verdicts: dict[Span, bool] = {}
         self._ancestries: dict[Spot, frozenset[str]] = {}
 
@@ -70,9 +69,7 @@ class RelatedSymbols:
         return not (self._is_ours(spot) and self._is_injected) and not self._is_override(spot)
 
     def _is_ours(self, spot: Spot) -> bool:
-        return is_inside(spot.path, self._client.root) and not is_dependency(
-            spot.path[len(self._client.root) :]
-        )
+        return self._client.code.is_own(spot.path)
 
     def _is_copy(self, spot: Spot) -> bool:
         """A stub, a build product or an installed copy of the target's own file."""
@@ -96,11 +93,13 @@ class RelatedSymbols:
         for ours in self._own_types:
             if not self._is_ours(spot) and not self._ancestry(ours):
                 continue
-            if theirs := self._type_around(spot):
-                structural = self._client.language.structural
-                if self._is_ours(spot) and any(
-                    re.search(structural, self._client.code.class_header(each)) for each in (ours, theirs)
-                ):
+            if not (theirs := self._hierarchy.owner(spot)):
+                # An object literal fits an interface as well as a class does.
+                symbol = self._hierarchy.is_protocol(ours) and self._client.outlines.declared_at(spot)
+                if symbol and symbol.parent and symbol.kind in ("method", "property"):
+                    return True
+            else:
+                if self._is_ours(spot) and (self._fulfils(ours, theirs) or self._fulfils(theirs, ours)):
                     return True
                 if (
                     self._descends(ours, theirs)
@@ -110,24 +109,15 @@ class RelatedSymbols:
                     return True
         return False
 
+    def _fulfils(self, candidate: Spot, protocol: Spot) -> bool:
+        """Only where members override by name is it known what a class inherits."""
+        return self._hierarchy.is_protocol(protocol) and (
+            not self._client.language.overrides_by_name or self._hierarchy.fits(candidate, protocol)
+        )
+
     @cached_property
     def _own_types(self) -> list[Spot]:
-        return list(dict.fromkeys(filter(None, map(self._type_around, self._declarations))))
-
-    def _type_around(self, member: Spot) -> Spot | None:
-        """The name of the class that a member belongs to."""
-        line = self._client.code.line(member)
-        if member.col == 0 or re.match(self._client.language.private_block, line):
-            return None
-        is_attribute = line[: member.col].endswith(".")
-        for symbol in self._client.outlines.enclosing(member):
-            place = self._client.outlines.place(member.path, symbol)
-            if place and place.spot != member:
-                if symbol.kind in TYPE_KINDS or re.match(self._client.language.type_alias, place.source):
-                    return place.spot
-                if not is_attribute:
-                    return None
-        return None
+        return list(dict.fromkeys(filter(None, map(self._hierarchy.owner, self._declarations))))
 
     def _are_mixed(self, ours: Spot, theirs: Spot) -> bool:
         """Whether some class lists both as its bases, which makes the first override the second."""
@@ -168,7 +158,7 @@ class RelatedSymbols:
         keywords = self._client.language.keywords
         return {
             spot: word[0]
-            for offset, line in enumerate(self._client.code.class_header(name).split("\n"))
+            for offset, line in enumerate(self._hierarchy.header(name).split("\n"))
             for word in re.finditer(r"[^\W\d]\w*", line)
             if (spot := Spot(name.path, name.line + offset, word.start())) != name and word[0] not in keywords
         }

@@ -13,6 +13,7 @@ from ..errors import LspError
 from ..project.languages import Language
 from ..project.paths import shown
 from ..project.sources import whole_word
+from .family import with_counterparts
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200
@@ -274,7 +275,13 @@ def definitions(client: Client, target: Target) -> list[Span]:
     elif all(client.code.name_in(span, target.name) and client.code.in_import(span.start) for span in spans):
         client.doubt(f"{client.server.name} could not follow the import of `{target.name}`")
         check_imports(client, spans[0].start.path)
-    return sorted({client.code.narrowed(span, target.name) for span in spans})
+    found = {client.code.narrowed(span, target.name) for span in spans}
+    # A call leads to the overloads that fit it, and not to the body that runs.
+    overloads = [span.start for span in found if client.code.is_overload(span.start)]
+    for spot in with_counterparts(client, overloads, target.name):
+        if not client.code.is_overload(spot):
+            found.add(Span(spot, spot._replace(col=spot.col + len(target.name))))
+    return sorted(found)
 
 
 def is_function(client: Client, path: str, symbol: Symbol) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..answers import Spot
 from ..client.imports import check_imports
@@ -14,6 +14,8 @@ from ..project.tree import tree
 from .aliases import follow_aliases
 from .ambiguous_imports import weigh_fallback_imports, weigh_shadowed_modules
 from .cross_check import CrossCheck, Uses
+from .export_lists import confirm_exports
+from .family import Role, call_around, find_family
 from .ignored_files import weigh_ignored_files
 from .targets import Target, unresolved
 
@@ -25,11 +27,15 @@ def find_uses(client: Client, target: Target, budget: int = CHECKED_MATCHES) -> 
     uses = _servers_answer(client, target)
     matches = client.code.matches(uses.name)
     uses.declarations |= _redeclarations(client, uses, matches)
+    _add_family(client, uses, budget)
     check = CrossCheck(client, uses, budget)
     check.account_for(_in_scope(client, uses, matches), uses.name)
     if client.server.matches_by_name:
         check.verify_confirmed()
     follow_aliases(client, uses, check)
+    if uses.family.role is Role.GLOBAL:
+        confirm_exports(client, uses, matches)
+    uses.suspect(_in_lookups(client, uses))
     weigh_shadowed_modules(client, uses, matches)
     weigh_fallback_imports(client, uses, matches)
     weigh_ignored_files(client, uses)
@@ -65,6 +71,32 @@ def _servers_answer(client: Client, target: Target) -> Uses:
     if re.fullmatch(client.language.implicit, name):
         client.doubt(f"`{name}` is also called without being named; ask for the references to its class")
     return uses
+
+
+def _add_family(client: Client, uses: Uses, budget: int) -> None:
+    name = uses.name
+    uses.family = family = find_family(client, uses.declarations, name, budget)
+    relatives = sorted(family.members - uses.declarations - uses.confirmed)
+    uses.confirmed.update(relatives)
+    # The cross-check finds their uses, except past its budget, or after a variable is assigned again.
+    if family.role is Role.PARAMETER or len(client.code.matches(name)) > budget:
+        for references in [client.begin_references(spot) for spot in relatives]:
+            spots = client.code.names_in(references(), name)
+            uses.confirmed.update(spot for spot in spots if client.code.line(spot).startswith(name, spot.col))
+
+
+def _in_lookups(client: Client, uses: Uses) -> Iterator[Spot]:
+    """A field's name as a part of a keyword or a string, as in `filter(author__name__startswith=…)`."""
+    code, name, joint = client.code, uses.name, client.language.lookup_separator
+    if not joint or uses.family.role is not Role.MEMBER:
+        return
+    if not any(code.followed_by(spot, name, r"\s*[:=]") for spot in uses.declarations):
+        return
+    before, after = rf"(?<!\w)(?:[^\W_]\w*{joint})?", rf"(?:{joint}\w+)?(?:\s*=(?!=)|['\"])"
+    for spot in client.sources.search_part(filter(code.is_served, client.sources.holding(name)), name):
+        is_spelled = code.is_lookup(spot, name) and code.line(spot).startswith(name, spot.col)
+        if is_spelled and code.preceded_by(spot, before) and code.followed_by(spot, name, after):
+            yield spot
 
 
 def _load_importers_of_default(client: Client, uses: Uses) -> None:
@@ -127,7 +159,22 @@ def _in_scope(client: Client, uses: Uses, matches: list[Spot]) -> list[Spot]:
         paths |= {each.path for each in client.code.matches(outer[1 if is_constructor else 0].word)}
     elif not client.code.preceded_by(spot, client.language.block_scoped):
         return matches
-    return [each for each in matches if each.path in paths]
+    # A keyword can be passed on by a function that does not name it.
+    is_passed = uses.family.role is Role.PARAMETER and _is_spread_into(client, paths)
+    return [
+        each
+        for each in matches
+        if each.path in paths or (is_passed and _may_be_keyword(client, each, uses.name))
+    ]
+
+
+def _is_spread_into(client: Client, paths: set[str]) -> bool:
+    return any(re.search(r"[(,]\s*\*\*\w", client.sources.text(path).served) for path in paths)
+
+
+def _may_be_keyword(client: Client, spot: Spot, name: str) -> bool:
+    is_key = client.code.preceded_by(spot, "['\"]") and client.code.followed_by(spot, name, "['\"]")
+    return is_key or bool(call_around(client, spot))
 
 
 def _elsewhere_in_repository(client: Client, uses: Uses) -> list[Spot]:

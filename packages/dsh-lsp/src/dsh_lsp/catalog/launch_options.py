@@ -4,8 +4,10 @@ import glob
 import json
 import os
 import re
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -154,14 +156,38 @@ def for_rust_analyzer(project: Project) -> LaunchOptions:
     locks = [f"{os.path.dirname(top)}/Cargo.lock" for top in tops]
     if all(map(stamp, locks)):
         options["cargo"] = {"extraArgs": ["--locked"]}
+    # Offline, the standard library's own manifest cannot be resolved, and its prelude and macros are lost.
+    # Shown the crates without that manifest, the server links them up by itself.
+    library = f"{project.scratch}/library"
+    crates = _rust_library(project.workspace.root, tuple(project.env.items()))
     return LaunchOptions(
-        env={"CARGO_TARGET_DIR": f"{project.cache}/target"},
+        env={"CARGO_TARGET_DIR": f"{project.cache}/target"} | ({"RUST_SRC_PATH": library} if crates else {}),
+        files={f"{library}/{crate.name}": crate for crate in crates},
         settings={"rust-analyzer": options},
         initialization_options=options,
         # Cargo takes each of these for a crate, and the server reloads for one without saying so at once.
         stamps=project.listing.derived("crates", lambda: tuple(filter(_CRATE_ROOT.search, project.files))),
         leftovers=tuple(lock for lock in locks if not stamp(lock)),
     )
+
+
+@lru_cache(maxsize=16)
+def _rust_library(root: str, variables: tuple[tuple[str, str], ...]) -> list[Path]:
+    """The folders of the standard library's source, for the toolchain that the project uses."""
+    env = dict(variables) | {"RUSTUP_AUTO_INSTALL": "0"}
+    try:
+        sysroot = subprocess.check_output(
+            ["rustc", "--print", "sysroot"],
+            cwd=root,
+            env=env,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            timeout=10,
+        )
+        library = Path(env.get("RUST_SRC_PATH") or f"{sysroot.strip()}/lib/rustlib/src/rust/library")
+        return sorted(each.resolve() for each in library.iterdir() if each.is_dir())
+    except (OSError, subprocess.SubprocessError):
+        return []
 
 
 def for_jdtls(project: Project) -> LaunchOptions:

@@ -11,7 +11,19 @@ from .._common import console, profile
 from .._common.console import remark, say
 from .._common.doctor import report
 from ..actions.query import Query, parse_query
-from ..answers import Answer, Diagnostics, Hover, Inventory, Outline, Place, Places, Spot
+from ..answers import (
+    Answer,
+    Diagnostic,
+    Diagnostics,
+    Fixes,
+    Hover,
+    Inventory,
+    Outline,
+    Place,
+    Places,
+    Renaming,
+    Spot,
+)
 from ..errors import LspError
 from ..host.rules import person_caller
 from ..navigator import navigate
@@ -77,8 +89,15 @@ def _where(spot: Spot, cwd: str) -> str:
     return f"{shown(spot.path, cwd)}:{spot.line + 1}:{spot.col + 1}:"
 
 
+def _problem(item: Diagnostic, cwd: str) -> str:
+    rule = f" [{item.code}]" if item.code else ""
+    return f"{_where(item.span.start, cwd)} {_SEVERITY_WORDS[item.severity]}: {item.message}{rule}"
+
+
 def _print(answer: Answer, query: Query, cwd: str) -> None:
     window = slice(query.offset, query.offset + (query.limit or _EVERYTHING))
+    for note in answer.recovered:
+        remark(note)
     match answer.body:
         case Places() as body:
             _print_places(body, window, cwd)
@@ -89,9 +108,13 @@ def _print(answer: Answer, query: Query, cwd: str) -> None:
                 say(f"{_where(symbol.spot, cwd)} {symbol.kind} {symbol.name}")
         case Diagnostics(items):
             for item in items[window]:
-                say(f"{_where(item.span.start, cwd)} {_SEVERITY_WORDS[item.severity]}: {item.message}")
+                say(_problem(item, cwd))
             if not items and not answer.doubts:
                 remark("No diagnostics.")
+        case Fixes(fixes):
+            for number, (title, problem) in list(enumerate(fixes, 1))[window]:
+                say(f"{_where(problem.span.start, cwd)} {number}. {title}")
+            remark("Add --choice NUMBER to preview one." if fixes else "No fixes are offered.")
         case Inventory(servers):
             for each in servers:
                 fix = f"  ({each.install})" if each.state == "missing" else ""
@@ -108,7 +131,7 @@ def _print_places(body: Places, window: slice, cwd: str) -> None:
     found = body.found[window]
     for place in found:
         say(line(place))
-    if len(found) < len(body.found) or not found:
+    if len(found) < len(body.found) or not (found or body.renaming):
         remark(f"{len(found)} of {len(body.found)} shown." if body.found else "None found.")
     if body.unconfirmed:
         listed = body.unconfirmed[window][:_UNCONFIRMED_SHOWN]
@@ -116,11 +139,19 @@ def _print_places(body: Places, window: slice, cwd: str) -> None:
         remark(f"{len(body.unconfirmed)} unconfirmed{part}:")
         for place in listed:
             remark(line(place))
-    if renaming := body.renaming:
-        for old, new in renaming.moves:
-            say(f"{shown(old, cwd)} -> {shown(new, cwd)}")
-        if renaming.warning:
-            remark(f"warning: {renaming.warning}")
-        remark(
-            "The files were changed." if renaming.applied else "A preview: add --apply to change the files."
-        )
+    if body.renaming:
+        _print_edit(body.renaming, cwd)
+
+
+def _print_edit(edit: Renaming, cwd: str) -> None:
+    for old, new in edit.moves:
+        say(f"{shown(old, cwd)} -> {shown(new, cwd)}")
+    for word, paths in (("created", edit.created), ("deleted", edit.deleted)):
+        for path in paths:
+            say(f"{word} {shown(path, cwd)}")
+    for item in edit.new_diagnostics or ():
+        remark(f"new: {_problem(item, cwd)}")
+    for label, text in (("change", edit.title), ("warning", edit.warning), ("unjudged", edit.unjudged)):
+        if text:
+            remark(f"{label}: {text}")
+    remark("The files were changed." if edit.applied else "A preview: add --apply to change the files.")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Sequence
 
 from ..answers import Diagnostic
 from ..project.text import Text
@@ -13,26 +14,61 @@ from .requests import Client
 _TSSERVER_REQUEST = "typescript.tsserverRequest"
 # Only for pushes without a version: nothing else tells that a server has no second batch to send.
 _QUIET_SECONDS = 0.5
+_SHARE_FOR_MANY = 0.6
 
 
 def diagnostics(client: Client, path: str) -> list[Diagnostic]:
     """Errors come first."""
-    session = client.session
-    if session.offers_command(_TSSERVER_REQUEST):
-        items = _from_tsserver(client, path)
-    elif session.offers("diagnosticProvider") or session.notifications.pulls_diagnostics:
-        items = _pulled(client, path)
-    else:
-        items = _pushed(client, path)
+    return diagnostics_of_each(client, [path])[path]
+
+
+def diagnostics_of_each(client: Client, paths: Sequence[str]) -> dict[str, list[Diagnostic]]:
+    """Files for which time runs short are left out, with a doubt."""
+    found: dict[str, list[Diagnostic]] = {}
+    patience = client.deadline.share(_SHARE_FOR_MANY)
+    for path in paths:
+        if found and patience.passed():
+            client.doubt(f"time ran out after {len(found)} of {len(paths)} files; ask about fewer")
+            break
+        found[path] = list(reported(client, path))
+    if client.server.skips_excluded_files and _pulls(client):
+        skipped = [path for path, items in found.items() if not items and not _is_checked(client, path)]
+        if skipped:
+            files = "this file" if len(paths) == 1 else _some([client.shown(path) for path in skipped])
+            client.doubt(f"{client.server.name} did not check {files}, which its configuration excludes")
     if caveat := _caveat(client):
         client.doubt(caveat)
+    return found
+
+
+def reported(client: Client, path: str) -> dict[Diagnostic, Problem]:
+    """Each with the server's own form of it. Errors come first."""
+    if client.session.offers_command(_TSSERVER_REQUEST):
+        items = _from_tsserver(client, path)
+    else:
+        items = _pulled(client, path) if _pulls(client) else _pushed(client, path)
     last_line = len(client.sources.text(path).lines) - 1
-    found = set()
-    for where, severity, message in items:
+    found = {}
+    for item in items:
         # "Unexpected end of file" may lie past the last line.
-        if span := client.documents.span(path, where._replace(line=max(0, min(where.line, last_line)))):
-            found.add(Diagnostic(span, severity, message))
-    return sorted(found, key=lambda each: ("ewih".index(each.severity), each))
+        where = item.where._replace(line=max(0, min(item.where.line, last_line)))
+        if span := client.documents.span(path, where):
+            found[Diagnostic(span, item.severity, item.message, item.code, client.code.line(span.start))] = (
+                item
+            )
+    return dict(sorted(found.items(), key=lambda pair: by_severity(pair[0])))
+
+
+def by_severity(item: Diagnostic) -> tuple[int, Diagnostic]:
+    return "ewih".index(item.severity), item
+
+
+def _pulls(client: Client) -> bool:
+    return client.session.offers("diagnosticProvider") or client.session.notifications.pulls_diagnostics
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _caveat(client: Client) -> str:
@@ -52,16 +88,14 @@ def _pulled(client: Client, path: str) -> list[Problem]:
     client.documents.open(path)
     items = _report(client, path)
     if items is None:
-        client.doubt(f"{client.server.name} gave no report for this file")
-    elif not items and client.server.skips_excluded_files and not _is_checked(client, path):
-        client.doubt(f"{client.server.name} did not check this file, which its configuration excludes")
+        client.doubt(f"{client.server.name} gave no report for {client.shown(path)}")
     return items or []
 
 
 def _is_checked(client: Client, path: str) -> bool:
     """Whether the server objects to a syntax error in the file, made only in the text that it is sent."""
     text = client.sources.text(path)
-    client.session.open(path, Text(text.original + "\n)\n", text.encoding))
+    client.session.open(path, Text(")\n", text.encoding))
     try:
         return bool(_report(client, path))
     finally:

@@ -43,6 +43,15 @@ class Outlines:
                 return symbol
         return None
 
+    def named(self, path: str, word: str) -> dict[Spot, Symbol]:
+        """The file's symbols of one name, by where that name stands."""
+        symbols = [each for each in self.of(path) if each.word == word] if self.offered else []
+        return {place.spot: each for each in symbols if (place := self.place(path, each))}
+
+    def is_abstract(self, spot: Spot) -> bool:
+        symbol = self.declared_at(spot)
+        return bool(symbol and symbol.parent and symbol.parent.kind == "interface")
+
     def extent(self, path: str, symbol: Symbol) -> Span | None:
         return self._documents.span(path, symbol.whole)
 

@@ -21,7 +21,7 @@ FUNCTION_KINDS = frozenset({"function", "method", "constructor"})
 VALUE_KINDS = frozenset({"variable", "constant"})
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "impl"})
 _SEVERITIES = {1: "e", 2: "w", 3: "i", 4: "h"}
-_TSSERVER_SEVERITIES = {"error": "e", "warning": "w", "message": "i", "suggestion": "h"}
+_TSSERVER_SEVERITIES = {"error": 1, "warning": 2, "message": 3, "suggestion": 4}
 
 
 class Malformed(Exception):
@@ -80,6 +80,9 @@ class Problem(NamedTuple):
     where: Range
     severity: str
     message: str
+    code: str
+    original: Json
+    """As LSP has it, to be handed back when fixes are asked for."""
 
 
 class TextEdit(NamedTuple):
@@ -111,11 +114,16 @@ class MoveFile(NamedTuple):
 
 class DeleteFile(NamedTuple):
     path: str
-    recursive: bool = False
     missing_ok: bool = False
 
 
 Step = EditFile | CreateFile | MoveFile | DeleteFile
+
+
+class CodeAction(NamedTuple):
+    title: str
+    original: Json
+    """Only handed back to the server, or decoded by `action_edit`."""
 
 
 class WorkspaceEdit(NamedTuple):
@@ -123,6 +131,10 @@ class WorkspaceEdit(NamedTuple):
     """A path means what the steps before have put there. All edits of a file refer to its first text."""
     encoding: str = "utf-32"
     """How its columns count. The default is characters."""
+
+    @property
+    def moves_files(self) -> bool:
+        return any(isinstance(step, MoveFile) for step in self.steps)
 
 
 @contextmanager
@@ -186,7 +198,13 @@ def calls(reply: Json) -> list[HierarchyCall]:
 @_decoding()
 def problems(items: Json) -> list[Problem]:
     return [
-        Problem(_range(item["range"]), _SEVERITIES.get(item.get("severity"), "e"), _markup(item["message"]))
+        Problem(
+            _range(item["range"]),
+            _SEVERITIES.get(item.get("severity"), "e"),
+            _markup(item["message"]),
+            str(item.get("code") or ""),
+            item,
+        )
         for item in items
     ]
 
@@ -202,14 +220,35 @@ def tsserver_report(reply: Json) -> list[Problem] | None:
     """The same, in tsserver's own form, which counts from 1."""
     if "body" not in (reply or {}):
         return None
-    return [
-        Problem(
-            Range(*(int(item[end][key]) - 1 for end in ("start", "end") for key in ("line", "offset"))),
-            _TSSERVER_SEVERITIES.get(item["category"], "e"),
-            _text(item["text"]),
-        )
+    return problems(
+        {
+            "range": {
+                end: {"line": int(item[end]["line"]) - 1, "character": int(item[end]["offset"]) - 1}
+                for end in ("start", "end")
+            },
+            "severity": _TSSERVER_SEVERITIES.get(item["category"]),
+            "message": _text(item["text"]),
+            "code": item.get("code"),
+        }
         for item in reply["body"]
+    )
+
+
+@_decoding()
+def quick_fixes(reply: Json) -> list[CodeAction]:
+    """Those that are an edit, or can be resolved to one. A bare command could do anything."""
+    return [
+        CodeAction(_text(item["title"]), item)
+        for item in reply or []
+        if (item.get("kind") or "quickfix").startswith("quickfix")
+        and (item.get("edit") or item.get("data"))
+        and not item.get("disabled")
     ]
+
+
+@_decoding()
+def action_edit(action: Json, encoding: str) -> WorkspaceEdit:
+    return workspace_edit((action or {}).get("edit"), encoding)
 
 
 @_decoding()
@@ -231,8 +270,7 @@ def _step(step: Json) -> Step:
         case "rename":
             return MoveFile(_file(step["oldUri"]), _file(step["newUri"]), if_exists)
         case "delete":
-            recursive, missing_ok = bool(options.get("recursive")), bool(options.get("ignoreIfNotExists"))
-            return DeleteFile(_file(step["uri"]), recursive, missing_ok)
+            return DeleteFile(_file(step["uri"]), bool(options.get("ignoreIfNotExists")))
     edits = [TextEdit(_range(edit["range"]), _text(edit["newText"])) for edit in step["edits"]]
     return EditFile(_file(step["textDocument"]["uri"]), edits)
 

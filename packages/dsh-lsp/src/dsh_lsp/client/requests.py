@@ -10,7 +10,7 @@ from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
 from ..project.code import Code
-from ..project.paths import is_inside, shown, to_path
+from ..project.paths import is_inside, shown, to_path, to_uri
 from ..project.sources import Sources
 from ..project.stamps import stamp
 from ..wire.connection import METHOD_NOT_FOUND, Refused, ServerGone
@@ -39,7 +39,14 @@ class Callee(NamedTuple):
 
 
 class Client:
-    def __init__(self, supervisor: Supervisor, session: Session, caller: Caller, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        session: Session,
+        caller: Caller,
+        deadline: Deadline,
+        sources: Sources | None = None,
+    ) -> None:
         self.supervisor = supervisor
         self.session = session
         """Only for this folder: it speaks JSON."""
@@ -49,12 +56,13 @@ class Client:
         self.language = supervisor.language
         self.root = supervisor.workspace.root
         self.doubts: dict[str, None] = {}
-        self.sources = Sources(caller.read_refusal, deadline)
-        self.code = Code(self.language, self.sources, supervisor.listing, supervisor.is_served)
+        self.sources = sources or Sources(caller.read_refusal, deadline)
+        self.code = Code(self.root, self.language, self.sources, supervisor.listing, supervisor.is_served)
         self.documents = Documents(supervisor, session, self.sources, deadline, self.doubt)
         offered = session.offers("documentSymbolProvider")
         self.outlines = Outlines(self._outline, self.documents, self.code, offered=offered)
         self._located: dict[tuple[str, Spot], list[Span]] = {}
+        self._resolved: dict[Spot, list[Span]] = {}
 
     def doubt(self, reason: str) -> None:
         """Mark the answer as incomplete."""
@@ -73,6 +81,14 @@ class Client:
     def declarations(self, spot: Spot) -> list[Span]:
         return self._locate("textDocument/declaration", spot)
 
+    @property
+    def finds_implementations(self) -> bool:
+        return self.session.offers("implementationProvider")
+
+    @property
+    def finds_type_definitions(self) -> bool:
+        return self.session.offers("typeDefinitionProvider")
+
     def type_definitions(self, spot: Spot) -> list[Span]:
         return self._locate("textDocument/typeDefinition", spot)
 
@@ -89,8 +105,23 @@ class Client:
         return lambda: self._own(self.documents.spans(replies.locations(reply())))
 
     def rename(self, spot: Spot, new_name: str) -> WorkspaceEdit:
-        reply = self.request("textDocument/rename", {**self.documents.position(spot), "newName": new_name})
+        self.documents.open(spot.path)
+        try:
+            reply = self.request(
+                "textDocument/rename", {**self.documents.position(spot), "newName": new_name}
+            )
+        except Refused as refusal:
+            raise LspError("LSP_REFUSED", f"{str(refusal).rstrip('.')}. No file was changed.") from None
         return replies.workspace_edit(reply, self.session.encoding)
+
+    def edits_for_move(self, path: str, to: str) -> WorkspaceEdit | None:
+        """What must change for a file or a folder to be moved. None if the server cannot tell."""
+        operations = (self.session.capabilities.get("workspace") or {}).get("fileOperations") or {}
+        if "willRename" not in operations:
+            return None
+        files = [{"oldUri": to_uri(path), "newUri": to_uri(to)}]
+        reply = self.request("workspace/willRenameFiles", {"files": files})
+        return reply and replies.workspace_edit(reply, self.session.encoding)
 
     def incoming_calls(self, spot: Spot) -> list[Span]:
         """Where the function is called. Empty if the server has no call hierarchy."""
@@ -112,6 +143,10 @@ class Client:
 
     def definitions_of_each(self, spots: Sequence[Spot]) -> dict[Spot, list[Span]]:
         """All are asked for at once. Those for which time runs short are left out."""
+        self._resolved |= self._resolve([spot for spot in spots if spot not in self._resolved])
+        return {spot: self._resolved[spot] for spot in spots if spot in self._resolved}
+
+    def _resolve(self, spots: Sequence[Spot]) -> dict[Spot, list[Span]]:
         began, session = time.time_ns(), self.session
         known = {spot: session.resolved[spot] for spot in spots if spot in session.resolved}
         found = self._locate_each([spot for spot in spots if spot not in known])

@@ -1,174 +1,175 @@
-"""Change, create, move and delete several files: all of them, or none."""
+"""Carry out a write's steps, or take them back from whatever point they reached.
+
+A file is swapped with its new version, and only then compared with what it should have held. So no save
+can slip in between the look and the write. What is swapped out waits in one staging folder until the end.
+"""
 
 import contextlib
+import ctypes
+import errno
 import os
-import secrets
 import shutil
-import threading
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from ..errors import LspError
-from ..project.paths import is_inside
-from ..project.stamps import Snapshot
 from ..project.text import read_bytes
+from .steps import Folder, Move, Step, Write
 
-_ONE_AT_A_TIME = threading.Lock()
-
-
-class Rewrite(NamedTuple):
-    path: str
-    before: bytes
-    after: bytes
+_AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = -100, 1, 2
+_renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
 
 
-class Create(NamedTuple):
-    path: str
-    text: str
+class Changed(ValueError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} has changed since it was read")
 
 
-class Move(NamedTuple):
-    path: str
-    to: str
+def perform(steps: Sequence[Step], staging: str) -> None:
+    """Raises OSError or ValueError, after which the caller must `take_back`."""
+    os.mkdir(staging, 0o700)
+    _write_new(f"{staging}/.gitignore", b"*\n")
+    slots = [(step, f"{staging}/{number}") for number, step in enumerate(steps)]
+    for step, slot in slots:
+        if isinstance(step, Write) and step.after is not None:
+            _write_new(slot, step.after)
+    for step, slot in slots:
+        match step:
+            case Write():
+                _write(step, slot)
+            case Move(path, to):
+                _move(path, to)
+            case Folder(path, exists_after):
+                _set_folder(path, exists_after)
+    # An editor that had a file open writes to the version that was swapped out.
+    for step, slot in slots:
+        if isinstance(step, Write) and step.before is not None and content(slot) != step.before:
+            raise Changed(step.path)
 
 
-class Delete(NamedTuple):
-    path: str
+def take_back(steps: Sequence[Step], staging: str) -> list[str]:
+    """Goes by what is on disk, so it can be interrupted and run again. Raises OSError.
+
+    Returns the files that someone has saved over our version. They are left as they are.
+    """
+    saved: list[str] = []
+    if not os.path.isdir(staging):
+        os.mkdir(staging, 0o700)
+    for number, step in reversed(list(enumerate(steps))):
+        match step:
+            case Write() if not _unwrite(step, f"{staging}/{number}"):
+                saved.append(step.path)
+            case Move(path, to) if os.path.lexists(to) and not os.path.lexists(path):
+                _move(to, path)
+            case Folder(path, exists_after):
+                _set_folder(path, not exists_after)
+    return saved
 
 
-Operation = Create | Move | Delete
+def clear(staging: str) -> None:
+    shutil.rmtree(staging, ignore_errors=True)
 
 
-def relocated(path: str, move: Move) -> str:
-    return move.to + path.removeprefix(move.path) if is_inside(path, move.path) else path
+def content(path: str) -> bytes | None:
+    """None unless there is a file that could be source."""
+    try:
+        return read_bytes(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
 
 
-def with_contents(path: str) -> list[str]:
-    folders = () if os.path.islink(path) else os.walk(path)
-    return [path, *(f"{folder}/{name}" for folder, inner, files in folders for name in inner + files)]
+def _write(step: Write, slot: str) -> None:
+    if step.before is None:
+        if step.mode is not None:
+            os.chmod(slot, step.mode)
+        _move(slot, step.path)
+        return
+    if content(step.path) != step.before:
+        raise Changed(step.path)
+    if not os.stat(step.path).st_mode & 0o222 or not os.access(step.path, os.W_OK):
+        raise ValueError(f"{step.path} is read-only")
+    if step.after is None:
+        _move(step.path, slot)
+    else:
+        _copy_status(step.path, slot)
+        _swap(slot, step.path)
 
 
-def doomed_files(operations: Sequence[Operation]) -> Snapshot:
-    """The files that would be deleted, as they are now."""
-    paths = []
-    for count, operation in enumerate(operations):
-        if isinstance(operation, Delete):
-            path = operation.path
-            for move in (each for each in reversed(operations[:count]) if isinstance(each, Move)):
-                path = relocated(path, Move(move.to, move.path))
-            paths += with_contents(path)
-    return Snapshot(path for path in paths if not os.path.isdir(path))
+def _unwrite(step: Write, slot: str) -> bool:
+    now, aside = content(step.path), content(slot)
+    if now != step.after:
+        was_written = aside == step.before and (now is not None or step.before is not None)
+        return now == step.before or not was_written
+    if step.before is None:
+        if aside is None:
+            _move(step.path, slot)
+        return True
+    if step.after is None:
+        if os.path.lexists(slot):
+            _move(slot, step.path)
+        return True
+    if aside is None or aside == step.after:
+        # The old version is gone from the staging folder, but the journal has it too.
+        _write_new(f"{slot}.part", step.before)
+        _copy_status(step.path, f"{slot}.part")
+        os.replace(f"{slot}.part", slot)
+    _swap(slot, step.path)
+    if content(slot) == step.after:
+        return True
+    _swap(slot, step.path)
+    return False
 
 
-def commit(rewrites: Sequence[Rewrite], operations: Sequence[Operation], deleted: Snapshot) -> None:
-    """Both versions of every file are written out first, so that undoing needs no space, only renames."""
-    with _ONE_AT_A_TIME, contextlib.closing(_Transaction()) as transaction:
+def _set_folder(path: str, exists: bool) -> None:
+    if exists:
+        os.makedirs(path, exist_ok=True)
+        return
+    # Left behind, its compiled files would keep the folder, and Python would import that as a package.
+    with contextlib.suppress(OSError):
+        if os.listdir(path) == ["__pycache__"]:
+            shutil.rmtree(f"{path}/__pycache__")
+        os.rmdir(path)
+
+
+def _write_new(path: str, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _copy_status(path: str, copy: str) -> None:
+    status = os.stat(path)
+    # Only root may give a file away. Owner before mode: changing the owner clears the setuid bits.
+    with contextlib.suppress(PermissionError):
+        os.chown(copy, status.st_uid, status.st_gid)
+    shutil.copystat(path, copy)
+    os.utime(copy)
+
+
+def _move(path: str, to: str) -> None:
+    if os.path.lexists(to):
+        raise FileExistsError(errno.EEXIST, "It already exists", to)
+    if not _rename(path, to, _RENAME_NOREPLACE):
+        os.rename(path, to)
+
+
+def _swap(slot: str, path: str) -> None:
+    if not _rename(slot, path, _RENAME_EXCHANGE):
+        # In two steps. Between them, a save that replaces the file would be missed.
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{slot}.old")
         try:
-            stale = doomed_files(operations).changes_since(deleted).paths
-            copies = [transaction.stage(each) for each in rewrites]
-            stale += [each.path for each in rewrites if read_bytes(each.path) != each.before]
-            if stale:
-                raise ValueError(f"{stale[0]} has changed since it was read")
-            for each, (new, old) in zip(rewrites, copies, strict=True):
-                os.replace(new, each.path)
-                transaction.undo.append(Move(old, each.path))
-            for operation in operations:
-                transaction.perform(operation)
-        except BaseException as error:
-            stuck = transaction.roll_back()
-            if not isinstance(error, OSError | ValueError):
-                raise
-            kept = ", ".join(f"{each.to} is kept as {each.path}" for each in stuck)
-            outcome = f"Some files could not be put back: {kept}." if stuck else "No file was changed."
-            raise LspError("LSP_ERROR", f"The edit failed: {error}. {outcome}") from None
+            os.link(path, f"{slot}.old")
+        except OSError:
+            shutil.copy2(path, f"{slot}.old")
+        os.replace(slot, path)
+        os.replace(f"{slot}.old", slot)
 
 
-class _Transaction:
-    """Every step is a rename, so a list of renames takes them all back."""
-
-    def __init__(self) -> None:
-        self.undo: list[Move] = []
-        self._temporary: list[str] = []
-        self._new_folders: list[str] = []
-
-    def stage(self, rewrite: Rewrite) -> tuple[str, str]:
-        """The new version and the old one, beside the file and with its owner and mode."""
-        path, status = rewrite.path, os.stat(rewrite.path)
-        if not status.st_mode & 0o222 or not os.access(path, os.W_OK):
-            raise ValueError(f"{path} is read-only")
-        copies = (
-            self._write_beside(path, rewrite.after, 0o600),
-            self._write_beside(path, rewrite.before, 0o600),
-        )
-        for copy in copies:
-            # Only root may give a file away. Owner before mode: changing the owner clears the setuid bits.
-            with contextlib.suppress(PermissionError):
-                os.chown(copy, status.st_uid, status.st_gid)
-            shutil.copystat(path, copy)
-            os.utime(copy)
-        return copies
-
-    def perform(self, operation: Operation) -> None:
-        match operation:
-            case Create(path, text):
-                self._make_folder(os.path.dirname(path))
-                move = Move(self._write_beside(path, text.encode(), 0o666), path)
-            case Move(_, to):
-                self._make_folder(os.path.dirname(to))
-                move = operation
-            case Delete(path):
-                move = Move(path, self._name_beside(path))
-        if os.path.lexists(move.to):
-            raise ValueError(f"{move.to} already exists")
-        self._rename(move)
-        self.undo.append(Move(move.to, move.path))
-
-    def roll_back(self) -> list[Move]:
-        """Returns the renames that failed. Their files are not cleared away."""
-        stuck = []
-        for move in reversed(self.undo):
-            try:
-                self._rename(move)
-            except OSError:
-                stuck.append(move)
-        kept = {move.path for move in stuck}
-        self._temporary = [path for path in self._temporary if path not in kept]
-        self.close()
-        for folder in reversed(self._new_folders):
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
-        return stuck
-
-    def close(self) -> None:
-        while self._temporary:
-            path = self._temporary.pop()
-            with contextlib.suppress(OSError):
-                (shutil.rmtree if _is_folder(path) else os.unlink)(path)
-
-    def _rename(self, move: Move) -> None:
-        os.replace(*move)
-        if _is_folder(move.to):
-            # Our files inside it have moved too. One that is the folder itself is still to be cleared there.
-            self._temporary = [
-                path if path == move.path else relocated(path, move) for path in self._temporary
-            ]
-
-    def _name_beside(self, path: str) -> str:
-        self._temporary.append(f"{os.path.dirname(path)}/.dsh-lsp-{secrets.token_hex(8)}.tmp")
-        return self._temporary[-1]
-
-    def _write_beside(self, path: str, content: bytes, mode: int) -> str:
-        name = self._name_beside(path)
-        with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(content)
-        return name
-
-    def _make_folder(self, folder: str) -> None:
-        if not os.path.isdir(folder):
-            self._make_folder(os.path.dirname(folder))
-            os.mkdir(folder)
-            self._new_folders.append(folder)
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+def _rename(path: str, to: str, flag: int) -> bool:
+    """False where the system or the file system has no such rename."""
+    if _renameat2 and _renameat2(_AT_FDCWD, os.fsencode(path), _AT_FDCWD, os.fsencode(to), flag) == 0:
+        return True
+    number = ctypes.get_errno() if _renameat2 else errno.ENOSYS
+    if number not in (errno.ENOSYS, errno.EINVAL, errno.EOPNOTSUPP):
+        raise OSError(number, os.strerror(number), to)
+    return False

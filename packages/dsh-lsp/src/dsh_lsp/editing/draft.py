@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..client.replies import CreateFile, DeleteFile, EditFile, IfExists, MoveFile, TextEdit, WorkspaceEdit
 from ..client.requests import Client
@@ -10,7 +11,19 @@ from ..errors import LspError
 from ..project.paths import is_inside
 from ..project.text import Text
 from .changes import Change, apply_changes, changes_from
-from .commit import Create, Delete, Move, Operation
+from .steps import Move
+
+
+class Create(NamedTuple):
+    path: str
+    text: str
+
+
+class Delete(NamedTuple):
+    path: str
+
+
+Operation = Create | Move | Delete
 
 
 @dataclass(slots=True)
@@ -70,8 +83,8 @@ def _operations_for(step: CreateFile | MoveFile | DeleteFile, earlier: list[Oper
     if isinstance(step, MoveFile):
         to = _entry(step.to)
         return [] if to == path else _onto(to, Move(path, to), step.if_exists, earlier)
-    if not step.recursive and _holds_files(path, origin, earlier):
-        raise _unworkable(path, "is a folder that is not empty")
+    if not _is_plain_file(origin):
+        raise _unworkable(path, "is a folder or a link, whose deletion could not be undone")
     return [Delete(path)]
 
 
@@ -80,13 +93,13 @@ def _onto(path: str, operation: Operation, if_exists: IfExists, earlier: list[Op
         return [operation]
     if if_exists is IfExists.SKIP:
         return []
-    if if_exists is IfExists.FAIL or _holds_files(path, origin, earlier):
+    if if_exists is IfExists.FAIL or not _is_plain_file(origin):
         raise _unworkable(path, "already exists")
     return [Delete(path), operation]
 
 
 def _entry(path: str) -> str:
-    """The real path, but of a link itself: moving or deleting one leaves its target alone."""
+    """The real path, but of a link itself: moving one leaves its target alone."""
     folder, name = os.path.split(os.path.normpath(path))
     return os.path.join(os.path.realpath(folder), name)
 
@@ -106,13 +119,8 @@ def _existing(path: str, earlier: list[Operation]) -> str | int | None:
     return None if isinstance(origin, str) and not os.path.lexists(origin) else origin
 
 
-def _holds_files(path: str, origin: str | int, earlier: list[Operation]) -> bool:
-    if isinstance(origin, int) or os.path.islink(origin) or not os.path.isdir(origin):
-        return False
-    added = [each.to if isinstance(each, Move) else each.path for each in earlier]
-    inside = [f"{path}/{name}" for name in os.listdir(origin)]
-    inside += [each for each in added if each.startswith(f"{path}/")]
-    return any(_existing(each, earlier) is not None for each in inside)
+def _is_plain_file(origin: str | int) -> bool:
+    return isinstance(origin, int) or (os.path.isfile(origin) and not os.path.islink(origin))
 
 
 def _unworkable(path: str, problem: str) -> LspError:

@@ -1,30 +1,27 @@
-"""Check a draft, show what it will do, and apply it under the caller's rules."""
+"""Check a draft, and work out what each file will hold and the steps that write it."""
 
-from collections.abc import Collection, Mapping, Sequence
+import hashlib
+import os
+import stat
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..answers import Place
-from ..caller import Caller
 from ..client.requests import Client
 from ..errors import LspError
-from ..project.paths import is_inside
-from ..project.stamps import Snapshot
-from ..project.text import read_bytes
-from ..project.workspace import is_dependency
+from ..project.text import Text, read_bytes
 from .changes import Preview, apply_changes
-from .commit import Create, Move, Operation, Rewrite, commit, doomed_files, relocated, with_contents
-from .draft import Draft
+from .draft import Create, Delete, Draft, Operation
+from .journal import Record
+from .steps import Folder, Move, Step, Write, relocated
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    rewrites: Sequence[Rewrite]
-    operations: Sequence[Operation]
+    record: Record
     previews: Mapping[str, Preview]
-    touched: Sequence[str]
-    """Every path that changes, with all that lies in a folder that is moved or deleted."""
-    deleted: Snapshot
-    """The files that will be deleted, as they were when the plan was made."""
+    texts: Mapping[str, Text]
+    """What each changed file will hold, by the path that it has now."""
 
     @property
     def changed(self) -> list[Place]:
@@ -32,61 +29,85 @@ class Plan:
         return [place for preview in self.previews.values() for place in preview.changed]
 
     @property
-    def moves(self) -> list[tuple[str, str]]:
-        return [(each.path, each.to) for each in self.operations if isinstance(each, Move)]
+    def moves(self) -> list[Move]:
+        return [step for step in self.record.steps if isinstance(step, Move)]
 
     def after(self, place: Place) -> Place:
         preview = self.previews.get(place.spot.path)
         return preview.place_of(place.spot) if preview else place
 
-    def apply(self, caller: Caller, doubts: Collection[str]) -> None:
-        """Call it once the server has been given back, with all that the query had reason to doubt."""
-        if doubts:
-            raise LspError(
-                "LSP_ERROR",
-                f"No file was changed, because the edit may be incomplete: {'; '.join(doubts)}. "
-                "Ask again with `file`, or preview it and edit by hand.",
-            )
-        for path in self.touched:
-            if refusal := caller.write_refusal(path):
-                raise LspError("LSP_DENIED", f"{refusal} No file was changed.")
-        going = [each.path for each in self.operations if not isinstance(each, Create)]
-        removed = [path for path in self.touched if any(is_inside(path, each) for each in going)]
-        with caller.writing(self.touched, removed):
-            commit(self.rewrites, self.operations, self.deleted)
 
-
-def make_plan(client: Client, draft: Draft) -> Plan:
+def make_plan(client: Client, draft: Draft, title: str) -> Plan:
     changes = {path: each for path, each in sorted(draft.changes.items()) if each}
-    touched = list(changes)
-    for operation in draft.operations:
-        # Before a folder is walked: it could be any on the machine.
-        check_inside(client, operation.path)
-        inside = [*with_contents(operation.path), *(p for p in touched if is_inside(p, operation.path))]
-        touched += inside
-        if isinstance(operation, Move):
-            touched += [relocated(path, operation) for path in inside]
-    for path in touched:
+    moves = [each for each in draft.operations if isinstance(each, Move)]
+    for path in [*changes, *(each.path for each in draft.operations), *(move.to for move in moves)]:
         check_inside(client, path)
-    rewrites, previews = [], {}
+    writes, previews, texts = {}, {}, {}
     for path, each in changes.items():
-        edited = apply_changes(client.sources.text(path).original, each)
-        rewrites.append(_rewrite(client, path, edited))
+        text = client.sources.text(path)
+        edited = apply_changes(text.original, each)
+        writes[path] = _rewrite(client, path, edited)
         previews[path] = Preview(path, each, edited)
-    return Plan(
-        rewrites, draft.operations, previews, list(dict.fromkeys(touched)), doomed_files(draft.operations)
-    )
+        texts[path] = Text(edited, text.encoding, text.bom)
+    steps = [*writes.values(), *_steps(draft.operations, writes)]
+    moved = {path for move in moves for path in files_in(move.path)} - writes.keys()
+    digests = {relocated(path, moves): digest(path) for path in moved if "/__pycache__/" not in path}
+    record = Record(client.supervisor.workspace.repository, client.root, title, steps, digests)
+    return Plan(record, previews, texts)
 
 
 def check_inside(client: Client, path: str) -> None:
-    is_foreign = is_dependency(path[len(client.root) :]) or client.supervisor.listing.in_other_checkout(path)
-    if path == client.root or not is_inside(path, client.root) or is_foreign:
+    if path == client.root or not client.code.is_own(path):
         raise LspError(
             "LSP_DENIED", f"The edit would change {path}, which is not part of the workspace {client.root}."
         )
 
 
-def _rewrite(client: Client, path: str, edited: str) -> Rewrite:
+def files_in(path: str) -> list[str]:
+    """The file itself, or all that lie in the folder."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        return [path]
+    return [f"{folder}/{name}" for folder, _, files in os.walk(path) for name in files]
+
+
+def digest(path: str) -> str:
+    """Empty for what is no regular file."""
+    if os.path.islink(path) or not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _steps(operations: Sequence[Operation], writes: Mapping[str, Write]) -> list[Step]:
+    steps: list[Step] = []
+    contents = {path: write.after for path, write in writes.items()}
+
+    def origin(path: str) -> str:
+        return relocated(path, [(step.to, step.path) for step in reversed(steps) if isinstance(step, Move)])
+
+    def make_folder(folder: str) -> None:
+        if not os.path.isdir(origin(folder)) and Folder(folder, True) not in steps:
+            make_folder(os.path.dirname(folder))
+            steps.append(Folder(folder, True))
+
+    for operation in operations:
+        match operation:
+            case Create(path, text):
+                make_folder(os.path.dirname(path))
+                contents[origin(path)] = text.encode()
+                steps.append(Write(path, None, text.encode()))
+            case Move(_, to):
+                make_folder(os.path.dirname(to))
+                steps.append(operation)
+            case Delete(path) if (source := origin(path)) in contents:
+                steps.append(Write(path, contents[source], None))
+            case Delete(path):
+                source = origin(path)
+                steps.append(Write(path, read_bytes(source), None, stat.S_IMODE(os.stat(source).st_mode)))
+    return steps
+
+
+def _rewrite(client: Client, path: str, edited: str) -> Write:
     text, shown = client.sources.text(path), client.shown(path)
     try:
         before, after = text.encode(text.original), text.encode(edited)
@@ -97,4 +118,4 @@ def _rewrite(client: Client, path: str, edited: str) -> Rewrite:
         raise LspError("LSP_ERROR", f"{shown} cannot be changed: {problem}.") from None
     if before != read_bytes(path):
         client.doubt(f"{shown} would not keep its exact bytes in {text.encoding}")
-    return Rewrite(path, before, after)
+    return Write(path, before, after)

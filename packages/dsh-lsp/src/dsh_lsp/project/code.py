@@ -3,24 +3,36 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from ..answers import Place, Span, Spot
 from .languages import Language
+from .paths import is_inside
 from .sources import Files, Sources, whole_word
+from .syntax import Syntax
 from .tree import Listing, suffix
+from .workspace import is_dependency
 
 _IMPORT_REACH = 400
 _PREFIX_REACH = 80
+_SYNTAXES_KEPT = 16
 HEADER_LINES = 12
 
 
 class Code:
     def __init__(
-        self, language: Language, sources: Sources, listing: Listing, is_served: Callable[[str], bool]
+        self,
+        root: str,
+        language: Language,
+        sources: Sources,
+        listing: Listing,
+        is_served: Callable[[str], bool],
     ) -> None:
         self.language = language
         self.sources = sources
         self.is_served = is_served
+        self.syntax = lru_cache(_SYNTAXES_KEPT)(lambda path: Syntax(path, sources.text(path), language))
+        self._root = root
         self._listing = listing
         self._matches: dict[str, list[Spot]] = {}
 
@@ -47,6 +59,11 @@ class Code:
             self._matches[word] = self.sources.search(self.searched_files, word)
         return self._matches[word]
 
+    def is_own(self, path: str) -> bool:
+        """Whether a file is the project's, and not a dependency's or another checkout's."""
+        is_foreign = is_dependency(path[len(self._root) :]) or self._listing.in_other_checkout(path)
+        return is_inside(path, self._root) and not is_foreign
+
     def line(self, spot: Spot) -> str:
         return self.sources.line(spot.path, spot.line)
 
@@ -66,6 +83,38 @@ class Code:
 
     def may_declare(self, spot: Spot, name: str) -> bool:
         return self.language.may_declare(self.line(spot), spot.col, name)
+
+    def sets_own_attribute(self, spot: Spot, name: str) -> bool:
+        language = self.language
+        return self.preceded_by(spot, language.own_attribute) and self.followed_by(
+            spot, name, language.assignment
+        )
+
+    def decorators(self, declaration: Spot) -> list[str]:
+        """The names of those above a function, apart from the ones that leave its parameters as they are."""
+        above = self.sources.text(declaration.path).lines[
+            max(0, declaration.line - HEADER_LINES) : declaration.line
+        ]
+        block = re.split(r"\n\s*\n|\bdef\s.*", "\n".join(["", *above, ""]))[-1]
+        names = re.findall(r"(?m)^\s*@(?:[\w.]+\.)?(\w+)", block)
+        return [name for name in names if name not in self.language.plain_decorators]
+
+    def is_lookup(self, spot: Spot, name: str) -> bool:
+        """Whether the name is joined to others, as in `author__name__startswith`."""
+        joint = self.language.lookup_separator
+        return bool(joint) and (self.preceded_by(spot, joint) or self.followed_by(spot, name, joint))
+
+    def is_decorator(self, spot: Spot) -> bool:
+        return self.preceded_by(spot, r"^\s*@[\w.]*")
+
+    def is_overload(self, declaration: Spot) -> bool:
+        return "overload" in self.decorators(declaration)
+
+    def is_injected(self, function: Spot) -> bool:
+        """Whether a framework fills the function's parameters by their names."""
+        word = self.word_at(function)
+        is_test = word and re.fullmatch(self.language.test_function, word[0])
+        return bool(is_test) or not self.language.injecting_decorators.isdisjoint(self.decorators(function))
 
     def class_header(self, name: Spot) -> str:
         """A class's declaration, up to the end of its bases."""
@@ -93,6 +142,10 @@ class Code:
         return covered(
             before + "\n".join(lines[spot.line : spot.line + _IMPORT_REACH]), len(before) + spot.col
         )
+
+    def names_module(self, spot: Spot) -> bool:
+        """Whether the word at the spot is a module that is imported or declared there."""
+        return self.in_import(spot) or self.preceded_by(spot, self.language.module_statement)
 
     def name_in(self, span: Span, name: str) -> Spot | None:
         """Where the name stands in a span, which may cover `self.name` or a whole declaration."""

@@ -9,6 +9,9 @@ _ANYTHING, _NOTHING = "", "(?!)"
 # \w lacks the combining marks that many scripts write names with.
 NAME_CHARACTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"
 
+_QUOTED = r"""\"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
+_SLASH_COMMENT = r"(?s)(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
+
 
 class Key(str):
     """A dotted key in a TOML or JSON file, in which `*` stands for any one key."""
@@ -38,6 +41,8 @@ class Language:
     word: str = NAME_CHARACTER + "+"
     comment: tuple[str, ...] = ("//", "/*", "* ")
     """How a line that is only a comment begins."""
+    literals: str = f"{_SLASH_COMMENT}|{_QUOTED}"
+    """Matches each string, and each comment as the group `comment`."""
     imports: str = _NOTHING
     """Matches a whole statement that binds names defined elsewhere."""
     alias: str = r"\s+as\s+([\w$]+)"
@@ -89,6 +94,15 @@ class Language:
     default_export: str = _NOTHING
     """Stands before a name that importers may call what they like."""
 
+    module_statement: str = r"\b(mod|require|require_relative|source|import|include)\b[\s('\"./\w]*"
+    """Stands before the name of a module that a file brings in."""
+    export_list: str = ""
+    """The variable that lists a module's exports as strings."""
+    folder_is_module: bool = False
+    """The files of a folder share their names without imports."""
+    top_level_name: str = _NOTHING
+    """In such a language, matches a declaration that the folder shares. Its group is the name."""
+
     # Scopes and values.
     sigils: str = "#$"
     """May begin a name, and are left out when the name is asked for."""
@@ -106,7 +120,39 @@ class Language:
     prototype: str = _NOTHING
     """Found in a line that declares a function without its body."""
 
+    keyword_arguments: bool = False
+    """A call can name a parameter, so a parameter's name is a part of what its function promises."""
+    plain_decorators: frozenset[str] = frozenset()
+    """Decorators that leave a function's parameters as they are."""
+    injecting_decorators: frozenset[str] = frozenset()
+    """Decorators under which a framework fills a function's parameters by their names."""
+    test_function: str = _NOTHING
+    """Matches the name of a function whose parameters a test runner fills by their names."""
+    checked: str = _NOTHING
+    """Found in the path of a file whose compiler holds each name to the symbol that it resolves to."""
+    reflection: str = _NOTHING
+    """Found where code reaches a member through a string."""
+    names_in_strings: bool = True
+    """A string may name a symbol even where no reflection is in sight."""
+    conventional_members: frozenset[str] = frozenset()
+    """Ordinary names that the runtime looks for."""
+    prints_type_names: bool = False
+    """A type's name is often in its values' text, and so in strings that tests compare."""
+
     # Types and their members.
+    overrides_by_name: bool = False
+    """A member overrides whatever has its name in a base class, and servers' renames do not follow that."""
+    overrides_by_server: bool = False
+    """`implementation` gives the methods that must keep step with a method."""
+    constructors: tuple[str, ...] = ()
+    private_member: str = _NOTHING
+    """Matches the name of a member that no subclass can override."""
+    own_attribute: str = _NOTHING
+    """Stands before an attribute of the method's own object."""
+    own_class: str = _NOTHING
+    """Stands before the bracket of a call of the method's own class, which may be a subclass."""
+    lookup_separator: str = ""
+    """Joins a field's name to others in a keyword, as in `author__name__startswith`."""
     type_keyword: str = r"\b(class|interface|struct|trait|type)\b"
     subtype_keyword: str = r"\b(class|struct|impl)\b"
     type_alias: str = r"\s*(export )?type "
@@ -175,6 +221,20 @@ PYTHON = Language(
     guarded_import=r"\s+from\s+[\w.]*?(\w+)\s+import\s",
     private_block="(def|async def|class) ",
     global_statement=r"(?m)^\s*global\s",
+    literals=r"(?s)(?P<comment>#[^\n]*)|(\"{3}|'{3})(?:\\.|[^\\])*?(?:\2|\Z)|" + _QUOTED,
+    export_list="__all__",
+    keyword_arguments=True,
+    plain_decorators=_words("abstractmethod classmethod final override property setter staticmethod"),
+    injecting_decorators=_words("fixture command group hookimpl route"),
+    test_function=r"test\w*",
+    reflection=r"attr\(|attrgetter|methodcaller|globals\(|vars\(|__dict__|\bdir\(",
+    prints_type_names=True,
+    overrides_by_name=True,
+    constructors=("__init__", "__new__"),
+    private_member=r"__\w*[^_]_?",
+    own_attribute=r"\b(self|cls)\.",
+    own_class=r"\bcls|\btype\(self\)|\.__class__",
+    lookup_separator="__",
 )
 TYPESCRIPT = Language(
     "TypeScript and JavaScript",
@@ -205,6 +265,10 @@ TYPESCRIPT = Language(
     built=r"/(dist|build|lib|out)/.*\.d\.ts$",
     not_aliases=("_", "default"),
     default_export=r"export\s+default\b[\w\s*]*|module\.exports\s*=[\w\s]*",
+    literals=rf"{_SLASH_COMMENT}|{_QUOTED}|`(?:\\.|[^`\\])*+`",
+    checked=r"\.[cm]?tsx?$",
+    reflection=r"[\w)]\[",
+    conventional_members=_words("then toJSON toString valueOf"),
 )
 GO = Language(
     "Go",
@@ -214,6 +278,14 @@ GO = Language(
     monorepo_marks=(("go.work", _ANYTHING),),
     configuration=r"go\.sum",
     related=(".tmpl", ".gohtml", ".s"),
+    literals=f"{_SLASH_COMMENT}|{_QUOTED}|`[^`]*`",
+    folder_is_module=True,
+    top_level_name=r"(?m)^(?:(?:func(?: \([^)]*\))?|type|var|const) |\t(?=\w+(?: [\w.]+)? += ))(\w+)",
+    checked=_ANYTHING,
+    structural=r"\binterface\s*\{",
+    names_in_strings=False,
+    reflection=r"ByName\(",
+    overrides_by_server=True,
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} const defer func go import package range struct type var"),
 )
@@ -230,6 +302,9 @@ RUST = Language(
     ),
     module_file=r"(mod|lib)\.rs",
     path_words=("crate",),
+    checked=_ANYTHING,
+    # A lone apostrophe begins a lifetime.
+    literals=_SLASH_COMMENT + r"""|\br(#*)".*?"\2|"(?:\\.|[^"\\])*+"|'(?:\\[^']+|\\'|[^'\\])'""",
     member_block=r"impl\b.*?(\w+)\W*",
 )
 C = Language(
@@ -243,6 +318,9 @@ C = Language(
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} char const do int sizeof static struct typedef void while"),
     prototype=r";\s*$",
+    names_in_strings=False,
+    reflection=r"\b(dlsym|GetProcAddress)\(",
+    overrides_by_server=True,
 )
 JAVA = Language(
     "Java",
@@ -256,6 +334,9 @@ JAVA = Language(
     related=(".kt", ".groovy", ".scala", ".jsp", ".xml", ".properties"),
     word=TYPESCRIPT.word,
     imports=r"(?m)^import\s[^;]*;",
+    folder_is_module=True,
+    top_level_name=r"\b(?:class|interface|enum|record)\s+(\w+)",
+    checked=_ANYTHING,
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} catch class do import int new private public static void while"),
 )
@@ -268,6 +349,8 @@ BASH = Language(
     comment=("#",),
     declares=r"\bfunction\s+@|@\s*\(\s*\)|@\+?=|\b(local|declare|readonly|for|read)\s.*@",
     call=_ANYTHING,
+    # Its strings hold code.
+    literals=r"(?m)(?P<comment>(?<!\S)#.*)",
     overloads=False,
     plain_rename=True,
     keywords=_words("case do done elif else esac fi for function if in then while"),

@@ -22,6 +22,7 @@ def _callees(client: Client, target: Target) -> Places:
         raise client.lacks("callHierarchy/outgoingCalls")
     target = original(client, target)
     heads = [span.start for span in definitions(client, target)]
+    heads = [head for head in heads if not client.code.is_overload(head)] or heads
     bodies = {head: body for head in heads if (body := _body(client, head))}
     if heads and not bodies and not client.doubts:
         raise LspError("LSP_BAD_ARGS", f"`{target.name}` is not a function. Give a function or a method.")
@@ -56,6 +57,8 @@ def _outgoing_calls(client: Client, head: Spot, found: dict[Spot, str]) -> set[S
     for callee in client.outgoing_calls(head):
         sites = client.code.names_in(callee.sites, callee.name)
         # Each overload of one function comes with the same sites.
+        if callee.name == "overload" and all(map(client.code.is_decorator, sites)):
+            continue
         if callee.definitions and (not sites or not sites <= covered):
             found |= dict.fromkeys(client.code.names_in(callee.definitions, callee.name), callee.name)
             covered |= sites

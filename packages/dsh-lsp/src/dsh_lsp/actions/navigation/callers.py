@@ -3,6 +3,7 @@
 import re
 
 from ...analysis.address import at_symbol
+from ...analysis.export_lists import is_export
 from ...analysis.targets import Target, is_function, original
 from ...analysis.uses import find_uses
 from ...answers import Places, Spot
@@ -27,7 +28,7 @@ def _callers(client: Client, target: Target) -> Places:
             continue
         if spot in sites or _is_call(client, spot):
             found.append(client.code.place(spot)._replace(name=_owner(client, spot)))
-        elif not client.code.in_import(spot):
+        elif not client.code.in_import(spot) and not is_export(client, spot, target.name):
             # A function that is passed as a value is called by someone whom no server can name.
             handed_on.append(client.code.place(spot))
     doubtful = [place for place in uses.doubtful(client) if place.spot not in sites]

@@ -1,0 +1,92 @@
+"""What a workspace's files held at the last commit. Git is only read: no index, hook or filter is used."""
+
+import hashlib
+import io
+import os
+import subprocess
+from typing import NamedTuple
+
+from ..client.requests import Client
+from ..errors import LspError
+from ..project.text import Text, decode, read_bytes
+from ..project.workspace import is_dependency
+
+_FILE_MODES = (b"100644", b"100755")
+
+
+class Baseline(NamedTuple):
+    texts: dict[str, Text]
+    """For each file that differs now. One that is new was empty."""
+    deleted: dict[str, Text]
+
+
+def last_commit(client: Client) -> Baseline:
+    blobs, submodules = {}, []
+    for entry in _git(client, "ls-tree", "-rz", "HEAD").split(b"\0")[:-1]:
+        details, name = entry.split(b"\t", 1)
+        mode, kind, blob = details.split()
+        path = f"{client.root}/{os.fsdecode(name)}"
+        if kind == b"commit":
+            submodules.append(f"{path}/")
+        elif (
+            mode in _FILE_MODES and client.code.is_served(path) and not is_dependency(f"/{os.fsdecode(name)}")
+        ):
+            blobs[path] = blob
+    differing = [
+        path
+        for path, blob in blobs.items()
+        if not _holds(path, blob) and not client.caller.read_refusal(path)
+    ]
+    baseline = Baseline({}, {})
+    output = io.BytesIO(
+        _git(client, "cat-file", "--batch", stdin=b"".join(blobs[p] + b"\n" for p in differing))
+    )
+    for path in differing:
+        try:
+            text = decode(output.read(int(output.readline().split()[2]) + 1)[:-1])
+        except (ValueError, IndexError):
+            client.doubt(f"the committed text of {client.shown(path)} could not be read")
+        else:
+            (baseline.texts if os.path.isfile(path) else baseline.deleted)[path] = text
+    for path in filter(client.code.is_served, client.code.searched_files):
+        if (
+            path not in blobs
+            and path.startswith(f"{client.root}/")
+            and not path.startswith(tuple(submodules))
+        ):
+            baseline.texts[path] = Text("", "utf-8")
+    return baseline
+
+
+def _holds(path: str, blob: bytes) -> bool:
+    try:
+        data = read_bytes(path)
+    except OSError:
+        return False
+    except ValueError:
+        return True  # It cannot be checked either way.
+    digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0%b" % (len(data), data))
+    return digest.hexdigest().encode() == blob
+
+
+def _git(client: Client, *arguments: str, stdin: bytes = b"") -> bytes:
+    try:
+        return subprocess.run(
+            ["git", "-c", "core.fsmonitor=false", *arguments],
+            cwd=client.root,
+            env={**client.caller.env, "GIT_NO_LAZY_FETCH": "1"},
+            input=stdin,
+            capture_output=True,
+            timeout=client.deadline.remaining,
+            check=True,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        raise client.deadline.timeout("git did not answer") from None
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = (
+            os.fsdecode(error.stderr).strip() if isinstance(error, subprocess.CalledProcessError) else error
+        )
+        message = (
+            f"`new` compares with the last commit, and git found none in {client.root} ({cause!s:.200})."
+        )
+        raise LspError("LSP_BAD_ARGS", f"{message} Leave `new` out, or commit first.") from None

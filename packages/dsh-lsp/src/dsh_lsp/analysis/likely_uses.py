@@ -1,0 +1,228 @@
+"""Tell which unconfirmed places are likely to be uses, and which are prose or cannot be one."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from ..answers import Spot
+from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
+from ..client.requests import Client
+from ..project.code import HEADER_LINES
+from .cross_check import Uses
+from .family import Role, call_around
+from .hierarchy import Hierarchy
+
+_OPTIONS = re.compile(r"(?i)kw|args|attrs|opt|param|\*\*")
+_NAMES_A_TYPE = r"(->|\bexcept|\braises\(|\bisinstance\(.*,|^\s*class\s.*[(,])[\s\w.(]*"
+_STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy")
+
+
+class LikelyUses:
+    def __init__(self, client: Client, uses: Uses) -> None:
+        self._client, self._uses = client, uses
+        self._name, self._role = uses.name, uses.family.role
+
+    def is_likely(self, spot: Spot) -> bool:
+        code = self._client.code
+        if not code.is_served(spot.path):
+            return self._role in (Role.GLOBAL, Role.MEMBER) and self._in_other_file(spot)
+        syntax = code.syntax(spot.path)
+        offset = syntax.offset(spot)
+        if not (literal := syntax.literal_at(offset)) or syntax.is_code(offset):
+            return self._in_code(spot)
+        if literal.is_comment:
+            return False
+        is_statement = not code.line(start := syntax.spot(literal.start))[: start.col].strip(" \trRuU")
+        is_documentation = is_statement and syntax.opening(literal.start) is None
+        before = syntax.text[max(literal.start, offset - 200) : offset]
+        after = syntax.text[offset + len(self._name) : min(literal.end, offset + 200)]
+        return self._in_example(spot) or (not is_documentation and self._in_string(spot, before, after))
+
+    def stand_ins(self) -> Iterator[Spot]:
+        """Members of test doubles, which take a class's place without inheriting from it."""
+        client, family = self._client, self._uses.family
+        if self._role is Role.MEMBER and client.language.overrides_by_name:
+            hierarchy = Hierarchy(client)
+            for path in dict.fromkeys(spot.path for spot in client.code.matches(self._name)):
+                for owner, members in hierarchy.members_in(path, self._name).items():
+                    if (word := client.code.word_at(owner)) and _STAND_IN.search(word[0]):
+                        yield from sorted(members - family.members)
+
+    def cautions(self) -> Iterator[tuple[str, list[Spot]]]:
+        """What may depend on the name without spelling it, each with its places."""
+        client, family, name = self._client, self._uses.family, self._name
+        yield "It may be called through a dependency's interface", sorted(family.fulfils)
+        if self._role in (Role.GLOBAL, Role.MEMBER):
+            yield (
+                "The name may be put together at run time",
+                list(filter(self._is_near_reflection, self._fragments())),
+            )
+        if self._role is Role.MEMBER:
+            if name in client.language.conventional_members:
+                yield "The runtime calls it by this name", sorted(family.members)
+            hierarchy = Hierarchy(client)
+            unknown = {spot for each in family.classes for spot in hierarchy.unknown_bases(each)}
+            yield "It may override a member of a base that was not found", sorted(unknown)
+        if self._role is Role.PARAMETER:
+            injected = [each for each in sorted(family.functions) if client.code.is_injected(each)]
+            yield f"A framework passes `{name}` by its name", injected
+
+    def _in_code(self, spot: Spot) -> bool:
+        client, code = self._client, self._client.code
+        if self._role is Role.PARAMETER:
+            bracket = call_around(client, spot)
+            return spot in self._uses.disputed or bool(bracket and self._may_pass_on(bracket))
+        is_access = code.preceded_by(spot, client.language.member_access)
+        if self._role is Role.LOCAL and (
+            is_access or call_around(client, spot) or not self._is_in_reach(spot)
+        ):
+            return False
+        if client.code.is_lookup(spot, self._name):
+            return True
+        if client.language.keyword_arguments and (bracket := call_around(client, spot)):
+            return self._is_keyword_field and not code.preceded_by(bracket, r"\.format")
+        # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
+        is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self._uses.disputed
+        return not (is_resolved and re.search(client.language.checked, spot.path) and not self._is_optional)
+
+    def _is_in_reach(self, spot: Spot) -> bool:
+        """Whether a spot lies in the function whose variable this is."""
+        outlines = self._client.outlines
+        around = [each for declared in self._uses.declarations for each in outlines.enclosing(declared)]
+        functions = [each for each in around if each.kind in FUNCTION_KINDS][:1]
+        return not functions or functions[0] in outlines.enclosing(spot)
+
+    def _may_pass_on(self, bracket: Spot) -> bool:
+        """Whether a keyword of this call could reach the function."""
+        code = self._client.code
+        callee = code.word_at(bracket._replace(col=bracket.col - 1))
+        if callee and callee[0] == "format":
+            return False
+        return (
+            not callee or callee[0] in self._function_names or self._is_forwarded_to or self._is_passed_around
+        )
+
+    def _in_string(self, spot: Spot, before: str, after: str) -> bool:
+        if re.search(r"\{[^{}\s]*$", before) and "}" in after:
+            # A field of a template: code, or the key of a mapping.
+            return self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith("."))
+        if self._role is Role.LOCAL or self._client.code.in_import(spot):
+            return False
+        if not self._client.language.names_in_strings:
+            return self._is_near_reflection(spot)
+        is_whole = bool(re.fullmatch(r"['\"`]+", before) and re.fullmatch(r"['\"`]+", after))
+        if self._role is Role.PARAMETER:
+            is_option = _OPTIONS.search(self._client.code.line(spot)) and self._is_passed_around
+            return is_whole and (self._is_forwarded_to or bool(is_option))
+        is_path = re.fullmatch(r"['\"`]+([\w.]*[.:])?", before) and re.fullmatch(
+            r"(\.[\w.]+|__\w+)?['\"`]+", after
+        )
+        # A type's name also turns up in annotations that are strings, and in what its values print as.
+        return bool(is_path) or (self._is_type and self._client.language.prints_type_names)
+
+    def _in_example(self, spot: Spot) -> bool:
+        """Tests may run the examples in documentation."""
+        code = self._client.code
+        if not re.match(r"\s*(>>>|\.\.\.) ", code.line(spot)) or self._role is Role.LOCAL:
+            return False
+        if self._role is Role.PARAMETER:
+            return code.followed_by(spot, self._name, "=(?!=)")
+        return self._role is Role.GLOBAL or code.preceded_by(spot, r"\.")
+
+    def _in_other_file(self, spot: Spot) -> bool:
+        """An entry point, a template, or code that the server does not read."""
+        code = self._client.code
+        return not code.in_comment(spot) and (
+            code.preceded_by(spot, r"[\w)\]][.:]|\{\{\s*|\bimport\b.*")
+            or code.followed_by(spot, self._name, r"\(")
+        )
+
+    def _fragments(self) -> Iterator[Spot]:
+        """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""
+        code, name = self._client.code, self._name
+        for cut in (each.start() for each in re.finditer(r"(?<=[^_])_(?=[^_])", name)):
+            start, end = name[: cut + 1], name[cut:]
+            for spot in code.matches(start):
+                if code.preceded_by(spot, "['\"`]") and code.followed_by(
+                    spot, start, r"""['"`]\s*\+|\$?\{|%"""
+                ):
+                    yield spot
+            for spot in code.matches(end):
+                if code.preceded_by(spot, r"""\+\s*['"`]|\}""") and code.followed_by(spot, end, "['\"`]"):
+                    yield spot
+
+    def _is_near_reflection(self, spot: Spot) -> bool:
+        lines = self._client.sources.text(spot.path).lines[max(0, spot.line - 3) : spot.line + HEADER_LINES]
+        nearby = "\n".join(lines)
+        is_for_members = self._role is Role.GLOBAL and re.search(r"attr\((self|cls)\b|\bthis\[", nearby)
+        return bool(re.search(self._client.language.reflection, nearby)) and not is_for_members
+
+    @cached_property
+    def _is_type(self) -> bool:
+        symbols = map(self._client.outlines.declared_at, sorted(self._uses.declarations)[:1])
+        return any(symbol and symbol.kind in TYPE_KINDS for symbol in symbols)
+
+    @cached_property
+    def _is_keyword_field(self) -> bool:
+        """Whether a decorator, a library's base or `setattr` may turn keywords into this member."""
+        client, hierarchy = self._client, Hierarchy(self._client)
+        symbols = map(client.outlines.declared_at, self._uses.declarations)
+        if self._role is not Role.MEMBER or any(each and each.kind in FUNCTION_KINDS for each in symbols):
+            return False
+        return any(
+            not client.code.is_own(base.path)
+            or client.code.decorators(base)
+            or hierarchy.unknown_bases(base)
+            or re.search(r"setattr|__dict__|metaclass", client.sources.text(base.path).served)
+            for each in self._uses.family.classes
+            for base in hierarchy.lineage(each)
+        )
+
+    @cached_property
+    def _is_optional(self) -> bool:
+        return any(self._client.code.followed_by(each, self._name, r"\?") for each in self._uses.declarations)
+
+    @cached_property
+    def _function_names(self) -> set[str]:
+        """What a call of the function, whose parameter this is, can be written as."""
+        client, family = self._client, self._uses.family
+        names = {word[0] for spot in family.functions if (word := client.code.word_at(spot))}
+        if not names.isdisjoint(client.language.constructors):
+            heirs = (each for owner in family.classes for each in Hierarchy(client).offspring(owner))
+            names |= {word[0] for spot in heirs if (word := client.code.word_at(spot))}
+        return names
+
+    @cached_property
+    def _mentions(self) -> list[Spot]:
+        """Where code names the function."""
+        code = self._client.code
+        return [
+            spot
+            for name in sorted(self._function_names)
+            for spot in code.matches(name)
+            if code.is_served(spot.path)
+            and not (syntax := code.syntax(spot.path)).literal_at(syntax.offset(spot))
+            and not code.in_import(spot)
+            and not code.preceded_by(spot, r"\b(def|class)\s+")
+        ]
+
+    @cached_property
+    def _is_passed_around(self) -> bool:
+        code = self._client.code
+        is_called_unnamed = "__call__" in self._function_names
+        is_decorated = any(code.decorators(spot) for spot in self._uses.family.functions)
+        as_values = (
+            not code.followed_by(spot, "", r"\w+\s*[(.\[]") and not code.preceded_by(spot, _NAMES_A_TYPE)
+            for spot in self._mentions
+        )
+        return is_called_unnamed or is_decorated or any(as_values)
+
+    @cached_property
+    def _is_forwarded_to(self) -> bool:
+        """Whether some call of it spreads a mapping, whose keys may have been given anywhere."""
+        for spot in self._mentions:
+            syntax = self._client.code.syntax(spot.path)
+            call = re.compile(r"\w+\s*\(").match(syntax.code, syntax.offset(spot))
+            if call and any(item.startswith("**") for _, item in syntax.items(call.end() - 1)):
+                return True
+        return False

@@ -1,0 +1,92 @@
+"""Draft one edit that renames given places, from the server's renames and, where that is safe, our own."""
+
+import os
+from collections.abc import Collection, Iterable
+
+from ..answers import Spot
+from ..client.replies import EditFile, Range, TextEdit, WorkspaceEdit
+from ..client.requests import Client
+from ..errors import LspError
+from .changes import Change, touches
+from .draft import Draft, draft_edit, untrusted
+from .steps import Move
+
+
+def draft_rename(
+    client: Client,
+    first: WorkspaceEdit,
+    old: str,
+    new: str,
+    wanted: Collection[Spot],
+    spared: Collection[Spot],
+) -> Draft:
+    """`first` is the server's own rename, which may skip uses that its other answers confirm."""
+    edit = (
+        first if client.language.plain_rename or not wanted else _completed(client, first, old, new, wanted)
+    )
+    draft = draft_edit(client, edit)
+    _check_is_renaming(client, draft, old)
+    for path, changes in draft.changes.items():
+        changes[:] = [each for each in changes if Spot(path, *each.start) not in spared]
+    if client.language.plain_rename:
+        replace_words(draft, wanted, old, new)
+    return draft
+
+
+def is_changed(draft: Draft, spot: Spot, length: int) -> bool:
+    return touches(draft.changes.get(spot.path, ()), spot, length)
+
+
+def replace_words(draft: Draft, spots: Iterable[Spot], old: str, new: str) -> None:
+    """At those of the spots that the draft leaves alone."""
+    for path, line, col in {spot for spot in spots if not is_changed(draft, spot, len(old))}:
+        draft.changes.setdefault(path, []).append(Change(line, col, line, col + len(old), new))
+    for changes in draft.changes.values():
+        changes.sort()
+
+
+def _completed(
+    client: Client, first: WorkspaceEdit, old: str, new: str, wanted: Iterable[Spot]
+) -> WorkspaceEdit:
+    """Only the server knows how to rename a shorthand field, so it is asked again past each export list."""
+    edits: dict[str, dict[Range, str]] = {}
+    starts: set[tuple[str, int, int]] = set()
+    if not all(isinstance(step, EditFile) for step in first.steps):
+        return first
+
+    def take(edit: WorkspaceEdit) -> None:
+        for step in edit.steps:
+            for where, text in step.edits if isinstance(step, EditFile) else ():
+                known = edits.setdefault(path := os.path.realpath(step.path), {})
+                # A server stops at an export list, with `new as old`. A shorthand renamed twice is whole.
+                is_whole = text in (f"{new} as {old}", f"{old} as {new}") or known.get(where, text) != text
+                known[where] = new if is_whole else text
+                starts.update(
+                    [(path, where.line, where.unit), (path, where.end_line, where.end_unit - len(old))]
+                )
+
+    take(first)
+    code = client.code
+    for spot in sorted(wanted):
+        is_left = (spot.path, spot.line, client.documents.unit(spot)) not in starts
+        # Any other place that is left is a use of a shorthand's field, which keeps its name.
+        if is_left and (code.in_import(spot) or client.outlines.declared_at(spot)):
+            try:
+                take(client.rename(spot, new))
+            except LspError as error:
+                if error.code != "LSP_REFUSED":
+                    raise
+    steps = [EditFile(path, [TextEdit(*each) for each in known.items()]) for path, known in edits.items()]
+    return WorkspaceEdit(steps, first.encoding)
+
+
+def _check_is_renaming(client: Client, draft: Draft, name: str) -> None:
+    """The pipeline can do much that no renaming needs. A server that asks for it has gone wrong."""
+    for operation in draft.operations:
+        if not isinstance(operation, Move):
+            raise untrusted(client, operation.path, f"it would {type(operation).__name__.lower()} a file")
+    for path, changes in draft.changes.items():
+        if any(each.end_line != each.line or "\n" in each.new for each in changes):
+            raise untrusted(client, path, "its edits add or remove lines")
+        if any(name not in client.sources.line(path, each.line) for each in changes):
+            raise untrusted(client, path, f"it edits a line that does not hold `{name}`")

@@ -1,0 +1,131 @@
+"""A Python module or package moves, and the imports follow."""
+
+import pytest
+
+from .helpers import python
+
+BASE = {
+    "pkg/__init__.py": "",
+    "pkg/util.py": "VALUE = 1\n",
+    "pkg/mod.py": "from . import util\nfrom .util import VALUE\ndef f(): return util.VALUE + VALUE\n",
+    "pkg/sub/__init__.py": "",
+}
+# Each is a file, then how it reads after pkg/mod.py has gone to pkg/sub/core.py.
+IMPORTS = {
+    "a.py": ("from pkg.mod import f\nf()\n", "from pkg.sub.core import f\nf()\n"),
+    "b.py": (
+        "import pkg.mod\nprint(f'{pkg.mod.f()}')\n",
+        "import pkg.sub.core\nprint(f'{pkg.sub.core.f()}')\n",
+    ),
+    "c.py": (
+        "import os, pkg.mod as m  # pkg.mod\nm.f()\n",
+        "import os, pkg.sub.core as m  # pkg.mod\nm.f()\n",
+    ),
+    "d.py": (
+        "from pkg import mod\nmod.f()\ndef g(mod): mod.x\n",
+        "from pkg.sub import core\ncore.f()\ndef g(mod): mod.x\n",
+    ),
+    "e.py": ("from pkg import mod\ncore = mod.f()\n", "from pkg.sub import core as mod\ncore = mod.f()\n"),
+    "f.py": (
+        "if True:\n    from pkg import (\n        mod as m,\n        util,\n    )\nm.f()\n",
+        "if True:\n    from pkg.sub import core as m\n    from pkg import (\n        util,\n    )\nm.f()\n",
+    ),
+    "pkg/g.py": ("from .mod import f\n", "from .sub.core import f\n"),
+    "pkg/sub/h.py": (
+        "from .. import util, mod\nmod.f()\n",
+        "from . import core\nfrom .. import util\ncore.f()\n",
+    ),
+    "other/mod.py": ("X = 1\n",) * 2,
+    "i.py": ("from other import mod\nfrom other.mod import X\n",) * 2,
+}
+
+
+def move(project, file, to, **arguments):
+    return project.ask("move", file=file, new_name=to, **{"apply": True} | arguments)
+
+
+def test_every_form_of_import_follows_a_module_to_another_folder(emptied):
+    project = emptied.write(BASE | {name: texts[0] for name, texts in IMPORTS.items()})
+    before = project.contents()
+    preview = move(project, "pkg/mod.py", "pkg/sub/core.py", apply=False)
+    assert (preview["applied"], "unjudged" in preview, project.contents()) == (False, True, before)
+    result = move(project, "pkg/mod.py", "pkg/sub/core.py")
+    assert result.get("applied"), result["error"]
+    assert {name: project.read(name) for name in IMPORTS} == {
+        name: texts[1] for name, texts in IMPORTS.items()
+    }
+    assert (result["new_diagnostics"], result["files"], "warning" in result) == ([], preview["files"], False)
+    assert project.read("pkg/sub/core.py").startswith("from .. import util\nfrom ..util import VALUE\n")
+    python(project, "-c", "import a, b, c, d, e, f, i, pkg.g, pkg.sub.h")
+    project.ask("undo")
+    assert project.contents() == before
+
+
+USER = (
+    "import pkg.mod\nfrom pkg import mod\nfrom pkg.mod import f\nassert pkg.mod.f() == mod.f() == f() == 2\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("top", "file", "to", "first_line"),
+    [
+        ("", "pkg/mod.py", "pkg/core.py", "import pkg.core"),
+        ("", "pkg/mod.py", "core.py", "import core"),
+        ("", "pkg/mod.py", "new/deep/", "import new.deep.mod"),
+        ("", "pkg", "lib", "import lib.mod"),
+        ("", "pkg", "outer/inner", "import outer.inner.mod"),
+        ("src/", "src/pkg/mod.py", "src/pkg/sub", "import pkg.sub.mod"),
+    ],
+)
+def test_other_moves_leave_a_program_that_runs(emptied, top, file, to, first_line):
+    project = emptied.write({top + name: text for name, text in (BASE | {"app.py": USER}).items()})
+    assert move(project, file, to).get("new_diagnostics") == []
+    assert project.read(f"{top}app.py").partition("\n")[0] == first_line
+    python(project, f"{top}app.py")
+
+
+def test_a_stub_goes_along_and_strings_are_named_until_they_are_included(emptied):
+    files = {
+        "pkg/mod.pyi": "def f() -> int: ...\n",
+        "t.py": 'T = "pkg.mod.f"\n',
+        "x.cfg": "run = pkg.mod:f\n",
+    }
+    project = emptied.write(BASE | files)
+    result = move(project, "pkg/mod.py", "pkg/sub/", include=["x.cfg:1"])
+    assert ": t.py:1. " in result["warning"]
+    assert (project.read("x.cfg"), project.read("pkg/sub/mod.pyi")) == (
+        "run = pkg.sub.mod:f\n",
+        files["pkg/mod.pyi"],
+    )
+
+
+def test_a_move_that_causes_errors_is_taken_back_unless_forced(emptied):
+    project = emptied.write(BASE | {"app.py": "import pkg.mod\nprint(pkg.__name__)\n"})
+    before = project.contents()
+    refusal = move(project, "pkg/mod.py", "new/mod.py")
+    assert (refusal["code"], "app.py:2" in refusal["error"], project.contents()) == (
+        "LSP_REFUSED",
+        True,
+        before,
+    )
+    assert [
+        each["l"] for each in move(project, "pkg/mod.py", "new/mod.py", force=True)["new_diagnostics"]
+    ] == [2]
+
+
+@pytest.mark.parametrize(
+    ("file", "to", "words"),
+    [
+        ("gone.py", "x.py", "does not exist"),
+        ("pkg/mod.py", "pkg/util.py", "already exists"),
+        ("pkg", "pkg/sub", "inside what is moved"),
+        ("pkg/mod.py", "core", "ends in .py"),
+        ("pkg/util.py", "pkg/my-util.py", "no name that Python can import"),
+        ("pkg/mod.py", "../x.py", "not part of the workspace"),
+        ("pkg/__init__.py", "x.py", "Move the folder"),
+    ],
+)
+def test_a_move_that_cannot_work_is_refused(emptied, file, to, words):
+    before = emptied.write(BASE).contents()
+    assert words in move(emptied, file, to)["error"]
+    assert emptied.contents() == before

@@ -1,0 +1,138 @@
+"""Refactoring in TypeScript, Go, Rust and C. After each edit, the language's own compiler is the judge."""
+
+import subprocess
+
+import pytest
+
+from .helpers import Project, spots
+from .test_problems import git
+
+TYPESCRIPT = {
+    "tsconfig.json": '{"compilerOptions": {"strict": true, "noEmit": true, "lib": ["es5"], "types": []}}',
+    "shape.ts": "export interface Shape { area(): number }\nexport const draw = (it: Shape) => it.area();\n",
+    "circle.ts": "export const circle = { area() { return 3; } };\nexport const farm = { area() {} };\n",
+    "tax.ts": "function addVat(n: number) { return n; }\nconst taken = 1;\nexport { addVat, taken };\n",
+    "index.ts": 'export { addVat } from "./tax";\n',
+    "app.ts": 'import { addVat } from "./index";\nimport * as all from "./index";\n'
+    'import { draw } from "./shape";\nimport { circle } from "./circle";\n'
+    "const api = { addVat };\napi.addVat(addVat(all.addVat(draw(circle))));\n",
+}
+GO = {
+    "go.mod": "module example.test/app\n\ngo 1.21\n",
+    "shape/shape.go": "package shape\n\ntype Shape interface{ Area() int }\n\n"
+    "func Draw(it Shape) int { return it.Area() }\n\nfunc Taken() {}\n",
+    "main.go": 'package main\n\nimport "example.test/app/shape"\n\ntype circle struct{}\n\n'
+    "func (circle) Area() int { return 3 }\n\nfunc main() { shape.Draw(circle{}) }\n",
+}
+RUST = {
+    "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
+    "src/shape.rs": "pub trait Shape {\n    fn area(&self) -> i32;\n}\npub fn draw() {}\npub fn taken() {}\n",
+    "src/main.rs": "mod shape;\nuse shape::Shape;\nstruct Circle {\n    size: i32,\n}\n"
+    "impl Shape for Circle {\n    fn area(&self) -> i32 {\n        self.size\n    }\n}\n"
+    'fn main() {\n    let size = 1;\n    println!("{}", Circle { size }.area());\n}\n',
+}
+C = {
+    "compile_flags.txt": "-Werror=implicit-function-declaration\n",
+    "shape.h": "#pragma once\nint area(int size);\nint taken(void);\n",
+    "shape.c": '#include "shape.h"\nint area(int size) { return size; }\n',
+    "main.c": '#include "shape.h"\nint main(void) { return area(0); }\n',
+}
+
+
+def compiles(project, command):
+    env = project.caller.env | {"CARGO_TARGET_DIR": str(project.base / "target")}
+    run = subprocess.run(command, shell=True, cwd=project.root, env=env, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def applied(project, action, **arguments):
+    result = project.ask(action, apply=True, **arguments)
+    assert (result.get("applied"), result.get("new_diagnostics")) == (True, []), result
+    return result
+
+
+def refused(project, action, **arguments):
+    before = project.contents()
+    result = project.ask(action, apply=True, **arguments)
+    assert (result.get("code"), project.contents()) == ("LSP_REFUSED", before), result
+    return result["error"]
+
+
+def break_and_fix(project, file, text, fix):
+    """Commit, break one file, see only that as new, and take the fix whose title holds these words."""
+    for command in ("init -q", "add .", "commit -qm one"):
+        git(project, *command.split())
+    project.write({file: text})
+    found = project.ask("diagnostics", new=True)["diagnostics"]
+    assert {each["f"] for each in found} == {file}
+    line = found[0]["l"]
+    choice = next(
+        each["choice"] for each in project.ask("fix", file=file, line=line)["fixes"] if fix in each["fix"]
+    )
+    applied(project, "fix", file=file, line=line, choice=choice)
+
+
+@pytest.mark.parametrize(
+    "server", ["typescript-language-server", pytest.param("tsc", marks=pytest.mark.slow)]
+)
+def test_typescript(tmp_path, server):
+    with Project(tmp_path, server) as project:
+        project.write(TYPESCRIPT)
+        assert ("circle.ts", 1, 25) in spots(project.ask("references", symbol="Shape.area"), "unconfirmed")
+        applied(project, "rename", symbol="Shape.area", new_name="size")
+        assert project.read("circle.ts") == TYPESCRIPT["circle.ts"].replace("area", "size", 1)
+        assert "tax.ts:2" in refused(project, "rename", file="tax.ts", symbol="addVat", new_name="taken")
+        applied(project, "rename", file="tax.ts", symbol="addVat", new_name="gross")
+        assert "addVat" not in project.read("tax.ts") + project.read("index.ts")
+        assert project.read("app.ts").endswith(
+            "{ addVat: gross };\napi.addVat(gross(all.gross(draw(circle))));\n"
+        )
+        applied(project, "move", file="tax.ts", new_name="lib/money.ts")
+        applied(project, "move", file="lib", new_name="deep/er")
+        assert "./deep/er/money" in project.read("index.ts")
+        break_and_fix(project, "late.ts", "export const n = draw({ size: () => 1 });\n", "./shape")
+        compiles(project, "tsc -p .")
+
+
+def test_go(tmp_path):
+    with Project(tmp_path, "gopls") as project:
+        project.write(GO)
+        applied(project, "rename", symbol="circle.Area", new_name="Size")
+        assert "Area" not in project.read("shape/shape.go") + project.read("main.go")
+        refused(project, "rename", symbol="Draw", new_name="Taken")
+        assert "main.go" in refused(project, "move", file="shape/shape.go", new_name="other/")
+        applied(project, "move", file="shape", new_name="internal/shape")
+        applied(project, "move", file="main.go", new_name="app.go")
+        break_and_fix(project, "late.go", 'package main\n\nvar _ = errors.New("")\n', '"errors"')
+        compiles(project, "go build -o /dev/null .")
+
+
+@pytest.mark.slow
+def test_rust(tmp_path):
+    with Project(tmp_path, "rust-analyzer") as project:
+        project.write(RUST)
+        assert (
+            "cargo check" in applied(project, "rename", symbol="Circle.area", new_name="extent")["unjudged"]
+        )
+        applied(project, "rename", symbol="Circle.size", new_name="radius")
+        assert "Circle { radius: size }.extent()" in project.read("src/main.rs")
+        refused(project, "rename", symbol="draw", new_name="taken")
+        assert "cannot rewrite the imports" in refused(
+            project, "move", file="src/shape.rs", new_name="src/a/"
+        )
+        applied(project, "move", file="src/shape.rs", new_name="src/form.rs")
+        project.write({"src/main.rs": "fn f() { draw(); }\n" + project.read("src/main.rs")})
+        assert "form::draw" in project.ask("fix", file="src/main.rs", line=1)["fixes"][0]["fix"]
+        applied(project, "fix", file="src/main.rs", line=1, choice=1)
+        compiles(project, "cargo check --offline")
+
+
+def test_c(tmp_path):
+    with Project(tmp_path, "clangd") as project:
+        project.write(C)
+        refused(project, "rename", file="shape.c", symbol="area", new_name="taken")
+        applied(project, "rename", file="shape.c", symbol="area", new_name="extent")
+        applied(project, "move", file="shape.h", new_name="lib/")
+        assert project.read("main.c") == '#include "lib/shape.h"\nint main(void) { return extent(0); }\n'
+        break_and_fix(project, "late.c", "int late(void) { return extent(1); }\n", "shape.h")
+        compiles(project, "gcc -Werror=implicit-function-declaration -Ilib -o /dev/null *.c")

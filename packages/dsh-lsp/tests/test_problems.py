@@ -1,0 +1,92 @@
+"""Diagnostics of a folder and since the last commit, and the server's fixes for them."""
+
+import subprocess
+
+from .helpers import FaultyProject, python
+
+
+def git(project, *arguments):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.test"]
+    subprocess.run(["git", *identity, *arguments], cwd=project.root, env=project.caller.env, check=True)
+
+
+def problems(result):
+    assert "diagnostics" in result and "incomplete" not in result, result  # noqa: PT018
+    return [(each["f"], each["l"], each["code"]) for each in result["diagnostics"]]
+
+
+def test_a_folder_and_what_the_last_commit_did_not_have(project):
+    files = {
+        "pkg/lib.py": "def size(text: str): ...\nold: int = ''\n",
+        "pkg/gone.py": "def f(): ...\n",
+        "app.py": "from pkg.lib import size\nsize('a')\nsize(1)\n",
+        "user.py": "from pkg.gone import f\n",
+    }
+    project.write(files)
+    for command in ("init -q", "add .", "commit -qm one"):
+        git(project, *command.split())
+    [old] = project.ask("diagnostics", file="pkg")["diagnostics"]
+    assert (old["f"], old["code"], old["s"]) == ("pkg/lib.py", "invalid-assignment", "old: int = ''")
+    assert problems(project.ask("diagnostics", new=True)) == []
+
+    project.write(
+        {"pkg/lib.py": "\n\ndef size(text: bytes): ...\nold: int = ''\n", "fresh é.py": "nothing\n"}
+    )
+    project.remove("pkg/gone.py")
+    before = {path: path.stat().st_mtime_ns for path in project.root.rglob("*")}
+    assert problems(project.ask("diagnostics", new=True)) == [
+        ("app.py", 2, "invalid-argument-type"),
+        ("fresh é.py", 1, "unresolved-reference"),
+        ("user.py", 1, "import-not-found"),
+    ]
+    assert project.ask("diagnostics", file="pkg/lib.py", new=True) == {"diagnostics": []}
+    assert len(project.ask("diagnostics", file="app.py")["diagnostics"]) == 2
+    assert {path: path.stat().st_mtime_ns for path in project.root.rglob("*")} == before
+
+
+def test_fixes_are_listed_previewed_applied_and_undone(project):
+    text = "def twin(): ...\n"
+    app = "import os\r\nprint(os.sep, only(), only())\r\ntwin()\r\n"
+    project.write({"a.py": text + "def only(): ...\n", "b.py": text, "app.py": app})
+    before = project.contents()
+    listed = project.ask("fix", file="app.py")["fixes"]
+    assert [(each["choice"], each["fix"], each["l"]) for each in listed] == [
+        (1, "import a.only", 2),
+        (2, "import a.twin", 3),
+        (3, "import b.twin", 3),
+    ]
+    assert (
+        "1. import a.twin; 2. import b.twin" in project.ask("fix", file="app.py", line=3, apply=True)["error"]
+    )
+    preview = project.ask("fix", file="app.py", line=3, choice=2)
+    assert (preview["change"], preview["new_diagnostics"], project.contents()) == (
+        "import b.twin",
+        [],
+        before,
+    )
+    assert project.ask("fix", file="app.py", line=2, apply=True)["applied"]
+    assert project.ask("fix", file="app.py", choice=2, apply=True)["applied"]
+    python(project, "app.py")
+    assert project.contents()["app.py"].count(b"\n") == project.contents()["app.py"].count(b"\r\n")
+    assert "no fix here" in project.ask("fix", file="app.py", apply=True)["error"]
+    project.ask("undo"), project.ask("undo")
+    assert project.contents() == before
+
+
+def test_no_command_of_a_fix_is_run(tmp_path):
+    where = {"start": {"line": 0, "character": 0}, "end": {"line": 0, "character": 0}}
+    uri = (tmp_path.resolve() / "project/a.py").as_uri()
+    command = {"title": "run", "command": "install"}
+    actions = [
+        command,
+        {"title": "only a command", "kind": "quickfix", "command": command},
+        {"title": "both", "command": command, "edit": {"changes": {uri: [{"range": where, "newText": "x"}]}}},
+    ]
+    faults = {
+        "initialize": {"result": {"capabilities": {"codeActionProvider": True, "diagnosticProvider": {}}}},
+        "textDocument/diagnostic": {"result": {"items": [{"range": where, "message": "wrong"}]}},
+        "textDocument/codeAction": {"result": actions},
+    }
+    with FaultyProject(tmp_path, faults) as project:
+        assert project.ask("fix", file="a.py", apply=True)["change"] == "both"
+        assert (project.read("a.py"), project.received("workspace/executeCommand")) == ("xname = 1\n", [])
