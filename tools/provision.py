@@ -44,6 +44,15 @@ class SystemProgram:
 
 BUBBLEWRAP = SystemProgram("bwrap", dict.fromkeys(INSTALL_COMMANDS, "bubblewrap"))
 NODE = SystemProgram("npm", dict.fromkeys(INSTALL_COMMANDS, "nodejs npm"))
+# By its full path, since rustup puts a rust-analyzer on PATH whether or not it has one.
+RUST_ANALYZER = SystemProgram(
+    "/usr/bin/rust-analyzer",
+    {
+        "apt-get": "rust-web-analyzer rust-web-src cargo-web|rust-analyzer rust-src cargo",
+        "dnf": "rust-analyzer rust-src cargo",
+        "pacman": "rust-analyzer rust-src",
+    },
+)
 SSHD = SystemProgram(
     "sshd", {"apt-get": "openssh-server", "dnf": "openssh-server openssh-clients", "pacman": "openssh"}
 )

@@ -19,7 +19,17 @@ import page
 from figures import Figure, Setup
 
 HERE = Path(__file__).resolve().parent
-TOPICS = ("lsp", "sandbox", "preview", "remote", "guard", "loops", "skill_environments", "footprint")
+TOPICS = (
+    "lsp",
+    "rename",
+    "sandbox",
+    "preview",
+    "remote",
+    "guard",
+    "loops",
+    "skill_environments",
+    "footprint",
+)
 RESULTS = HERE / "results.json"
 
 
