@@ -44,6 +44,14 @@ def test_a_folder_and_what_the_last_commit_did_not_have(project):
     assert {path: path.stat().st_mtime_ns for path in project.root.rglob("*")} == before
 
 
+def test_a_moved_file_keeps_its_old_problems_and_its_broken_imports_are_new(project):
+    project.write({"pkg/util.py": "", "pkg/lib.py": "from .util import *\nold: int = ''\n", "far/x.py": ""})
+    for command in ("init -q", "add .", "commit -qm one"):
+        git(project, *command.split())
+    project.move("pkg/lib.py", "far/core.py")
+    assert problems(project.ask("diagnostics", new=True)) == [("far/core.py", 1, "import-not-found")]
+
+
 def test_fixes_are_listed_previewed_applied_and_undone(project):
     text = "def twin(): ...\n"
     app = "import os\r\nprint(os.sep, only(), only())\r\ntwin()\r\n"

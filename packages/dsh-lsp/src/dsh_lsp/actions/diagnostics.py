@@ -19,6 +19,8 @@ from ..project.text import Unreadable
 from ..project.workspace import current_project, is_too_wide
 from .query import Query
 
+_IMPORT = re.compile(r"\b(import|include|require|from|use|mod)\b")
+
 
 def run(query: Query, router: Router) -> Diagnostics:
     check = _new if query.new else _all
@@ -70,11 +72,13 @@ def _new(client: Client, paths: Sequence[str]) -> list[Diagnostic]:
     client.doubts |= committed.doubts
     # A server cannot be shown a file that is gone, so it misses that one in the committed texts too.
     gone = _names_in_deleted(client, baseline)
-    old = {
-        path: [each for each in items if gone.isdisjoint(re.findall(r"\w+", each.message))]
-        for path, items in before.items()
-    }
-    return only_new(old, after)
+
+    def was_real(problem: Diagnostic) -> bool:
+        # A moved file's old text is checked in its new place, where its imports may not hold.
+        is_displaced = problem.span.start.path in baseline.moved and _IMPORT.search(problem.source)
+        return not is_displaced and gone.isdisjoint(re.findall(r"\w+", problem.message))
+
+    return only_new({path: list(filter(was_real, items)) for path, items in before.items()}, after)
 
 
 def _names_in_deleted(client: Client, baseline: Baseline) -> set[str]:

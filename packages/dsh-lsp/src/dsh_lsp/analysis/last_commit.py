@@ -4,20 +4,23 @@ import hashlib
 import io
 import os
 import subprocess
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ..client.requests import Client
 from ..errors import LspError
-from ..project.text import Text, decode, read_bytes
+from ..project.text import Text, Unreadable, decode, read_bytes
 from ..project.workspace import is_dependency
 
 _FILE_MODES = (b"100644", b"100755")
+_MAX_HOLDERS = 20
 
 
 class Baseline(NamedTuple):
     texts: dict[str, Text]
-    """For each file that differs now. One that is new was empty."""
+    """For each file that differs now. One that is new was empty, unless it was moved there."""
     deleted: dict[str, Text]
+    moved: set[str]
 
 
 def last_commit(client: Client) -> Baseline:
@@ -37,7 +40,7 @@ def last_commit(client: Client) -> Baseline:
         for path, blob in blobs.items()
         if not _holds(path, blob) and not client.caller.read_refusal(path)
     ]
-    baseline = Baseline({}, {})
+    baseline = Baseline({}, {}, set())
     output = io.BytesIO(
         _git(client, "cat-file", "--batch", stdin=b"".join(blobs[p] + b"\n" for p in differing))
     )
@@ -48,6 +51,7 @@ def last_commit(client: Client) -> Baseline:
             client.doubt(f"the committed text of {client.shown(path)} could not be read")
         else:
             (baseline.texts if os.path.isfile(path) else baseline.deleted)[path] = text
+    added = []
     for path in filter(client.code.is_served, client.code.searched_files):
         if (
             path not in blobs
@@ -55,7 +59,29 @@ def last_commit(client: Client) -> Baseline:
             and not path.startswith(tuple(submodules))
         ):
             baseline.texts[path] = Text("", "utf-8")
+            added.append(path)
+    _pair_moved(client, baseline, added)
     return baseline
+
+
+def _pair_moved(client: Client, baseline: Baseline, added: list[str]) -> None:
+    """As for git, a new file was moved if most of its lines are those of one that is gone."""
+    holders = defaultdict(list)
+    for path, text in baseline.deleted.items():
+        for line in set(filter(str.strip, text.lines)):
+            holders[line].append(path)
+    for path in added if holders else ():
+        try:
+            lines = set(filter(str.strip, client.sources.text(path).lines))
+        except Unreadable:
+            continue
+        shared = Counter(each for line in lines for each in holders.get(line, ())[:_MAX_HOLDERS])
+        for origin, count in shared.most_common(1):
+            # In another folder, its old text would lack the names that it shared with its neighbours.
+            is_cut_off = client.language.folder_is_module and os.path.dirname(origin) != os.path.dirname(path)
+            if 2 * count >= len(lines) and not is_cut_off:
+                baseline.texts[path] = baseline.deleted[origin]
+                baseline.moved.add(path)
 
 
 def _holds(path: str, blob: bytes) -> bool:
