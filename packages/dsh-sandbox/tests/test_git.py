@@ -163,6 +163,31 @@ def test_a_commit_in_a_submodule_that_is_the_workspace(project):
     assert project.rw("git commit --allow-empty -m three", workspace=str(forged))["exit_code"] == 128
 
 
+def test_a_submodule_can_be_moved_put_away_and_brought_back(project):
+    project.rw("git submodule add ../library sub && git commit -m sub")
+    for step, checkout in (
+        ("git mv sub api/moved && git commit -m moved", "../../../api/moved\n"),
+        ("git submodule deinit -f api/moved", ""),
+        ("git submodule update --init", "../../../api/moved\n"),
+    ):
+        result = project.rw(step)
+        assert (result["exit_code"], result.keys()) == (0, {"exit_code", "stdout", "stderr"}), result
+        assert (
+            on_host(project.workspace, "git config -f .git/modules/sub/config core.worktree").stdout
+            == checkout
+        )
+    assert git(project.workspace, "status", "-s") == ""
+
+
+@pytest.mark.parametrize("folder", ["api", "../elsewhere", "link", ".git/modules/sub", ".vscode"])
+def test_a_submodule_cannot_be_pointed_at_any_other_folder(project, folder):
+    on_host(project.workspace, "git submodule add ../library sub; ln -s sub link; mkdir ../elsewhere")
+    if folder not in ("api", "link"):
+        project.write(f"{folder}/.git", f"gitdir: {project.workspace}/.git/modules/sub")
+    assert "core.worktree" in project.rw(f"git -C sub config core.worktree ../../../{folder}")["hint"]
+    assert git(project.workspace / "sub", "config", "core.worktree") == "../../../sub\n"
+
+
 @pytest.mark.parametrize(
     ("make", "remove"),
     [

@@ -46,6 +46,12 @@ def test_job(world, job: Job):
             {"domains": ["a.test"]},
             "HTTPS_PROXY",
         ),
+        # As py-spy says it.
+        (
+            r"printf 'Error: Failed to suspend process\n\nCaused by:\n    0: EPERM: Oper' >&2; exit 1",
+            {},
+            "ebugger",
+        ),
         ("unshare -U true", {}, "new namespaces"),
         (python("import os; os.rename('folder', 'other')"), {"mode": "preview"}, "Use mv"),
         ("exit 1", {}, None),

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-FILES = ("isolation", "secrets", "workspace", "running", "ordinary_jobs", "preview", "domains")
+FILES = (
+    *("isolation", "secrets", "workspace", "running", "ordinary_jobs", "preview", "domains"),
+    *("git", "guard", "caches"),
+)
 NOBODY = 65534
 
 

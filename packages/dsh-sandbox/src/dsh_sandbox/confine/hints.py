@@ -40,7 +40,7 @@ _NOT_THERE = re.compile(r"(?i:no such file|not found|cannot open|can't open|can'
 _FORBIDDEN_CALL = re.compile(
     r"(?i:ptrace|unshare|chroot|namespace).*Operation not permitted|no new privileges"
     r"|Try running again with elevated permissions"
-    r"|(?s:Failed to (get process|find python|copy|suspend).*os error 1\))"
+    r"|(?s:Failed to (get process|find python|copy|suspend).*(os error 1\)|EPERM))"
 )
 _SIGNS = {
     Obstacle.BROWSER: (

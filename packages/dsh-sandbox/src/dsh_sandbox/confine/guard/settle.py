@@ -47,7 +47,9 @@ class Settlement:
                 if not written or not written.mode or written.git_mode == "120000":
                     self.report.refused_settings.append(configs.UNREADABLE)
                 elif written.text != shown:
-                    refused = configs.take_over(copy.path, os.fsencode(shown), written.content)
+                    refused = configs.take_over(
+                        copy.path, os.fsencode(shown), written.content, self._journal.roots
+                    )
                     self.report.refused_settings += refused
             except OSError as error:
                 self.report.refused_settings.append(f"all of {copy.path} ({error.strerror})")
@@ -100,7 +102,7 @@ class Settlement:
             return had or history.has_users_version(checkout, ledger, path, new)
 
     def _filter_config(self, path: str, old: bytes, new: Version) -> None:
-        merged, refused = configs.merge(old, old, new.content)
+        merged, refused = configs.merge(old, old, new.content, path, self._journal.roots)
         if merged != new.content:
             files.write(path, Version(new.mode, os.fsdecode(merged)))
         self.report.refused_settings += refused
