@@ -12,6 +12,7 @@ MODES = ["ro", "rw-workspace", "preview"]
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_deny_rule_holds_in_every_mode(world, mode):
+    world.config["approvals"] = {"deny": ["*conf.txt*"]}
     world.hermes["DENY_RULE"] = lambda command: "*conf.txt*" if "conf.txt" in command else None
     for args in ({"cmd": "wc conf.txt"}, {"cmd": "sh", "stdin": "wc conf.txt"}):
         result = world.call(mode=mode, **args)

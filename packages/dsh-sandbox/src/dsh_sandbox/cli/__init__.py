@@ -75,10 +75,13 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
     def work() -> int:
         prepare()
         # Imported only now, because Hermes builds this parser at every start, on any system.
-        from . import cache_command, doctor, preview_command, run_command
+        if args.sandbox_command is Command.RUN:
+            from . import run_command
+
+            return run_command.run(args)
+        from . import cache_command, doctor, preview_command
 
         handlers = {
-            Command.RUN: run_command.run,
             Command.LIST: preview_command.show_list,
             Command.DIFF: preview_command.show_diff,
             Command.APPLY: preview_command.apply,

@@ -13,7 +13,9 @@ INSTRUCTION_FOLDERS = (".hermes",)
 
 def denial(command: str) -> str | None:
     """Why the operator's `approvals.deny` forbids a command. It asks nobody."""
-    rule = needs.DENY_RULE(command)
+    match, approvals = needs.DENY_RULE.get(), needs.CONFIG().get("approvals")
+    # Hermes 0.19 copies its whole configuration to find that there are no rules.
+    rule = match(command) if approvals and approvals.get("deny") else None
     return rule and f"It matches the rule {rule!r} in approvals.deny. Do not retry or rephrase it."
 
 

@@ -19,6 +19,8 @@ _NOTABLE = known_paths.GIT_PARTS.union(
     *known_paths.NOTED_FOLDERS.values(),
 )
 _ENDINGS = known_paths.SECRET_ENDINGS
+# Nearly every name can be passed over by its last three letters.
+_TAILS = frozenset(name[-3:] for name in (*_NOTABLE, *_ENDINGS))
 # A folder that changed this recently could change again without getting a new time stamp.
 _SETTLED_NS = 2_000_000_000
 _MAX_REMEMBERED_ROOTS = 16
@@ -76,7 +78,11 @@ class Lister:
             files = [*set(names).difference(folders)]
             if folders and status.st_nlink == 2 + len(folders):
                 self._counting_devices.add(status.st_dev)
-        notable = [name for name in names if name[0] == "." or name in _NOTABLE or name.endswith(_ENDINGS)]
+        notable = [
+            name
+            for name in names
+            if name[0] == "." or (name[-3:] in _TAILS and (name in _NOTABLE or name.endswith(_ENDINGS)))
+        ]
         if not folder.endswith(self._whole_folders):
             files = [*filter(self._matches, files)] if self._matches else []
         return Listing(stamp, folders, tuple(notable), tuple(files))

@@ -1,7 +1,8 @@
 """The tables of git's settings: which are harmless, which name a program, and which hold a secret. No I/O."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 
@@ -11,9 +12,10 @@ class Setting(NamedTuple):
     value: str
 
 
-def _any_of(keys: str) -> re.Pattern[str]:
-    """In `keys`, a dot is a dot, and * is any subsection or name."""
-    return re.compile("|".join(keys.replace(".", r"\.").replace("*", ".+").split()), re.DOTALL)
+def _any_of(keys: str) -> Callable[[str], object]:
+    """In `keys`, a dot is a dot, and * is any subsection or name. It is compiled on first use."""
+    pattern = "|".join(keys.replace(".", r"\.").replace("*", ".+").split())
+    return partial(re.fullmatch, pattern, flags=re.DOTALL)
 
 
 _PREFERENCES = """
@@ -73,27 +75,26 @@ _LOGIN = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=https://)|(?<=http://))[^/
 
 
 def is_harmless(setting: Setting) -> bool:
-    return bool(_HARMLESS.fullmatch(setting.key)) or any(
-        keys.fullmatch(setting.key) and re.fullmatch(values, setting.value)
-        for keys, values in _HARMLESS_VALUES.items()
+    return bool(_HARMLESS(setting.key)) or any(
+        keys(setting.key) and re.fullmatch(values, setting.value) for keys, values in _HARMLESS_VALUES.items()
     )
 
 
 def is_stock(setting: Setting) -> bool:
-    return is_harmless(setting) or bool(_STOCK.fullmatch(setting.key))
+    return is_harmless(setting) or bool(_STOCK(setting.key))
 
 
 def is_carried_over(setting: Setting) -> bool:
     plain_alias = setting.key.startswith("alias.") and not setting.value.startswith("!")
-    return (plain_alias or bool(_CARRIED_OVER.fullmatch(setting.key))) and without_secret(setting) == setting
+    return (plain_alias or bool(_CARRIED_OVER(setting.key))) and without_secret(setting) == setting
 
 
 def names_a_program(setting: Setting) -> bool:
-    return bool(_PROGRAMS.fullmatch(setting.key))
+    return bool(_PROGRAMS(setting.key))
 
 
 def is_include(setting: Setting) -> bool:
-    return bool(_INCLUDES.fullmatch(setting.key))
+    return bool(_INCLUDES(setting.key))
 
 
 def without_secret(setting: Setting) -> Setting | None:
