@@ -106,8 +106,14 @@ def test_commands_at_once_share_a_warm_cache(user):
 
 def test_without_overlays_the_caches_last_and_start_cold(world, put_on_path):
     real = shutil.which("bwrap")
-    refuse = 'grep -qa -- --overlay-src /proc/self/fd/$2 && { echo "bwrap: no overlay" >&2; exit 1; }'
-    put_on_path("bwrap", f'[ "$1" = --args ] && {refuse}\nexec {real} "$@"')
+    # An old bubblewrap gets its overlays from a script among its arguments.
+    script = f"""
+        refuse() {{ echo "bwrap: no overlay" >&2; exit 1; }}
+        case "$*" in *lowerdir=*) refuse ;; esac
+        [ "$1" = --args ] && grep -qa -- --overlay-src /proc/self/fd/$2 && refuse
+        exec {real} "$@"
+    """
+    put_on_path("bwrap", script)
     world.write("~/.cache/pip/host")
     for listed in ("", "pip\n"):
         assert world.output("ls ~/.cache; mkdir -p ~/.cache/pip", mode="rw-workspace") == listed

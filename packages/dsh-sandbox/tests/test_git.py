@@ -179,6 +179,26 @@ def test_a_submodule_can_be_moved_put_away_and_brought_back(project):
     assert git(project.workspace, "status", "-s") == ""
 
 
+@pytest.mark.parametrize(
+    "step", ["git mv sub api/moved", "git rm -q sub", "git switch --recurse-submodules next"]
+)
+def test_the_users_own_submodule_is_moved_and_removed_as_outside(world, step):
+    inside, outside = prepare(world, "in/project"), prepare(world, "out/project")
+    for folder in (inside, outside):
+        on_host(folder, "git submodule add ../library sub; git commit -m sub")
+    result = world.rw(step, workspace=str(inside))
+    assert (result["exit_code"], result.keys()) == (0, {"exit_code", "stdout", "stderr"}), result
+    assert on_host(outside, step).returncode == 0
+    assert state(inside) == state(outside)
+
+
+def test_a_submodule_cannot_be_led_to_another_repository(project):
+    on_host(project.workspace, "git submodule add ../library sub")
+    project.rw("git init -q planted; git -C planted config core.fsmonitor planted")
+    assert "undid the change to sub/.git" in project.rw("echo 'gitdir: ../planted/.git' > sub/.git")["hint"]
+    assert (project.workspace / "sub/.git").read_text() == "gitdir: ../.git/modules/sub\n"
+
+
 @pytest.mark.parametrize("folder", ["api", "../elsewhere", "link", ".git/modules/sub", ".vscode"])
 def test_a_submodule_cannot_be_pointed_at_any_other_folder(project, folder):
     on_host(project.workspace, "git submodule add ../library sub; ln -s sub link; mkdir ../elsewhere")

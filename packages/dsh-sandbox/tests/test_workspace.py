@@ -63,9 +63,9 @@ def test_what_the_host_executes_stays_read_only(project, mode):
     before = listing(project.workspace)
     script = 'for path; do echo planted >> "$path" && echo "$path"; done; true'
     result = project.run(["sh", "-c", script, "sh", *PROTECTED, "a/plain", ".vscode/plain"], mode=mode)
-    # In rw-workspace a command writes to a copy of git's configuration.
-    copied = [path for path in PROTECTED if path.endswith("/config")] * (mode == "rw-workspace")
-    assert result["stdout"].split() == [*copied, "a/plain", ".vscode/plain"]
+    # In rw-workspace a command writes to a copy of git's configuration, and a submodule's link is put back.
+    undone = [path for path in PROTECTED if path.endswith(("/config", "sub/.git"))] * (mode == "rw-workspace")
+    assert result["stdout"].split() == [*undone, "a/plain", ".vscode/plain"]
     files = [project.workspace / path for path in PROTECTED]
     assert not [file for file in files if file.exists() and "planted" in file.read_text()]
     assert "new_protected" not in result

@@ -57,7 +57,9 @@ class Settlement:
             for path, old, new in () if watched.checkout else self._changes(watched):
                 # A repository that a command made can be removed. So can a link that leads nowhere new.
                 if new is None or (
-                    old and os.path.basename(path) not in CONFIG_NAMES and review.is_stock(path, known)
+                    old
+                    and os.path.basename(path) not in CONFIG_NAMES
+                    and review.is_stock(path, _may_lead_to(path, old) or known)
                 ):
                     self.settled.add(path)
                 elif (
@@ -136,6 +138,13 @@ class Settlement:
         entry = checkout.tracked([path]).get(path)
         if entry and new and is_blob(new.content, entry.object_id):
             self._notes.held[path] = entry.object_id
+
+
+def _may_lead_to(path: str, old: Version) -> list[str]:
+    """A checkout's link keeps its git folder. Another one could hold what an earlier command planted."""
+    folder, name = os.path.split(path)
+    target = old.text.strip().removeprefix("gitdir: ")
+    return [os.path.realpath(os.path.join(folder, target))] if name == ".git" else []
 
 
 def served_folder(path: str) -> str:

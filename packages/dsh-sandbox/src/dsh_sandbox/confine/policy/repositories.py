@@ -84,11 +84,17 @@ def _watched(
 ) -> list[Watched]:
     own = {part for each in found.repositories if each.top == project for part in (each.folder, each.common)}
     made = [path for path in memory.made - own if not within(project, path)]
+    # Git rewrites a submodule's link whenever it moves the submodule, or switches it with its parent.
+    links = {
+        f"{each.top}/.git"
+        for each in found.repositories
+        if each.top and "/.git/modules/" in each.folder and not within(project, each.top)
+    }
     watched: list[Watched] = []
     for path in present:
         its = frozenset(each for each in index if within(each, path))
         covered = any(within(path, each.path) for each in watched)
-        if (its or _is_made(path, made, found)) and not covered and _is_small(path):
+        if (its or path in links or _is_made(path, made, found)) and not covered and _is_small(path):
             watched.append(Watched(path, _checkout_of(path, found), its))
     # No mount can keep these from being made.
     absent = {
