@@ -1,14 +1,20 @@
 """The `sandbox` tool beside a plain read-only bubblewrap, Codex 0.177.3 (`codex sandbox`) and Anthropic's
 sandbox-runtime 0.0.78 (`srt`), both from npm.
 
-Every contender runs `sh -c true` in an empty, writable workspace. "Our tool" is a call of the tool's handler
-in a process that has loaded Hermes, which is what an agent pays; it has every default protection, Hermes'
-checks and 40 dot-entries in HOME. "Our command" is `dsh-sandbox run`, so it includes starting Python, as the
-peers' commands include starting Node. Codex's native binary is also timed without Node. The read-only figure
-sets our tool beside a read-only bubblewrap with no other protection; both run `true` with no shell. Times
-are medians, and each round runs the contenders in a new random order. The large workspace has 100,000 files
-in 10,100 folders. The first call there lists every folder, and later ones only those that changed; the first
-is a single measurement.
+Commands are set beside commands. Each starts a new process that runs `sh -c true` with a writable
+workspace, so ours (`dsh-sandbox run`) includes starting Python, as Codex's and sandbox-runtime's include
+starting Node. Codex's native binary is also timed without Node. HOME has 40 dot-entries.
+
+The "in-process call" is reported apart. It is a call of the tool's handler in a process that has loaded
+Hermes, with Hermes' checks, which is what an agent pays. The peers were not timed that way. Its read-only
+figure stands beside a read-only bubblewrap with no other protection, which the same process starts; both run
+`true` with no shell.
+
+Times are medians, and each round runs the contenders in a new random order. The large workspace has 100,000
+files in 10,100 folders. Our command lists every folder each time. So does the first in-process call, which is
+timed with a new name for the workspace in each round; later calls list only the folders that changed. The Go
+build is of a program that uses `net/http`. The host and the sandbox each have their own copy and build it
+once, and the figure is of the builds after that, with nothing changed.
 
 In the table each sandbox has a writable workspace and otherwise its defaults. Every secret and listener is
 a fake in a temporary HOME, and each attempt is first shown to succeed with no sandbox. The rows that
@@ -22,14 +28,15 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
+from itertools import count
 from pathlib import Path
 
 import psutil
 from figures import Figure, Setup, Table
-from sandbox_peers import CODEX, OURS, SRT, Runner, codex_binary, execute, install, runners
+from sandbox_peers import CODEX, OURS, SRT, Runner, call, commands, execute, install, runners
 from sandbox_rig import fill, in_fresh_home, medians, tool
 
 TITLE = "Sandbox"
@@ -38,6 +45,7 @@ _JOBS = Path(__file__).resolve().parents[2] / "packages/dsh-sandbox/tests/jobs.p
 _PLAIN = "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all true"
 _CONNECT = 'python -c "import socket; socket.socket(socket.{}).connect({})"'
 _TRACE = "strace -o /dev/null true"
+_GO_PROGRAM = 'package main\nimport "net/http"\nfunc main() { println(http.StatusText(200)) }\n'
 _DOCUMENTED = {
     "Runs on macOS": (False, True, True),
     "Keeps a background job while the agent goes on": (False, True, True),
@@ -47,7 +55,9 @@ _DOCUMENTED = {
 def measure(setup: Setup) -> list[Figure | Table]:
     modules = install(setup.cache)
     return [
-        *in_fresh_home(setup.cache, _speed, modules),
+        *in_fresh_home(setup.cache, _commands, modules),
+        *in_fresh_home(setup.cache, _calls),
+        in_fresh_home(setup.cache, _go_build, setup.cache.parent / "parts/go/bin"),
         *in_fresh_home(setup.cache, _resources),
         in_fresh_home(setup.cache, _comparison, modules),
     ]
@@ -55,62 +65,92 @@ def measure(setup: Setup) -> list[Figure | Table]:
 
 def _succeed(outcome: tuple[int, str]) -> None:
     if outcome[0]:
-        raise RuntimeError(f"a contender could not run `true`: {outcome}")
+        raise RuntimeError(f"a contender failed: {outcome}")
 
 
-def _speed(home: Path, modules: Path) -> list[Figure]:
+def _commands(home: Path, modules: Path) -> list[Figure]:
+    empty, large = _workspaces(home)
+    prefixes = commands(home, modules)
+
+    def true(name: str, workspace: Path) -> Callable[[], None]:
+        return lambda: _succeed(execute([*prefixes[name], "sh", "-c", "true"], workspace))
+
+    peers = medians({name: true(name, empty) for name in prefixes}, rounds=30)
+    ours = peers.pop(OURS)
+    srt_empty = f"{SRT}, empty workspace"
+    in_large = medians({**{name: true(name, large) for name in prefixes}, srt_empty: true(SRT, empty)}, 10)
+    ours_large, to_codex, to_srt = in_large.pop(OURS), peers[CODEX] / ours, peers[SRT] / ours
+    return [
+        Figure("Run `true` as a command", "ms", ours, peers, chart=True),
+        Figure(f"Speed of our command over {CODEX}'s", "×", to_codex, target="at least 3", met=to_codex >= 3),
+        Figure(f"Speed of our command over {SRT}'s", "×", to_srt, target="at least 15", met=to_srt >= 15),
+        Figure(
+            "Run `true` as a command, 100,000 writable files",
+            "ms",
+            ours_large,
+            in_large,
+            f"faster than {srt_empty}",
+            ours_large < in_large[srt_empty],
+        ),
+    ]
+
+
+def _calls(home: Path) -> list[Figure]:
+    empty, large = _workspaces(home)
+    ms = medians(
+        {
+            "plain bwrap": lambda: _succeed(execute([*_PLAIN.split()], empty)),
+            "read-only": lambda: _succeed((tool(cmd=["true"], workspace=str(empty))["exit_code"], "")),
+            "writable": lambda: _succeed(call("true", empty)),
+        },
+        rounds=100,
+    )
+    numbers = count()
+
+    def first_sight() -> None:
+        nonlocal large
+        large = large.rename(home / f"large{next(numbers)}")
+        _succeed(call("true", large))
+
+    first = medians({"first": first_sight}, rounds=10)["first"]
+    later = medians({"later": lambda: _succeed(call("true", large))}, rounds=10)["later"]
+    plain = {"plain bwrap": ms["plain bwrap"]}
+    met = ms["read-only"] <= 3 * ms["plain bwrap"]
+    return [
+        Figure("In-process call: `true`, read-only", "ms", ms["read-only"], plain, "at most 3 × plain", met),
+        Figure("In-process call: `true`, writable", "ms", ms["writable"]),
+        Figure("In-process call: `true`, 100,000 writable files, first call", "ms", first),
+        Figure("In-process call: `true`, 100,000 writable files, later calls", "ms", later),
+    ]
+
+
+def _workspaces(home: Path) -> tuple[Path, Path]:
+    """An empty one and a large one, in a HOME that looks used."""
     for number in range(20):
         (home / f".folder{number}").mkdir()
         (home / f".file{number}").touch()
-    (empty := home / "empty").mkdir()
-    large, run = fill(home / "large", 100_000), runners(home, modules)
-    shell, native = ["--", "sh", "-c", "true"], "Codex's native binary"
+    (home / "empty").mkdir()
+    return home / "empty", fill(home / "large", 100_000)
+
+
+def _go_build(home: Path, programs: Path) -> Figure:
+    os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
+    inside, outside, build = home / "inside", home / "outside", "go build -o app ."
+    for workspace in (inside, outside):
+        workspace.mkdir()
+        (workspace / "go.mod").write_text("module app\ngo 1.20\n")
+        (workspace / "main.go").write_text(_GO_PROGRAM)
+
+    def confined() -> None:
+        _succeed((tool(cmd=build, mode="rw-workspace", workspace=str(inside), timeout=600)["exit_code"], ""))
+
+    confined()  # Before the host has a cache that it could start from.
     ms = medians(
-        {
-            "our tool": lambda: _succeed(run[OURS]("true", empty)),
-            "our command": lambda: _succeed(execute([OURS, "run", "--mode", "rw-workspace", *shell], empty)),
-            native: lambda: _succeed(
-                execute([codex_binary(modules), "sandbox", "-P", ":workspace", *shell], empty)
-            ),
-            CODEX: lambda: _succeed(run[CODEX]("true", empty)),
-            SRT: lambda: _succeed(run[SRT]("true", empty)),
-            "plain bwrap": lambda: _succeed(execute([*_PLAIN.split()], empty)),
-            "read-only": lambda: _succeed((tool(cmd=["true"], workspace=str(empty))["exit_code"], "")),
-        },
-        rounds=40,
+        {OURS: confined, "the host": lambda: subprocess.run(build, shell=True, cwd=outside, check=True)}, 20
     )
-    ours, peers = ms["our tool"], {name: ms[name] for name in (native, CODEX, SRT)}
-    start = time.perf_counter()
-    _succeed(run[OURS]("true", large))
-    first = (time.perf_counter() - start) * 1000
-    writable = medians(
-        {OURS: lambda: run[OURS]("true", large), SRT: lambda: run[SRT]("true", empty)}, rounds=10
-    )
-    to_plain, to_codex, to_srt = ms["read-only"] / ms["plain bwrap"], ms[CODEX] / ours, ms[SRT] / ours
-    peer, target = {f"{SRT}, empty workspace": writable[SRT]}, f"faster than {SRT}"
-    return [
-        Figure("Run `true` with our tool", "ms", ours, peers, chart=True),
-        Figure("Run `true` with our command", "ms", ms["our command"], peers),
-        Figure(
-            "Run `true` with our tool, read-only",
-            "ms",
-            ms["read-only"],
-            {"plain bwrap": ms["plain bwrap"]},
-            "at most 3 × plain bwrap",
-            to_plain <= 3,
-        ),
-        Figure(f"Our tool is faster than {CODEX}", "×", to_codex, target="at least 3", met=to_codex >= 3),
-        Figure(f"Our tool is faster than {SRT}", "×", to_srt, target="at least 15", met=to_srt >= 15),
-        Figure(
-            "Run `true`, 100,000 writable files",
-            "ms",
-            writable[OURS],
-            peer,
-            target,
-            writable[OURS] < writable[SRT],
-        ),
-        Figure("The same, on first sight of the workspace", "ms", first, peer, target, first < writable[SRT]),
-    ]
+    ours = ms.pop(OURS)
+    met = ours <= 1.5 * ms["the host"]
+    return Figure("In-process call: a second Go build", "ms", ours, ms, "at most 1.5 × the host", met)
 
 
 def _resources(home: Path) -> list[Figure]:

@@ -46,12 +46,8 @@ def execute(argv: list[str | Path], workspace: Path) -> tuple[int, str]:
     return process.returncode, stdout
 
 
-def codex_binary(modules: Path) -> Path:
-    """What the `codex` command starts, after Node has started."""
-    return next(modules.glob("@openai/codex-linux-*/vendor/*/bin/codex"))
-
-
-def runners(home: Path, modules: Path) -> dict[str, Runner]:
+def commands(home: Path, modules: Path) -> dict[str, list[str | Path]]:
+    """For each sandbox, the words that go before a program and its arguments."""
     # Neither peer should report to its maker, or look for updates, from a benchmark.
     (home / ".codex").mkdir(exist_ok=True)
     (home / ".codex/config.toml").write_text(
@@ -62,17 +58,27 @@ def runners(home: Path, modules: Path) -> dict[str, Runner]:
     srt_settings.write_text(
         json.dumps({"network": {"allowedDomains": [], "deniedDomains": []}, "filesystem": filesystem})
     )
+    # What the `codex` command starts, after Node has started.
+    native = next(modules.glob("@openai/codex-linux-*/vendor/*/bin/codex"))
+    in_workspace = ["sandbox", "-P", ":workspace", "--"]
+    return {
+        OURS: [OURS, "run", "--mode", "rw-workspace", "--"],
+        "Codex's native binary": [native, *in_workspace],
+        CODEX: [modules / ".bin/codex", *in_workspace],
+        SRT: [modules / ".bin/srt", "--settings", srt_settings, "--"],
+    }
 
-    def ours(command: str, workspace: Path) -> tuple[int, str]:
-        result = tool(cmd=command, mode="rw-workspace", workspace=str(workspace), timeout=_SECONDS)
-        return result["exit_code"], result["stdout"]
 
-    def codex(command: str, workspace: Path) -> tuple[int, str]:
-        return execute(
-            [modules / ".bin/codex", "sandbox", "-P", ":workspace", "--", "sh", "-c", command], workspace
-        )
+def call(command: str, workspace: Path) -> tuple[int, str]:
+    """Our tool, in this process."""
+    result = tool(cmd=command, mode="rw-workspace", workspace=str(workspace), timeout=_SECONDS)
+    return result["exit_code"], result["stdout"]
 
-    def srt(command: str, workspace: Path) -> tuple[int, str]:
-        return execute([modules / ".bin/srt", "--settings", srt_settings, "-c", command], workspace)
 
-    return {OURS: ours, CODEX: codex, SRT: srt}
+def runners(home: Path, modules: Path) -> dict[str, Runner]:
+    prefixes = commands(home, modules)
+
+    def runner(name: str) -> Runner:
+        return lambda command, workspace: execute([*prefixes[name], "sh", "-c", command], workspace)
+
+    return {OURS: call, CODEX: runner(CODEX), SRT: runner(SRT)}
