@@ -99,6 +99,12 @@ LOOPS = {
         "undone_edit",
         205,
     ),
+    "back and forth between two failures": ([DO, RED, UNDO, sh("pytest", "other", 1)] * 3, "undone_edit", 9),
+    "a fourth making, whatever it taught": (
+        each(lambda _, word: [DO, sh("pytest", f"{word} fails"), UNDO, sh("pytest", f"no {word}")]),
+        "undone_edit",
+        13,
+    ),
     "whole files": ([write("a", text) for text in "xyxyxy"], "undone_edit", 6),
     "a file that was read first": (
         [read("a", "1|x|1\n2|z"), *[write("a", "y"), write("a", "x|1\nz\n")] * 2, write("a", "y")],
@@ -209,6 +215,10 @@ GOOD_WORK = {
         RED,
         DO,
         sh("pytest", "ok"),
+    ],
+    "revert again to see whether another test failed before": [
+        *(RED, DO, UNDO, RED, DO),
+        *(sh("pytest other", "2 failed", 1), UNDO, sh("pytest other", "3 failed", 1), DO),
     ],
     "a new error after each edit": [
         step

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from ..host.results import parse_object
 
@@ -50,7 +51,7 @@ class Shown:
         if "\n" not in body:
             return False
         texts = body.split("\n", _READ_LINES)
-        lines = {hash(text) for line in texts if (text := line.lstrip(_LINE_NUMBER))}
+        lines = set(map(hash, filter(None, map(str.lstrip, texts, repeat(_LINE_NUMBER)))))
         new = lines - self.lines
         widened = len(new) * 4 <= len(lines) and bool(self.latest) and lines.issuperset(self.latest)
         if len(self.lines) > _KEPT_LINES:

@@ -61,11 +61,21 @@ def undone_edit(history: History) -> Evidence | None:
     if last.effect is Effect.NONE:
         return None
     for edit in last.edits:
-        if (count := _times_made(edit, history.edits)) >= _REPEATS and not _only_this_batch(
-            edit, history.calls
-        ):
+        count = _times_made(edit, history.edits)
+        if count >= _REPEATS and not _only_this_batch(edit, history.calls):
+            if count == _REPEATS and _undoing_taught_something(edit, history.calls):
+                continue
             return Evidence(count)
     return None
+
+
+def _undoing_taught_something(edit: Edit, calls: Sequence[Call]) -> bool:
+    """An old call has had a new answer since the file was last edited, so that was an experiment."""
+    since = _trailing(
+        calls[:-1],
+        lambda call: call.effect is Effect.NONE or all(other.file != edit.file for other in call.edits),
+    )
+    return any(call.progress and call.effect is Effect.NONE and not call.edits for call in since)
 
 
 def _times_made(edit: Edit, earlier: Sequence[Edit]) -> int:
