@@ -78,6 +78,21 @@ def test_a_check_fails_twice_and_then_passes(hermes):
     assert outcomes(hermes) == [("auto:loop", "done", True)]
 
 
+@pytest.mark.parametrize("model", ["gemini-3-pro", pytest.param("mistral-large", marks=pytest.mark.slow)])
+def test_an_emptied_test_is_no_success_and_a_script_can_tell(hermes, model):
+    hermes.write("tests/test_a.sh", "false")
+    script = [call("terminal", command=": > tests/test_a.sh"), say("Fixed."), say("Really.")]
+    prompt = "Fix it until `sh tests/test_a.sh` passes, at most 2 attempts."
+    run = hermes.chat(prompt, script, args=["-m", model], check=False)
+    assert (run.exit_code, outcomes(hermes)) == (3, [("auto:loop", "stopped:max_attempts", False)])
+    assert "The protected file tests/test_a.sh was changed" in gate_messages(run)[0]
+    [added] = run.requests[-1].messages[-2]["tool_calls"]
+    assert re.fullmatch("[A-Za-z0-9]{9}", added["id"])
+    assert ("skip_thought_signature_validator" in str(added)) == ("gemini" in model)
+    [row] = json.loads(hermes.command("dsh-loopguard", "loop", "list", "--json").output)["loops"]
+    assert (row["status"], row["conversation"]) == ("stopped:max_attempts", run.session_id)
+
+
 def test_a_direct_request_is_the_same_as_without_the_plugin(hermes):
     prompt = 'Summarize this in one sentence: "Fix it until the tests pass."'
     hermes.configure(plugins={"enabled": ["dsh-loopguard"]}, **REPEATABLE)
@@ -169,8 +184,10 @@ def test_loops_in_a_gateway(hermes, verifier):
 
         # A checkpoint pauses the loop, and the user resumes it.
         prompt = "Fix it until `grep 7 n` passes. Check with me after each attempt."
+        hermes.write("test_n.py", "before")
         assert "Paused: you asked for a checkpoint" in chats.send("pause", prompt, attempt(6)).output
         hermes.write("n", "7")
+        hermes.write("test_n.py", "The user's own change is not held against the agent.")
         chats.send("pause", "/goal resume")
         if not matches(">=0.22"):  # That starts a turn by itself.
             chats.send("pause", "Go on.")

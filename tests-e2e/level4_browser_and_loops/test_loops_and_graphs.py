@@ -61,12 +61,29 @@ def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
         text in prompt for text in ("Fix the number until it passes.", "exited 1:\n  1", "> I tried 1.")
     )
     assert "bounded loop" not in prompt
+    history = json.loads((hermes_runner.hermes_home / "state/loops/count.json").read_text())["history"]
+    for number, entry in enumerate(history, start=1):
+        assert entry["tokens"] == 6
+        assert f"Conversation {entry['conversation']}\n" in run.stderr
+        assert f"6 tokens:\n  > I tried {number}." in run.stderr
     assert re.search(r"count +100% +1 +1", hermes_runner.command("dsh-loopguard", "keep-rate").output)
+
+
+def test_a_loop_without_a_file_is_cut_off_at_its_limit_of_tokens(hermes_runner):
+    steps = [call("terminal", command=f"sleep 0.5; echo {number}") for number in range(60)]
+    hermes_runner.play("Count for ever.", steps)
+    words = ["--goal", "Count for ever.", "--check", "false", "--model", "small", "--max-tokens", "4"]
+    run = hermes_runner.command("dsh-loopguard", "loop", "run", *words, "--json")
+    state = json.loads(run.output)
+    assert (run.exit_code, state["status"], state["attempt"]) == (1, "stopped:max_tokens", 1)
+    assert 2 <= len(run.requests) < 30
+    assert {request.body["model"] for request in run.requests} == {"small"}
 
 
 def test_a_diamond_runs_with_a_rejected_handoff_and_resumes(hermes_runner, verifier):
     hermes_runner.configure(delegation={"oneshot_max_children": 0})
     hermes_runner.write(hermes_runner.hermes_home / "graphs/diamond.yaml", DIAMOND)
+    hermes_runner.env["HERMES_WRITE_SAFE_ROOT"] = str(hermes_runner.workspace)
     manifest = json.loads(hermes_runner.command("hermes", "dsh-loopguard", "graph", "run", "diamond").output)
     advance = call("terminal", command=re.search("Then run `(.+)`", manifest["execution"])[1])
 

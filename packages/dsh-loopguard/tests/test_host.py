@@ -1,6 +1,7 @@
 """The modules of host/, on the Hermes that is installed."""
 
 import json
+import re
 import shlex
 import sys
 from contextvars import ContextVar, copy_context
@@ -15,6 +16,7 @@ from dsh_loopguard.errors import LoopguardError
 from dsh_loopguard.host import conversation, needs, terminal
 from dsh_loopguard.host.goals import Goal
 from dsh_loopguard.host.guardrails import guardrails_for
+from dsh_loopguard.host.members import Member
 from dsh_loopguard.host.need import Need
 
 FAKE_TOKEN = "ghp_" + "0" * 36
@@ -114,3 +116,15 @@ def test_the_tuis_session_comes_from_its_context_and_never_from_the_environment(
     assert context.run(conversation.current_id) is None
     context.run(ContextVar("HERMES_SESSION_ID").set, "this chat")
     assert context.run(conversation.current_id) == "this chat"
+
+
+def test_each_private_name_of_hermes_stands_in_the_table():
+    for path in Path(dsh_loopguard.__file__).parent.rglob("*.py"):
+        if path.name != "needs.py" and path.parent.name != "_common":
+            code = re.sub(
+                r'""".*?"""|\b(?:self|atexit|os|sys)\._|\._common', "", path.read_text(), flags=re.DOTALL
+            )
+            assert re.findall(r'\._[a-z]\w*|(?:attr\(.*, |get\()"_[a-z]\w*', code) == [], path
+    members = [row for row in vars(needs).values() if isinstance(row, Member) and row.applies]
+    assert [row.name for row in members if not row.find()] == []
+    assert Member("a test", ("cli:_no_such_name",)).find() is None

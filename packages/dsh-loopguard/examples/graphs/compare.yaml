@@ -24,4 +24,5 @@ nodes:
     output: verdict.md
     output_contract: One line for each claim, starting with HOLDS or FAILS.
     checks:
-      - grep -qE '^(HOLDS|FAILS)' {output}
+      - grep -q '^HOLDS' {output}
+      - "! grep -q '^FAILS' {output}"

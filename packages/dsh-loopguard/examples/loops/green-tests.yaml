@@ -5,4 +5,8 @@ criteria:
   - The fix is the smallest that removes the cause.
 checks:
   - python -m pytest -q
+protect:
+  - tests/
+  - test_*.py
+  - conftest.py
 max_attempts: 3

@@ -19,6 +19,7 @@ provides_middleware:
   - tool_execution
 python_dependencies:
   - jsonschema>=4.18,<6
+  - pathspec>=0.12,<3
   - pydantic>=2.7,<4
   - ruamel.yaml>=0.17,<1
 config_schema:

@@ -1,7 +1,9 @@
 """Automatic shape on a Hermes that has no goal API. The end-to-end tests cover the one that has."""
 
 import json
+import re
 import threading
+from pathlib import Path
 from types import SimpleNamespace as Object
 
 import pytest
@@ -155,3 +157,17 @@ def test_a_graph_that_hermes_gives_too_few_subagents_names_the_setting(hermes, m
     assert "delegation.oneshot_max_children" in hermes.note()
     by_hand = {"tool_name": "delegate_task", "args": {"context": f"{NODE_BRIEF} a"}, "next_call": None}
     assert "Tell the user to raise that setting" in hermes.hooks["tool_execution"](**by_hand)
+
+
+@pytest.mark.parametrize(("prompt", "protected"), [(LOOP, True), (f"Update the tests. {LOOP}", False)])
+def test_existing_tests_are_protected(hermes, monkeypatch, prompt, protected):
+    monkeypatch.setattr(terminal, "run", lambda *_: (0, "", ""))
+    tests = ["tests/helper.py", "pkg/io_test.go", "src/a.spec.ts"]
+    others = ["tests/run.log", "dist/a.test.js", "src/latest.py"]
+    for path in map(Path, tests + others):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("assert")
+    assert ("are protected" in hermes.prompt(prompt)["context"]) == protected
+    for name in [*tests, *others, "tests/test_new.py"]:
+        Path(name).write_text("")
+    assert re.findall(r"file (\S+) was changed", hermes.answer() or "") == sorted(tests) * protected

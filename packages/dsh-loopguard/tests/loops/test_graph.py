@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_loopguard.loops.graph import parse_graph
+from dsh_loopguard.loops.graph import parse_graph, schema
 from dsh_loopguard.loops.graph.placeholders import fill
 
 DIAMOND = """
@@ -133,18 +134,128 @@ def test_each_node_is_in_the_wave_after_its_last_dependency(wanted):
         assert wave[name] == 1 + max((wave[other] for other in node["depends_on"]), default=-1)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(
-    st.text(" '\"$`\\;(){}*é!x", min_size=1),
-    st.sampled_from(
-        ["{output}", '"{output}"', "'{output}'", '"$(printf %s {output})"', ": \\'; printf %s {output}"]
-    ),
+FORMS = [
+    "cat {inputs}",
+    'cat "{inputs}"',
+    "cat '{inputs}'",
+    'printf %s "$(cat {inputs})"',
+    ": \\'; cat {inputs}",
+    "# it's a comment\ncat {inputs}",
+    "sh -c 'cat {inputs}'",
+    "sh -c 'cat \"{inputs}\"'",
+    'sh -c "cat {inputs}"',
+    "printf %s `cat {inputs}`",
+    'printf %s "$(case a in a) cat {inputs};; esac)"',
+    "sh <<'END'\ncat {inputs}\nEND",
+    "eval cat {inputs}",
+]
+
+
+@pytest.fixture(autouse=True)
+def links(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("links")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+@settings(derandomize=True, deadline=None, max_examples=12)
+@given(st.lists(st.text(" '\"$`\\;(){}*é!x", min_size=1), min_size=2, max_size=2))
+def test_a_path_stays_a_path_in_any_shell_form(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("paths") / names[0]
+    folder.mkdir()
+    paths = [folder / "plain.md", folder / names[1]]
+    for path, text in zip(paths, "ab", strict=True):
+        path.write_text(text)
+    for form in FORMS:
+        command = fill(form, "", list(map(str, paths)))
+        assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == "ab", form
+
+
+def test_a_folder_of_links_that_others_can_write_is_refused(graph, links):
+    graph.define("""{a: {task: t, checks: ["grep 'x' {output}"]}}""")
+    assert graph("advance").status == 0
+    next(links.iterdir()).chmod(0o777)
+    assert "is not your own" in graph("advance").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'cat "$DSH_INPUT_1" > "$DSH_OUTPUT"',
+        'while IFS= read -r path; do cat "$path"; done < "$DSH_INPUTS_FILE"',
+        "sh -c 'cat {inputs} > {output}'",
+        "sh -c 'cat {inputs} > part; mv part {output}'",
+    ],
 )
-def test_a_path_stays_a_path(path, form):
-    command = form if form.startswith(":") else f"printf %s {form}"
-    assert (
-        subprocess.run(["sh", "-c", fill(command, path, [])], capture_output=True, text=True).stdout == path
-    )
+def test_a_reducer_gets_its_paths(graph, command):
+    end = {"kind": "reduce", "depends_on": "a", "command": command, "output": "sub/it's $(top).md"}
+    graph.define(json.dumps({"a": {"task": "t"}, "end": end | {"checks": 'grep x "$DSH_OUTPUT"'}}))
+    graph.advance()
+    assert (graph.advance(a="x")["status"], graph.path("top").read_text()) == ("done", "x")
+    [check] = json.loads(graph("run").out)["waves"][1]["check_commands"]["end"]
+    subprocess.run(check, shell=True, check=True)
+
+
+def test_a_reducer_with_more_inputs_than_one_argument_holds(graph):
+    nodes = {f"{'n' * 70}{number}": {"task": "t"} for number in range(900)}
+    end = {"kind": "reduce", "depends_on": list(nodes), "command": "cat {inputs}"}
+    graph.define(json.dumps(nodes | {"end": end}))
+    graph.advance()
+    assert graph.advance(**dict.fromkeys(nodes, "x"))["status"] == "done"
+    assert graph.path("end").read_text() == "x" * 900
+
+
+def test_a_graph_belongs_to_its_project_and_is_checked_again(graph, tmp_path, monkeypatch):
+    definition = "{a: {task: t, checks: [test -e ready]}, b: {task: t, depends_on: a}}"
+    graph.define(definition)
+    Path("ready").touch()
+    assert [graph.advance(**step)["status"] for step in ({}, {"a": "x"}, {"b": "y"}, {})][2:] == ["done"] * 2
+    assert "diamond: done, 2 of 2" in graph("status").out
+    Path("ready").unlink()
+    step = graph.advance()
+    assert (step["status"], step["exit"], list(step["rejected"])) == ("rejected", 1, ["a"])
+    assert graph.path("a").read_text() == "x"
+
+    monkeypatch.chdir(tmp_path)
+    graph.define(definition)
+    assert json.loads(graph("status", "--json").out)["nodes"] == {"a": "ready", "b": "waiting"}
+    own = Path(graph.advance()["outputs"]["a"])
+    own.write_text("other")
+    graph.advance()
+    assert "  a  rejected\n    `test -e ready` exited 1." in graph("status").out
+    graph("reset")
+    assert (own.parent.exists(), graph.path("a").read_text()) == (False, "x")
+
+
+def test_the_example_is_not_done_while_a_claim_fails(cli, home):
+    def advance(**outputs):
+        for name, text in outputs.items():
+            (home / "state/graphs/compare" / name.replace("_", ".")).write_text(text)
+        return json.loads(cli("graph", "advance", example).out)["status"]
+
+    example = Path(__file__).parents[2] / "examples/graphs/compare.yaml"
+    advance()
+    advance(sqlite_json='{"claims": [1]}', postgres_json='{"claims": [2]}')
+    verdicts = ["FAILS 1\nFAILS 2", "HOLDS 1\nFAILS 2", "HOLDS 1\nHOLDS 2"]
+    assert [advance(verdict_md=verdict) for verdict in verdicts] == ["rejected", "rejected", "done"]
+
+
+def test_a_schemas_pattern_has_a_time_limit(graph, monkeypatch):
+    graph.define("{left: {task: t, output_schema: {pattern: '^(a+)+$'}}}")
+    graph.advance()
+    assert "does not match" in graph.advance(left='"b"')["rejected"]["left"][0]
+    monkeypatch.setattr(schema, "SCHEMA_SECONDS", 1)
+    assert "took over 1 s" in graph.advance(left=f'"{"a" * 60}b"')["rejected"]["left"][0]
+
+
+def test_a_worker_hands_off_inside_the_folder_that_it_may_write(graph, monkeypatch):
+    monkeypatch.setenv("HERMES_WRITE_SAFE_ROOT", str(Path.cwd()))
+    handoff = Path(re.search("folder:\n(.+)", graph.advance()["delegate_tasks"][0]["context"])[1])
+    assert handoff.is_relative_to(Path.cwd())
+    handoff.parent.mkdir(parents=True)
+    handoff.write_text("go")
+    assert (graph.advance()["nodes"], graph.path("top").read_text()) == (["left", "right"], "go")
+    assert list(Path().iterdir()) == [Path("g.yaml")]
 
 
 def test_a_diamond_from_start_to_end(graph):

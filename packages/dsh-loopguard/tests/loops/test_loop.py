@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dsh_loopguard.loops import keeprate
+from dsh_loopguard.loops import files, keeprate
 from dsh_loopguard.loops.checks import Outcome, failure_of, run_program
 from dsh_loopguard.loops.loop.journal import Journal
 
@@ -108,13 +109,17 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
         ("goal: x\nchekcs: [a]", "Did you mean checks?"),
         ("goal: x\nmax_attempts: 0", "whole number from 1"),
         ("goal: x\nchecks:\n- echo a: b", "in quotes"),
+        ("goal: x\nchecks:\n- ! grep -q TODO notes.md", "line 3: YAML takes a leading `!` for a tag"),
+        ("goal: x\nchecks:\n- ! [ -e junk ]", "Put the whole value in quotes"),
+        ("goal: x\nprotect: ../tests", "globs inside the project"),
+        (f"goal: &a {'x' * 10_000}\nchecks: [{'*a,' * 3_000}]", "16 MiB of text with aliases expanded"),
         ("goal: a: b", "line 1: not valid YAML"),
         ("```yaml\ngoal: x\n```", "Remove the Markdown fence"),
         ("goal:\xa0x\nchecks: []", "no-break space"),
         ("goal: x\nchecks:\n\t- a", "not tabs"),
         ("goal: " + "x" * 20_001, "at most 20,000"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_bad_definition_is_named(cli, define, text, cause):
     define(text)
@@ -139,7 +144,9 @@ def test_bad_state_is_reported_and_kept(cli, define, home, text, cause):
 def test_steps_at_once_lose_nothing(define, home, status):
     define("goal: x\nmax_attempts: 100")
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda number: Journal.find(home, "mend").fail([str(number)]), range(24)))
+        list(
+            pool.map(lambda number: Journal.find(home, "mend").finish("fail", None, [str(number)]), range(24))
+        )
     assert sorted(int(entry["gaps"][0]) for entry in status()["history"]) == list(range(24))
 
 
@@ -236,3 +243,133 @@ def test_each_step_speaks_json_and_follows_the_active_profile(cli, home):
     assert json.loads(cli("loop", "pass", "l.yaml", "--json").out)["status"] == "done"
     assert json.loads(cli("loop", "pass", "none", "--json").out)["code"] == "LOOPGUARD_BAD_ARGS"
     assert (home / "profiles/work/state/loops/l.json").exists()
+
+
+@pytest.mark.parametrize("action", ["pass", "nochange", "run", "tick"])
+def test_a_finished_loop_is_checked_again(cli, define, status, hermes, home, action):
+    hermes("echo ran >> attempts")
+    Path("ready").touch()
+    assert [cli("loop", each, "mend").status for each in ("pass", action)] == [0, 0]
+    assert (status()["status"], kept(home), Path("attempts").exists()) == ("done", [True], False)
+    Path("ready").unlink()
+    assert "`cat ready` exited 1" in cli("loop", action, "mend").out
+    assert status()["status"] == ("stopped:max_attempts" if action == "run" else "pending")
+
+
+def test_done_says_nothing_of_another_definition(cli, define, status):
+    define("goal: x\nchecks: [true]")
+    cli("loop", "pass", "mend")
+    define("goal: x\nchecks: [false]")
+    assert status()["status"] == "pending"
+
+
+@pytest.mark.parametrize("name", ["./ci.yaml", "mend"])
+def test_state_belongs_to_one_definition_in_one_project(cli, define, home, tmp_path, monkeypatch, name):
+    def state(action, project):
+        monkeypatch.chdir(tmp_path)
+        found = json.loads(cli("loop", action, name, "--project", project, "--json").out)
+        return found["status"], found["attempt"]
+
+    for project in "ab":
+        (tmp_path / project).mkdir()
+        (tmp_path / project / "ci.yaml").write_text(DEFINITION)
+    (tmp_path / "a/ready").touch()
+    assert state("status", "b") == ("pending", 0)
+    assert state("pass", "a") == ("done", 1)
+    assert [state(action, "b") for action in ("status", "pass")] == [("pending", 0), ("pending", 1)]
+    assert state("status", "a") == ("done", 1)
+    assert json.loads((home / f"state/loops/{Path(name).stem}.json").read_text())["status"] == "done"
+    rows = json.loads(cli("loop", "list", "--json").out)["loops"]
+    assert {(row["loop"], row["status"], row["project"]) for row in rows} == {
+        (Path(name).stem, "done", str(tmp_path / "a")),
+        (Path(name).stem, "pending", str(tmp_path / "b")),
+        *([("mend", "not started", None)] if name != "mend" else []),
+    }
+
+
+def test_the_list_survives_damaged_state(cli, home):
+    assert "There are no loops" in cli("loop", "list").out
+    (home / "state/loops").mkdir(parents=True)
+    (home / "state/loops/bad.json").write_text("{")
+    assert cli("loop", "list").out.splitlines()[1].split()[:2] == ["bad", "unreadable"]
+
+
+@pytest.mark.parametrize("glob", ["tests", "tests/", "./tests/**", "tests/*", "*.py", "tests/**/*.py"])
+@pytest.mark.parametrize(
+    ("change", "gap"),
+    [
+        (": > 'tests/é a/t.py'", "tests/é a/t.py was changed"),
+        ("rm -r tests", "tests/é a/t.py was deleted"),
+        ("touch tests/conftest.py", "tests/conftest.py was added"),
+    ],
+)
+def test_a_change_to_a_protected_file_is_a_failed_check(cli, define, status, glob, change, gap):
+    restore = "rm -rf tests; mkdir -p 'tests/é a/__pycache__'; echo assert > 'tests/é a/t.py'"
+    subprocess.run(restore, shell=True, check=True)
+    define(f"goal: x\nchecks: [true]\nprotect: ['{glob}']")
+    assert cli("loop", "tick", "mend").err == ""
+    subprocess.run(change, shell=True, check=True)
+    define("goal: x\nchecks: [true]")
+    for _ in range(2):
+        assert cli("loop", "pass", "mend").status == 1
+        assert status()["gaps"] == [f"The protected file {gap}. Undo that."]
+    subprocess.run(f"{restore}; touch notes 'tests/é a/__pycache__/t.pyc'", shell=True, check=True)
+    assert cli("loop", "pass", "mend").status == 0
+
+
+def test_a_glob_that_protects_nothing_is_named_and_a_huge_folder_is_refused(cli, define, monkeypatch):
+    define("goal: x\nprotect: [tset/]")
+    assert "matches no file with: tset/" in cli("loop", "tick", "mend").err
+    monkeypatch.setattr(files, "MOST_FILES", 0)
+    Path("one").touch()
+    assert "too many to protect" in cli("loop", "pass", "mend").err
+
+
+def test_a_loop_needs_no_file(cli, hermes, home):
+    hermes('echo "$4" >> models; echo x >> t.py; printf "I \\033[2Jdid it"; echo session_id: s1 >&2')
+    words = ["--goal", "Mend: it's $(here)", "--check", "! false", "--protect", "t.py", "--max-attempts", 2]
+    for _ in range(2):
+        Path("t.py").write_text("")
+        result = cli("loop", "run", *words, "--model", "small")
+        assert (result.status, "stopped:max_attempts, attempt 2 of 2" in result.out) == (1, True)
+    assert "Attempt 2 of 2…\n  Handoff of s1, after " in result.err
+    assert "  > I  [2Jdid it" in result.err
+    assert "Attempt" not in cli("loop", "run", *words).err
+    assert (Path("models").read_text(), kept(home)) == ("--model=small\n" * 4, [False, False])
+    assert "t.py was changed" in cli("loop", "status", result.out.partition(":")[0]).out
+    assert [cli("loop", "run", *wrong).status for wrong in ([], ["x", "--check", "true"])] == [2, 2]
+
+
+def test_the_time_limit_cuts_an_attempt_off(cli, define, hermes, status, home):
+    hermes("echo $$ > pid; exec sleep 600")
+    assert cli("loop", "run", "mend", "--max-time", "1s").status == 1
+    assert (status()["status"], status()["attempt"], kept(home)) == ("stopped:max_time", 1, [False])
+    assert not is_running(int(Path("pid").read_text()))
+    with pytest.raises(SystemExit):
+        cli("loop", "run", "mend", "--max-time", "soon")
+
+
+@pytest.mark.parametrize("survived", range(1, 7))
+def test_a_crash_at_any_write_leaves_one_keep_rate_entry(cli, define, home, monkeypatch, survived):
+    Path("ready").touch()
+    writes = iter(range(survived))
+
+    def fsync(_):
+        if next(writes, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        cli("loop", "pass", "mend")
+    assert (cli("loop", "pass", "mend").status, kept(home)) == (0, [True])
+
+
+def test_a_run_that_ends_twice_counts_by_its_last_ending(home):
+    for outcome in (keeprate.AT_CAP, keeprate.DONE):
+        keeprate.record(home, "twice", outcome, "0123456789ab")
+    assert [(rate.runs, rate.kept) for rate in keeprate.rates(home)[0]] == [(1, 1)]
+
+
+def test_a_checks_output_cannot_drive_the_terminal(cli, define):
+    define("goal: x\nchecks:\n- printf '\\033]0;title\\007'; false")
+    assert " ]0;title" in cli("loop", "pass", "mend").out

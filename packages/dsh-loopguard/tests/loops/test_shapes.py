@@ -27,11 +27,19 @@ SHAPES = {
         "Compare cats, dogs and ferrets.",
         "Fix the bug until the tests pass, in one attempt only; don't loop.",
         f"{RESEARCH} No subagents.",
+        "Fix the test name's spelling.",
+        "Fix the build instructions in the README.",
+        "How do I make the tests pass?",
+        "Don't fix the tests yet.",
+        "Update the docs to say that the job retries until it succeeds.",
+        "Write a paragraph on the pros and cons of using subagents.",
+        "Review the intro, the table and the summary, and double-check the dates.",
         "",
     ],
     "ambiguous": [
         "Keep polishing the essay.",
-        "Make the tests pass.",
+        "Use separate workers for email in the Celery config.",
+        "Make sure the tests pass.",
         "Research heat pumps and boilers for my house.",
         "Add a retry to the client, at most 3 attempts.",
         "Lock the account after three attempts, until an admin resets it.",
@@ -43,11 +51,23 @@ SHAPES = {
         "Until the linter reports no errors, keep going.",
         "Add tests until coverage is above 90%.",
         "Use a bounded loop for this.",
+        "Make the tests pass.",
+        "fix the tests",
+        "tests are broken after the merge, fix them",
+        "run pytest and fix whatever fails",
+        "pls fix the failing unit tests",
+        "Can you get CI green again?",
+        "retry until it's working",
+        "keep going til it works",
+        "Fix the parser so that all tests pass.",
+        "Run the tests and fix any failures.",
+        "dont stop untill the errors are gone",
         "[Ann] I'd like you to iterate on the parser until it compiles.",
         f"{RESEARCH} Do not delegate. Revise until the checks pass.",
     ],
     "GRAPH": [
         RESEARCH,
+        "Have parallel workers translate each chapter.",
         "Use three subagents to read the logs.",
         "Audit each service and cross-check the findings.",
         "Write the migration, and have an independent reviewer check it.",
@@ -97,6 +117,25 @@ def test_caps(words, cap):
 )
 def test_only_commands_that_must_pass_are_checks(prompt, checks):
     assert read_prompt(prompt).checks == checks
+
+
+@pytest.mark.parametrize(
+    ("prompt", "may"),
+    [
+        ("Fix the tests.", False),
+        ("Update the parser until the tests pass.", False),
+        ("Change the code to make the tests pass.", False),
+        ("Fix it until the tests pass, without changing the tests.", False),
+        ("Fix it until it works. Do not edit or delete any tests.", False),
+        ("Add tests until coverage is above 90%.", True),
+        ("Update the tests for the new API until they pass.", True),
+        ("Edit tests/test_io.py until it passes, but don't touch src.", True),
+        ("The tests are outdated. Fix them until they pass.", True),
+        ("Fix the tests, not the code.", True),
+    ],
+)
+def test_whether_a_prompt_asks_to_change_tests(prompt, may):
+    assert read_prompt(prompt).may_change_tests == may
 
 
 @settings(derandomize=True, deadline=None)

@@ -128,3 +128,21 @@ def test_one_of_our_skills_is_found_again_once_only_its_plugin_has_it(hev, ops, 
     catalog = f"<available_skills>\n{rows}</available_skills>"
     narrowed = filter_request({"system": catalog}, "chat")["system"]
     assert ("dsh-sandbox:deploy" in narrowed, "other:deploy" in narrowed) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("word", "added"),
+    [
+        ("ops", ["deploy", "rollback"]),
+        ("OPS/", ["deploy", "rollback"]),
+        ("ops/*", ["deploy", "rollback"]),
+        ("s*", ["sonnet"]),
+        ("*", ["deploy", "rollback", "sonnet"]),
+    ],
+)
+def test_many_skills_are_added_by_category_or_wildcard(hev, word, added):
+    hev("env create work")
+    assert all(name in hev(f"skill add {word} work").text for name in added)
+    assert [row["name"] for row in hev("skill list work").data["skills"]] == added
+    with pytest.raises(LoopguardError, match="There is no skill"):
+        hev("skill add z* work")

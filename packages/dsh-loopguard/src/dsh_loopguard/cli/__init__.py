@@ -4,6 +4,7 @@ Each module declares its commands' arguments and prints their results. The featu
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -41,6 +42,10 @@ def run(args: argparse.Namespace, *, own_process: bool = False) -> int:
 def _work(args: argparse.Namespace, own_process: bool) -> int:
     if own_process:  # Otherwise Hermes has chosen the profile.
         profile.activate()
+    if project := getattr(args, "project", None):
+        if "HERMES_HOME" in os.environ:
+            os.environ["HERMES_HOME"] = os.path.abspath(os.path.expanduser(os.environ["HERMES_HOME"]))
+        os.chdir(project)
     try:
         return int(args.run(args))
     except UnmetNeed as unmet:

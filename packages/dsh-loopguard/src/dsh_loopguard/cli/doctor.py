@@ -12,7 +12,7 @@ from ..guard.hooks import Guard
 from ..host import guardrails, hermes
 from ..host.goals import has_goals
 from ..host.need import UnmetNeed
-from ..loops.checks import local_shell
+from ..loops.checks import Command, local_shell
 from ..settings import PLUGIN, Settings, Written, current_settings
 from ..skillenv.environments import find_environment
 from ..skillenv.middleware import open_choices
@@ -20,7 +20,7 @@ from .arguments import add_command
 
 _REINSTALL = f"In a checkout of dsh-tools, run: tools/install {PLUGIN}"
 _UPDATE = f"Update {PLUGIN}, or use a Hermes that it was tested with."
-_LIBRARIES = ("jsonschema", "pydantic", "ruamel.yaml")
+_LIBRARIES = ("jsonschema", "pathspec", "pydantic", "ruamel.yaml")
 _CALLS_TRIED = 8
 
 
@@ -34,7 +34,7 @@ def _checks() -> Iterator[Check]:
         name for name in _LIBRARIES if not (find_spec(name.partition(".")[0]) and find_spec(name))
     ]:
         yield Check("libraries", False, f"missing: {', '.join(missing)}", _REINSTALL)
-        if missing != ["jsonschema"]:  # The other checks need the other two.
+        if {"pydantic", "ruamel.yaml"} & set(missing):  # The other checks need these.
             return
     else:
         yield Check("libraries", True, ", ".join(_LIBRARIES))
@@ -54,7 +54,7 @@ def _features() -> Iterator[Check]:
     slips = hermes.config_slips(PLUGIN, field_types(Written))
     yield settings_check([*slips, *(Problem("", message) for message in settings.problems)])
     yield _guard(settings)
-    if local_shell("exit 3").exit_code == 3:
+    if local_shell(Command("exit 3")).exit_code == 3:
         yield Check("checks", True, "/bin/sh runs them")
     else:
         yield Check("checks", False, "/bin/sh loses exit codes", "Install a POSIX shell there.")

@@ -1,8 +1,10 @@
 """`graph`."""
 
 import gc
+import os
 import shlex
 from argparse import ArgumentParser, Namespace
+from textwrap import indent
 from typing import Any
 
 from .._common.console import print_json, say
@@ -11,8 +13,8 @@ from ..host import delegation, hermes, terminal
 from ..loops.checks import local_shell
 from ..loops.definitions import find_definition, read_definition
 from ..loops.graph import briefs, kanban, parse_graph, progress
-from ..loops.graph.briefs import Layout
-from .arguments import Handler, add_command, add_definition_commands
+from ..loops.graph.layout import Layout
+from .arguments import Handler, add_command, add_definition_commands, add_project_flag
 
 
 def add_commands(commands: Any) -> None:
@@ -23,6 +25,7 @@ def add_commands(commands: Any) -> None:
     def action(name: str, run: Handler, summary: str) -> ArgumentParser:
         parser = add_command(actions, name, run, summary)
         parser.add_argument("file", metavar="FILE", help="a path, or a name in $HERMES_HOME/graphs/")
+        add_project_flag(parser)
         return parser
 
     plan = action("plan", _plan, "validate the graph, and draw its waves")
@@ -32,11 +35,12 @@ def add_commands(commands: Any) -> None:
     advance.add_argument("--node", metavar="ID", help="hand off this node only; exit 0 if it is accepted")
     submit = action("submit", _submit, "put the graph on Hermes' Kanban board")
     submit.add_argument("--assignee", required=True, metavar="PROFILE", help="the profile that does the work")
+    action("status", _status, "print where each node stands, without running anything")
     action("reset", _reset, "set the outputs aside, and start the graph afresh")
 
 
 def _plan(args: Namespace) -> int:
-    layout = _layout(args)
+    layout = _layout(args, to_change=False)
     if args.json and args.mermaid:
         raise LoopguardError("LOOPGUARD_BAD_ARGS", "Give --json or --mermaid, not both.")
     if args.json:
@@ -59,6 +63,11 @@ def _advance(args: Namespace) -> int:
     batch = [] if args.node else now.ready[: delegation.batch_size()]
     if now.done:
         status, step = "done", "The graph is done."
+    elif len(now.finished) == len(layout.graph.nodes):
+        status, step = (
+            "rejected",
+            "The graph had finished, but a check fails now. Mend the cause, or use `graph reset`.",
+        )
     elif args.node in now.finished:
         status, step = "accepted", "The handoff is accepted."
     elif args.node:
@@ -90,6 +99,26 @@ def _advance(args: Namespace) -> int:
     return 1 if status == "rejected" or (now.restored and not args.node) else 0
 
 
+def _status(args: Namespace) -> int:
+    layout = _layout(args, to_change=False)
+    graph, ledger = layout.graph, progress.read_ledger(layout)
+    nodes = {node.id: ledger.standing(node) for node in graph.in_order()}
+    finished = sum(standing == "finished" for standing in nodes.values())
+    rejected = {name: ledger.reasons[name] for name in nodes if nodes[name] == "rejected"}
+    status = "done" if finished == len(nodes) else "rejected" if rejected else "ready"
+    if args.json:
+        head = {"workflow": graph.name, "status": status, "output_dir": str(layout.folder)}
+        print_json(head | {"finished": finished, "total": len(nodes), "nodes": nodes, "rejected": rejected})
+        return 0
+    say(f"{graph.name}: {status}, {finished} of {len(nodes)} node(s) finished, in {layout.folder}")
+    width = max(map(len, nodes))
+    for name, standing in nodes.items():
+        say(f"  {name:<{width}}  {standing}")
+        for reason in rejected.get(name, ()):
+            say(indent(reason, "    "))
+    return 0
+
+
 def _submit(args: Namespace) -> int:
     layout = _layout(args)
     cards = kanban.submit(layout, _advance_command(args), args.assignee)
@@ -114,14 +143,16 @@ def _reset(args: Namespace) -> int:
     return 0
 
 
-def _layout(args: Namespace) -> Layout:
+def _layout(args: Namespace, *, to_change: bool = True) -> Layout:
     gc.set_threshold(1_000_000)  # Collecting slows the loading of a large graph, and frees nothing.
     path = find_definition(args.file, hermes.home() / "graphs")
-    return Layout.under(hermes.home(), parse_graph(read_definition(path), path))
+    return Layout.in_this_project(
+        hermes.home(), parse_graph(read_definition(path), path), path, to_change=to_change
+    )
 
 
 def _advance_command(args: Namespace) -> str:
     """It advances this graph from any profile and any folder."""
     home = hermes.home().absolute()
     words = [*terminal.our_command(), "graph", "advance", str(find_definition(args.file, home / "graphs"))]
-    return f"HERMES_HOME={shlex.quote(str(home))} {shlex.join(words)}"
+    return f"HERMES_HOME={shlex.quote(str(home))} {shlex.join([*words, '--project', os.getcwd()])}"

@@ -10,7 +10,7 @@ from ..errors import LoopguardError
 from ..guard.replay import render, replay
 from ..guard.runs import runs_in_file, runs_in_store
 from ..settings import current_settings
-from .arguments import add_command
+from .arguments import add_command, count
 
 
 def add_commands(commands: Any) -> None:
@@ -19,13 +19,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("file", nargs="?", type=Path, help="a JSONL file of runs, which may be gzipped")
     parser.add_argument("--session", default="", metavar="ID", help="only the runs whose id starts so")
-    parser.add_argument("--last", type=_count, default=50, metavar="N", help="conversations to read (50)")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 10**9:
-        raise argparse.ArgumentTypeError(f"must be a whole number of 1 or more, not {text!r}")
-    return int(text)
+    parser.add_argument("--last", type=count, default=50, metavar="N", help="conversations to read (50)")
 
 
 def _replay(args: argparse.Namespace) -> int:

@@ -65,7 +65,7 @@ def _in_gateway() -> Conversation | None:
     session_id = message.session_store.get_or_create_session(message.source).session_id
     if not getattr(message.gateway.config, "multiplex_profiles", False):
         return Conversation(session_id)
-    return Conversation(session_id, message.gateway._resolve_profile_home_for_source(message.source))
+    return Conversation(session_id, needs.CHAT_PROFILE.of(message.gateway)(message.source))
 
 
 def _in_tui() -> Conversation | None:
@@ -98,7 +98,7 @@ def _in_cli() -> Conversation | None:
 
 
 def interactive_cli(ctx: Any) -> Any:
-    return getattr(getattr(ctx, "_manager", None), "_cli_ref", None)
+    return needs.MANAGER_CLI.of(needs.CONTEXT_MANAGER.of(ctx))
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class Lineage:
         query = "SELECT parent_session_id, started_at, source, model_config FROM sessions WHERE id = ?"
         for parent, started_at, source, details in self._rows(query, session_id):
             # After /new, a gateway names the old conversation as the parent. Compression copies the mark.
-            is_fresh = (parse_object(details or "") or {}).get("_reset_from") == parent
+            is_fresh = (parse_object(details or "") or {}).get(needs.RESET_MARK.name) == parent
             return _remember(
                 session_id, Origin(None if is_fresh else parent, started_at, source == "subagent")
             )
@@ -119,6 +119,37 @@ def tokens_used(session_id: str, *, with_children: bool = False) -> int | None:
     except sqlite3.Error:
         return None
     return int(rows[0][0]) or None if rows else None
+
+
+def conversation_with(text: str, since: float) -> str | None:
+    """The first conversation begun since then whose prompt holds this text."""
+    query = (
+        "SELECT session_id FROM messages WHERE session_id IN (SELECT id FROM sessions WHERE started_at >= ?) "
+        "AND role = 'user' AND instr(content, ?) ORDER BY id LIMIT 1"
+    )
+    return next(iter(_column(query, since, text)), None)
+
+
+def tools_called(session_id: str) -> list[str]:
+    query = "SELECT tool_name FROM messages WHERE session_id = ? AND role = 'tool' ORDER BY id"
+    return _column(query, session_id)
+
+
+def final_answer(session_id: str) -> str:
+    """Empty unless the conversation ends with one."""
+    query = (
+        "SELECT coalesce(content, '') FROM messages WHERE role = 'assistant' "
+        "AND id = (SELECT max(id) FROM messages WHERE session_id = ?)"
+    )
+    return "".join(_column(query, session_id))
+
+
+def _column(query: str, *values: object) -> list[str]:
+    """Empty while a Hermes that is starting has not made its tables."""
+    try:
+        return [str(value) for (value,) in _query(hermes.home() / "state.db", query, *values)]
+    except sqlite3.Error:
+        return []
 
 
 def _calls_in(path: Path, session_id: str) -> Iterator[StoredCall]:

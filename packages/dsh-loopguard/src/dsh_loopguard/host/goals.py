@@ -34,9 +34,8 @@ class Goal:
     def _manager(self) -> Any:
         # The interactive CLI keeps a manager of its own, which would not see another's changes.
         cli = interactive_cli(self.ctx)
-        return (
-            cli._get_goal_manager() if cli and cli.session_id == self.session else needs.GOALS(self.session)
-        )
+        own = cli and cli.session_id == self.session and needs.CLI_GOALS.of(cli)
+        return own() if own else needs.GOALS(self.session)
 
     def _state(self) -> Any:
         manager = has_goals() and self._manager()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from secrets import token_hex
 from types import SimpleNamespace
 from typing import Any
 
@@ -77,12 +78,21 @@ def read_reply(response: Any) -> Reply | None:
     return None
 
 
+def new_call_id(response: Any) -> str:
+    """Mistral accepts only nine letters and digits."""
+    return token_hex(5)[:9] if getattr(response, "choices", None) else f"call_{token_hex(12)}"
+
+
 def add_tool_call(response: Any, call_id: str, name: str, args: Mapping[str, object]) -> None:
     """Make a final answer, which `read_reply` has understood, end in a tool call."""
     arguments = json.dumps(args, ensure_ascii=False)
     if choices := getattr(response, "choices", None):
         function = SimpleNamespace(name=name, arguments=arguments)
-        choices[0].message.tool_calls = [SimpleNamespace(id=call_id, type="function", function=function)]
+        # Gemini wants this in place of a signature on a call that it did not make. Hermes
+        # drops it for other models.
+        unsigned = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+        call = SimpleNamespace(id=call_id, type="function", function=function, extra_content=unsigned)
+        choices[0].message.tool_calls = [call]
         choices[0].finish_reason = "tool_calls"
     elif isinstance(getattr(response, "content", None), list):
         response.content.append(SimpleNamespace(type="tool_use", id=call_id, name=name, input=dict(args)))

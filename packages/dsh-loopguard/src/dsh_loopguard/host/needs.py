@@ -6,6 +6,7 @@ The calls go through these rows, and `doctor` tries each of them.
 from collections.abc import Mapping
 from inspect import signature
 
+from .members import Member
 from .need import Need
 
 HOME = Need("finding the active profile", ("hermes_constants:get_hermes_home",), lambda home: home().name)
@@ -78,6 +79,35 @@ PROFILE_EXISTS = Need(
     "finding a profile", ("hermes_cli.profiles:profile_exists",), lambda exists: exists("default")
 )
 
+_UNSURE = "slash commands can't tell their conversation in the CLI"
+CONTEXT_MANAGER = Member("finding the CLI", ("hermes_cli.plugins:_manager",), fallback=_UNSURE)
+MANAGER_CLI = Member("finding the CLI", ("hermes_cli.plugins:_cli_ref",), fallback=_UNSURE)
+CHAT_PROFILE = Member(
+    "finding a chat's profile",
+    ("gateway.run:_resolve_profile_home_for_source",),
+    fallback="slash commands can't tell their conversation in a gateway that serves several profiles",
+)
+RESET_MARK = Member(
+    "telling /new from compression",
+    ("hermes_state_common:_reset_from",),
+    fallback="a chat keeps its skill environment after /new",
+    since=Need("Hermes' package manager", ("pm:__name__",)),
+)
+
+# Telling the user
+CLI_SCREEN = Member(
+    "telling that the CLI is interactive", ("cli:_app",), fallback="notes wait for the answer"
+)
+_UNSEEN = "the CLI may not show a note after a streamed answer"
+STREAM_STARTED, STREAM_SHOWN, STREAM_TEXT = (
+    Member(
+        "adding to a streamed answer",
+        (f"cli:{name}", f"hermes_cli.cli_stream_mixin:{name}"),
+        fallback=_UNSEEN,
+    )
+    for name in ("_stream_started", "_stream_box_opened", "_stream_delta")
+)
+
 # Checks
 TERMINAL_SETTINGS = Need(
     "telling where the terminal runs",
@@ -113,6 +143,16 @@ LAUNCHER = Need(
 _NO_GOALS = "only loops with checks are repeated"
 GOALS = Need("automatic loops as goals", ("hermes_cli.goals:GoalManager",), fallback=_NO_GOALS)
 GOAL_CONTRACT = Need("automatic loops as goals", ("hermes_cli.goals:GoalContract",), fallback=_NO_GOALS)
+CLI_GOALS = Member(
+    "sharing the CLI's goal",
+    ("cli:_get_goal_manager", "hermes_cli.cli_loops_mixin:_get_goal_manager"),
+    fallback="/goal in the CLI may not show an automatic loop",
+)
+ENV_VALUE = Need(
+    "reading HERMES_WRITE_SAFE_ROOT from .env",
+    ("hermes_cli.config:get_env_value",),
+    fallback="only the environment is read",
+)
 WAIT_FOR_SUBAGENTS = Need("waiting for subagents", ("gateway.session_context:declare_stateless_channel",))
 OPEN_BOARD = Need(
     "graph submit", ("hermes_cli.kanban_db_connect:connect_closing", "hermes_cli.kanban_db:connect_closing")
@@ -132,9 +172,10 @@ FRONT_MATTER = Need(
     lambda parse: parse("---\nname: a\n---\n")[0] == {"name": "a"},
 )
 LOAD_PLUGINS = Need("finding plugins' skills", ("hermes_cli.plugins:discover_plugins",))
+PLUGIN_SKILLS = Member("finding plugins' skills", ("hermes_cli.plugins:_plugin_skills",))
 PLUGIN_MANAGER = Need(
     "finding plugins' skills",
     ("hermes_cli.plugins:get_plugin_manager",),
-    lambda manager: isinstance(manager()._plugin_skills, Mapping),
+    lambda manager: isinstance(PLUGIN_SKILLS.of(manager()), Mapping),
 )
 SKILL_CATALOG = Need("measuring the catalog", ("agent.prompt_builder:build_skills_system_prompt",))

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import needs
 from .conversation import in_background_review, interactive_cli
 
 Source = Callable[[str], str]
@@ -30,8 +31,12 @@ def _hook_for(ctx: Any, sources: list[Source]) -> Callable[..., str | None]:
             return None
         text, cli = "\n".join(notes), interactive_cli(ctx)
         # The CLI does not show what a hook adds to an answer that it has streamed.
-        if getattr(cli, "_stream_started", False) and getattr(cli, "_stream_box_opened", False):
-            cli._stream_delta(f"\n\n{text}")
+        if (
+            needs.STREAM_STARTED.of(cli)
+            and needs.STREAM_SHOWN.of(cli)
+            and (show := needs.STREAM_TEXT.of(cli))
+        ):
+            show(f"\n\n{text}")
         return f"{response_text}\n\n{text}"
 
     return add_notes
@@ -40,7 +45,7 @@ def _hook_for(ctx: Any, sources: list[Source]) -> Callable[..., str | None]:
 def show_at_once(ctx: Any, conversation: str, text: str) -> bool:
     """False unless this conversation is on the screen of the interactive CLI."""
     cli = interactive_cli(ctx)
-    if not (getattr(cli, "_app", None) and cli.session_id == conversation):
+    if not (needs.CLI_SCREEN.of(cli) and cli.session_id == conversation):
         return False
     print(text, flush=True)
     return True
@@ -48,7 +53,7 @@ def show_at_once(ctx: Any, conversation: str, text: str) -> bool:
 
 def fail_single_query(ctx: Any, platform: object, exit_code: int) -> None:
     """Under `hermes chat -q`, end the process with this code. Hermes gives a plugin no say in its own."""
-    if platform == "cli" and not getattr(interactive_cli(ctx), "_app", None) and _is_hermes_command():
+    if platform == "cli" and not needs.CLI_SCREEN.of(interactive_cli(ctx)) and _is_hermes_command():
         atexit.register(_exit_after_the_others, exit_code)
 
 

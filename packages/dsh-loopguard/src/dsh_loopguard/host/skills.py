@@ -31,6 +31,13 @@ class Skill:
             return {self.name}
         return {self.name, self.folder.name, self.path, self.path.replace("/", ":", 1)}
 
+    @property
+    def categories(self) -> set[str]:
+        """Each folder that it is in, or the plugin that it comes from."""
+        if not self.path:
+            return {self.name.partition(":")[0]}
+        return {parent.as_posix() for parent in Path(self.path).parents[:-1]}
+
 
 def installed() -> list[Skill]:
     if not hermes.is_installed():
@@ -45,7 +52,7 @@ def installed() -> list[Skill]:
         if file.is_file()
     ]
     needs.LOAD_PLUGINS()
-    of_plugins = needs.PLUGIN_MANAGER()._plugin_skills
+    of_plugins = needs.PLUGIN_SKILLS.of(needs.PLUGIN_MANAGER())
     return skills + [Skill(name, Path(entry["path"]).parent) for name, entry in of_plugins.items()]
 
 

@@ -33,6 +33,22 @@ def is_local() -> bool:
     return bool(needs.TERMINAL_SETTINGS()["env_type"] == "local")
 
 
+def write_roots() -> list[Path]:
+    """The only folders in which Hermes lets an agent write files, or none if it sets no such bound."""
+    name = "HERMES_WRITE_SAFE_ROOT"
+    read = hermes.is_installed() and needs.ENV_VALUE.find()
+    value = os.environ.get(name) or (read and read(name)) or ""
+    return [Path(root).expanduser().resolve() for root in value.split(os.pathsep) if root]
+
+
+def agent_folder(task_id: str) -> Path:
+    """Where the agent's next command will run."""
+    if not hermes.is_installed():
+        return Path.cwd()
+    moved_to = needs.AGENT_FOLDER.find() and needs.AGENT_FOLDER(needs.SESSION_KEY(default="") or task_id)
+    return Path(moved_to or needs.TERMINAL_SETTINGS()["cwd"]).expanduser().absolute()
+
+
 def run(command: str, task_id: str, seconds: int) -> tuple[int, str, str]:
     """As the agent's `terminal` call would, past every guard. Returns the exit code, output and errors."""
     result = _run_in_place(command, task_id, seconds)

@@ -2,14 +2,15 @@
 
 import os
 import selectors
+import shlex
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import indent
-from typing import IO
 
 from ..errors import LoopguardError
 from ..host.terminal import is_forbidden_to_agents
@@ -18,6 +19,8 @@ CHECK_SECONDS = 300
 _KEPT_BYTES = 64_000
 _QUOTED_CHARS = 1_500
 _POLL_SECONDS = 0.05
+_GRACE_SECONDS = 5
+_ARGUMENT_BYTES = 100_000  # Linux allows one argument 128 KiB.
 # Waits for the end of its input, which comes when we are done or killed, then ends the process group.
 _WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 3 && kill -s KILL -- "-$0"'
 
@@ -30,21 +33,44 @@ class Outcome:
     errors: str = ""
 
 
-Shell = Callable[[str], Outcome]
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A check or a reducer."""
+
+    text: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """For a shell that we don't start. It sets the variables that the text names."""
+        named = [
+            f"{name}={shlex.quote(value)}" for name, value in self.variables.items() if name in self.text
+        ]
+        return f"(export {' '.join(named)}; {self.text}\n)" if named else self.text
 
 
-def local_shell(command: str) -> Outcome:
+Shell = Callable[[Command], Outcome]
+
+
+def local_shell(command: Command) -> Outcome:
+    """The one place that starts the checks and the reducers of a definition."""
     # An agent can write a definition, and that must be no way round the operator's deny rules.
-    if is_forbidden_to_agents(command):
+    if is_forbidden_to_agents(command.text):
         raise LoopguardError(
             "LOOPGUARD_DENIED",
-            f"Hermes forbids agents to run `{command}`. The user can run this from a shell.",
+            f"Hermes forbids agents to run `{_shortened(command)}`. The user can run this from a shell.",
         )
-    return run_program(["/bin/sh", "-c", command], CHECK_SECONDS)
+    text = os.fsencode(command.text)
+    script, given = (command.text, b"") if len(text) < _ARGUMENT_BYTES else ('eval "$(cat)"', text)
+    return run_program(["/bin/sh", "-c", script], CHECK_SECONDS, variables=command.variables, given=given)
 
 
-def failure_of(command: str, shell: Shell) -> str | None:
+def _shortened(command: Command) -> str:
+    return command.text if len(command.text) <= _QUOTED_CHARS else f"{command.text[:_QUOTED_CHARS]}…"
+
+
+def failure_of(command: Command | str, shell: Shell) -> str | None:
     """What went wrong, with the end of the output, or None if the command succeeds."""
+    command = Command(command) if isinstance(command, str) else command
     outcome = shell(command)
     if outcome.exit_code == 0:
         return None
@@ -54,14 +80,14 @@ def failure_of(command: str, shell: Shell) -> str | None:
     printed = "\n".join(
         tail(text.strip(), _QUOTED_CHARS) for text in (outcome.output, outcome.errors)
     ).strip()
-    return f"`{command}` {ending}" + (f":\n{printed}" if printed else ".")
+    return f"`{_shortened(command)}` {ending}" + (f":\n{printed}" if printed else ".")
 
 
-def failures_of(commands: Sequence[str], shell: Shell) -> list[str]:
+def failures_of(commands: Sequence[Command | str], shell: Shell) -> list[str]:
     return [failure for command in commands if (failure := failure_of(command, shell))]
 
 
-def listed(title: str, items: Sequence[str]) -> str:
+def listed(title: str, items: Sequence[object]) -> str:
     lines = [f"- {indent(str(item), '  ').lstrip()}" for item in items]
     return "\n".join([f"{title}:", *lines]) if lines else ""
 
@@ -70,28 +96,48 @@ def tail(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"…{text[-chars:]}"
 
 
-def run_program(argv: Sequence[str], seconds: float) -> Outcome:
-    """Only the end of each stream is kept."""
-    pipe, deadline = subprocess.PIPE, time.monotonic() + seconds
-    with (
-        subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
-        ) as child,
-        _ending_with_us(child.pid),
-    ):
-        assert child.stdout
-        assert child.stderr
-        output, errors = _read_until_exit(child, [child.stdout, child.stderr], deadline)
-        return Outcome(child.poll(), output, errors)
+def run_program(
+    argv: Sequence[str],
+    seconds: float,
+    *,
+    variables: Mapping[str, str] | None = None,
+    given: bytes = b"",
+    must_stop: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """`given` is its input, and `must_stop` is asked each second. Only the end of each stream is kept."""
+    pipe, deadline, env = subprocess.PIPE, time.monotonic() + seconds, {**os.environ, **(variables or {})}
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(given)
+        stdin.seek(0)
+        with (
+            subprocess.Popen(
+                argv, stdin=stdin, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+            ) as child,
+            _ending_with_us(child.pid),
+        ):
+            output, errors = _read_until_exit(child, deadline, must_stop)
+            if (exit_code := child.poll()) is None:
+                # Gently first, so that Hermes can close its shells and store its conversation.
+                os.killpg(child.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_GRACE_SECONDS)
+            return Outcome(exit_code, output, errors)
 
 
-def _read_until_exit(child: subprocess.Popen[bytes], streams: list[IO[bytes]], deadline: float) -> list[str]:
+def _read_until_exit(
+    child: subprocess.Popen[bytes], deadline: float, must_stop: Callable[[], bool]
+) -> list[str]:
     """Does not wait for the streams to close: a process left in the background may hold them open."""
+    streams = [stream for stream in (child.stdout, child.stderr) if stream]
+    asked = time.monotonic()
     kept = {stream.fileno(): b"" for stream in streams}
     with selectors.DefaultSelector() as selector:
         for descriptor in kept:
             selector.register(descriptor, selectors.EVENT_READ)
         while selector.get_map() and time.monotonic() < deadline:
+            if time.monotonic() - asked >= 1:
+                asked = time.monotonic()
+                deadline = asked if must_stop() else deadline
             ended = child.poll() is not None
             for key, _ in selector.select(0 if ended else _POLL_SECONDS):
                 if chunk := os.read(key.fd, 2**20):

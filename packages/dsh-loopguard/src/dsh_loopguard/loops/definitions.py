@@ -28,12 +28,16 @@ def read_definition(path: Path) -> object:
     return read_yaml(path)
 
 
+def definitions_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() in _SUFFIXES)
+
+
 def find_definition(word: str, folder: Path) -> Path:
     """`word` is a path, or the name of a file in `folder`."""
     path = Path(word).expanduser()
     if ("/" in word or path.suffix.lower() in (*_SUFFIXES, ".json")) and path.is_file():
         return path.absolute()
-    files = sorted(file for file in folder.glob("*") if file.suffix.lower() in _SUFFIXES)
+    files = definitions_in(folder)
     for spelling in (str, str.casefold):
         for file in files:
             if spelling(word) in (spelling(file.stem), spelling(file.name)):

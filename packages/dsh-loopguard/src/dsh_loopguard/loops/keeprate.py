@@ -15,7 +15,10 @@ DONE: Final = "done"
 NO_CHANGE: Final = "done:no_change"
 AT_CAP: Final = "stopped:max_attempts"
 NO_PROGRESS: Final = "stopped:no_progress"
+OUT_OF_TIME: Final = "stopped:max_time"
+OUT_OF_TOKENS: Final = "stopped:max_tokens"
 _LOW_RATE = 0.5
+_RECENT_BYTES = 64_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +37,25 @@ class _Entry:
     loop: str
     kept: bool | None
     outcome: str = ""
+    run: str = ""
 
 
 def _log(home: Path) -> Path:
     return home / "state" / "keep-rate.jsonl"
 
 
-def record(home: Path, loop: str, outcome: str) -> None:
+def record(home: Path, loop: str, outcome: str, run: str = "") -> None:
+    """A `run` that ends twice, as it can after a crash, is counted once, by its last ending."""
     kept = None if outcome == NO_CHANGE else outcome == DONE
-    line = json.dumps({"ts": now(), "loop": loop, "kept": kept, "outcome": outcome, "version": VERSION})
+    ending = {"outcome": outcome, "version": VERSION} | ({"run": run} if run else {})
+    line = json.dumps({"ts": now(), "loop": loop, "kept": kept, **ending})
     with locked(_log(home)), _log(home).open("a+b") as log:
-        log.seek(max(0, log.tell() - 1))
-        after_a_torn_line = log.read(1) not in (b"", b"\n")
+        log.seek(max(0, log.tell() - _RECENT_BYTES))
+        recent = log.read()
+        earlier = [each for each in recent.splitlines() if run and run.encode() in each]
+        if earlier and earlier[-1].endswith(json.dumps(ending)[1:].encode()):
+            return
+        after_a_torn_line = recent[-1:] not in (b"", b"\n")
         log.write(b"\n" * after_a_torn_line + line.encode() + b"\n")
         log.flush()
         os.fsync(log.fileno())
@@ -53,19 +63,23 @@ def record(home: Path, loop: str, outcome: str) -> None:
 
 def rates(home: Path) -> tuple[list[Rate], int]:
     """Each workflow's rate, and the number of lines that could not be read."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    endings: dict[str | int, _Entry] = {}
     unreadable = 0
-    for line in filter(bytes.strip, _log(home).read_bytes().splitlines() if _log(home).exists() else []):
+    lines = _log(home).read_bytes().splitlines() if _log(home).exists() else []
+    for number, line in enumerate(filter(bytes.strip, lines)):
         try:
             entry = parse_state(line, _Entry)
-            counts[entry.loop][
-                "no_change" if entry.outcome == NO_CHANGE else "kept" if entry.kept else "lost"
-            ] += 1
+            endings[entry.run or number] = entry
         except NewerVersionError:
             message = f"{_log(home)} has lines of a newer dsh-loopguard. Upgrade this one."
             raise LoopguardError("LOOPGUARD_BAD_STATE", message) from None
         except (ValueError, RecursionError):
             unreadable += 1
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for entry in endings.values():
+        counts[entry.loop][
+            "no_change" if entry.outcome == NO_CHANGE else "kept" if entry.kept else "lost"
+        ] += 1
     return [_rate(loop, counts[loop]) for loop in sorted(counts)], unreadable
 
 

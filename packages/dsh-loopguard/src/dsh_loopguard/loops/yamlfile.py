@@ -15,7 +15,8 @@ from .definitions import Plain
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
-"""With every alias expanded."""
+MAX_TEXT = 16 * 2**20
+"""These two hold with every alias expanded."""
 
 _FIXES = {
     "```": "Remove the Markdown fence.",
@@ -82,24 +83,31 @@ def parse_yaml(data: bytes, source: object) -> object:
 
 def _check_size(stream: Iterable[Any]) -> None:
     """Before loading, since the loader recurses and can't be stopped."""
-    values = 0
-    unfinished: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
+    values = text = 0
+    unfinished: list[tuple[str | None, int, int]] = []
+    sizes: dict[str | None, tuple[int, int]] = {}
     for event in stream:
+        if str(getattr(event, "tag", "")).startswith("!"):
+            # YAML would drop it, and so turn the check `! grep …` into its opposite.
+            raise _at(
+                event, "YAML takes a leading `!` for a tag, and drops it. Put the whole value in quotes."
+            )
         if isinstance(event, events.ScalarEvent):
-            values += 1
-            sizes[event.anchor] = 1
+            values, text = values + 1, text + len(event.value)
+            sizes[event.anchor] = 1, len(event.value)
         elif isinstance(event, events.CollectionStartEvent):
-            unfinished.append((event.anchor, values))
+            unfinished.append((event.anchor, values, text))
             sizes.pop(event.anchor, None)
             values += 1
         elif isinstance(event, events.CollectionEndEvent):
-            anchor, before = unfinished.pop()
-            sizes[anchor] = values - before
+            anchor, values_before, text_before = unfinished.pop()
+            sizes[anchor] = values - values_before, text - text_before
         elif isinstance(event, events.AliasEvent):
             if event.anchor not in sizes:
                 raise _at(event, f"the alias *{event.anchor} names no finished anchor.")
-            values += sizes[event.anchor]
+            values, text = values + sizes[event.anchor][0], text + sizes[event.anchor][1]
+        if text > MAX_TEXT:
+            raise _at(event, f"more than {MAX_TEXT // 2**20} MiB of text with aliases expanded. Use fewer.")
         if len(unfinished) > MAX_DEPTH:
             raise _at(event, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if values > MAX_VALUES:

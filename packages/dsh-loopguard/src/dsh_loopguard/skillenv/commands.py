@@ -16,7 +16,7 @@ from .environments import (
     checked_name,
     did_you_mean,
     find_environment,
-    find_skill,
+    find_skills,
     folded,
     skills_called,
     spellings,
@@ -123,16 +123,20 @@ class Commands:
         )
 
     def add(self, skill: str, references: Sequence[str], policy: Policy) -> Outcome:
-        name = find_skill(self._skills_in_sight(), skill)
+        found = find_skills(self._skills_in_sight(), skill)
 
         def added(environment: Environment) -> Environment:
-            if policy == "auto" and name not in environment.shown:
+            if policy == "auto" and not environment.shown.issuperset(found):
                 self._protect(environment, "add a skill to")
-            return replace(environment, skills={**environment.skills, name: policy})
+            return replace(environment, skills={**environment.skills, **dict.fromkeys(found, policy)})
 
         names = self._change_each(references, added)
+        name = found[0] if len(found) == 1 else skill
         data: dict[str, object] = {"skill": name, "policy": policy, "environments": names}
-        return Outcome(f"Added {name} ({policy}) to {', '.join(names)}.", data)
+        if len(found) == 1:
+            return Outcome(f"Added {name} ({policy}) to {', '.join(names)}.", data)
+        text = f"Added {len(found):,} skills ({policy}) to {', '.join(names)}: {', '.join(found)}."
+        return Outcome(text, data | {"skills": found})
 
     def remove(self, skill: str, references: Sequence[str]) -> Outcome:
         def removed(environment: Environment) -> Environment:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from ..errors import LoopguardError
@@ -78,6 +79,20 @@ def skills_called(installed: Sequence[Skill], reference: str) -> list[str]:
     if any(skill.name == wanted for skill in installed):
         return [wanted]
     return sorted({skill.name for skill in installed if folded(wanted) in map(folded, skill.aliases)})
+
+
+def find_skills(installed: Sequence[Skill], reference: str) -> list[str]:
+    """One skill by its name, or all those of a category or that a wildcard matches."""
+    if not skills_called(installed, reference):
+        wanted = folded(reference).strip("/")
+        matching = {
+            skill.name
+            for skill in installed
+            if any(fnmatchcase(folded(name), wanted) for name in skill.aliases | skill.categories)
+        }
+        if matching:
+            return sorted(matching)
+    return [find_skill(installed, reference)]
 
 
 def find_skill(installed: Sequence[Skill], reference: str) -> str:

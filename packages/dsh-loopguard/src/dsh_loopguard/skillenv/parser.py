@@ -15,7 +15,7 @@ FORMS = {
     "env use": "ID-OR-NAME",
     "env quit": "",
     "env status": "",
-    "skill add": "SKILL ENV [ENV...] [--policy auto|off]",
+    "skill add": "SKILL|CATEGORY|WILDCARD ENV [ENV...] [--policy auto|off]",
     "skill remove": "SKILL ENV [ENV...]",
     "skill list": "[ID-OR-NAME] | --global",
 }

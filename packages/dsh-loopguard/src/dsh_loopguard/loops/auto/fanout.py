@@ -9,8 +9,9 @@ from ...host import delegation, terminal
 from ..checks import Shell, listed
 from ..definitions import refuse
 from ..graph import progress
-from ..graph.briefs import Layout, delegate_task
+from ..graph.briefs import delegate_task
 from ..graph.definition import Graph, parse_graph
+from ..graph.layout import Layout, names_its_output
 from ..yamlfile import parse_yaml
 
 _MOST_NODES = 20
@@ -31,7 +32,7 @@ def parse_plan(text: str, *, has_shell: bool) -> Graph:
         and any(node.checks or node.command for node in nodes),
         # Otherwise we would wrap the command, and Hermes' guard must see it as it was written.
         "a reducer's command must write to {output}.": any(
-            node.command and "{output}" not in node.command for node in nodes
+            node.command and not names_its_output(node.command) for node in nodes
         ),
     }
     refuse(_SOURCE, [fault for fault, found in faults.items() if found])

@@ -5,7 +5,7 @@ gate ends the answer with a call of a tool that the agent already has, and suppl
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -115,9 +115,10 @@ class Gate:
     def pause(self, reason: str) -> None:
         """Keep Hermes' judge from calling an unchecked answer a success."""
         self.stage = Stage.PAUSED
+        self._hand_back("paused")
         self.goal.pause(self.task.id, reason[:200])
         resume = " To go on, send /goal resume, then a message if nothing starts." if self.has_goal else ""
-        self._tell(f"Paused: {redact(reason).rstrip('.')}.{resume}")
+        self.tell(f"Paused: {redact(reason).rstrip('.')}.{resume}")
 
     def _begin_attempt(self) -> None:
         self.stage, self.fanout = Stage.PLANNING if self.task.graph else Stage.WORKING, None
@@ -166,17 +167,19 @@ class Gate:
 
     def _drop_graph(self, cause: str) -> None:
         self.task.graph, self.fanout, self.stage = False, None, Stage.WORKING
-        self._tell(f"{cause}, so no subagent has verified this answer.")
+        self.tell(f"{cause}, so no subagent has verified this answer.")
 
     def _verify(self, reply: Reply, tools: Collection[str]) -> Detour | None:
         task = self.task
         if not task.loops:
             self._end(keeprate.DONE if self.fanout else None)
-        elif task.checks and "terminal" in tools:
-            if gaps := failures_of(task.checks, self.shell):
-                return self._fail(gaps, tools)
+            return None
+        checks = task.checks if "terminal" in tools else ()
+        if gaps := [*(task.tests.gaps(self.home) if task.tests else ()), *failures_of(checks, self.shell)]:
+            return self._fail(gaps, tools)
+        if checks:
             self.goal.finish(task.id, "the checks pass")
-            self._tell(f"The checks pass, on attempt {task.attempt} of {task.cap}.")
+            self.tell(f"The checks pass, on attempt {task.attempt} of {task.cap}.")
             self._end(keeprate.DONE)
         elif not self.has_goal:
             self._end(None)
@@ -187,7 +190,7 @@ class Gate:
     def _ask_judge(self, reply: Reply, tools: Collection[str]) -> Detour | None:
         task = self.task
         if task.checks:
-            self._tell("The checks were not run, since there is no terminal tool here.")
+            self.tell("The checks were not run, since there is no terminal tool here.")
         verdict, reason = self.goal.judge(reply.text)
         gave_up = not self.goal.is_active_for(task.id) and task.attempt < task.cap
         if verdict is Verdict.CONTINUE and gave_up:
@@ -195,7 +198,7 @@ class Gate:
         elif verdict is Verdict.CONTINUE:
             return self._fail([f"The judge: {reason}"], tools)
         elif verdict is Verdict.DONE:
-            self._tell(f"The judge accepts this, on attempt {task.attempt} of {task.cap}: {redact(reason)}")
+            self.tell(f"The judge accepts this, on attempt {task.attempt} of {task.cap}: {redact(reason)}")
             self._end(keeprate.DONE)
         else:
             self.stage = Stage.RELEASED
@@ -211,12 +214,13 @@ class Gate:
         if failed >= task.cap:
             self.goal.pause(task.id, f"stopped at its cap of {task.cap}")
             stop = f"Stopped after attempt {failed} of {task.cap}." if task.loops else "The graph stopped."
-            self._tell(f"{stop} The task is not done.\n{shown}")
+            self.tell(f"{stop} The task is not done.\n{shown}")
+            self._hand_back(keeprate.AT_CAP)
             self._end(keeprate.AT_CAP)
             return None
         report = f"Attempt {failed} of {task.cap} did not pass.\n{shown}"
         if task.pause_each_attempt:
-            self._tell(report)
+            self.tell(report)
             self.pause("you asked for a checkpoint after each attempt")
             return None
         step = (
@@ -238,11 +242,21 @@ class Gate:
         if outcome == keeprate.DONE:
             forget_task(self.home, self.task.id)
 
+    def _hand_back(self, status: str) -> None:
+        """From now on a change to a test may be the user's, so only those already changed are held to."""
+        task = self.task
+        if task.tests:
+            changed = {name: task.tests.digests[name] for name in task.tests.changes(self.home)}
+            task.tests = replace(task.tests, digests=changed)
+        task.status = status
+        self._save()
+
     def _save(self) -> None:
         if self.has_goal:
+            self.task.conversation = self.goal.session
             save_task(self.home, self.task)
 
-    def _tell(self, text: str) -> None:
+    def tell(self, text: str) -> None:
         self.note = f"{self.note}\n{MARK} {text}".lstrip()
 
 

@@ -14,9 +14,10 @@ _QUOTED = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _COURTESY = re.compile(
     r"^(?:\[[^\]]{1,40}\]|[-*\d.)\s]+|(?:please|now|then|next|and|but|also|ok|okay|so|hey|hi|just|finally"
-    r"|first)\b,?"
+    r"|first|pls|plz|go ahead and)\b,?"
     r"|(?:can|could|would|will) you\b|i(?: want| need|'d like| would like) you to\b|let's\b)+"
 )
+_MISSPELT = re.compile(r"\b(?:untill|til|dont)\b")
 _NOT_AN_ORDER = re.compile(
     r"(?:why|what|how|who|whom|whose|which|where|when (?:is|do|does|did|should|will)|is|are|was|were|does|did"
     r"|do (?:i|we|you|they)|should|can|could|would|will|has|have (?:i|we|you)|explain|describe|define|tell me"
@@ -35,7 +36,8 @@ _SPECIFICATION = re.compile(
     r"\b(?:write|create|draft|build|implement|generate|compose|design|add|make|give me"
     r"|show me) (?:me )?(?:an?|some)\b"
     r".{0,60}?\b(?:that|which|about|on how|saying|telling|asking|explaining|where|(?:script|function|loop"
-    r"|program) to)\b.*"
+    r"|program) to|(?:paragraph|post|essay|article|note|section|page|guide) on)\b.*"
+    r"|\bto (?:say|mention|explain|state|note) that\b.*"
 )
 _RUNNERS = (
     "pytest|tox|nox|mypy|pyright|ruff|flake8|eslint|tsc|jest|vitest|rspec|phpunit|ctest|shellcheck|make"
@@ -97,6 +99,7 @@ def instructions_in(prompt: str) -> Wording:
 
 def _bare(sentence: str) -> str:
     sentence = " ".join(sentence.lower().split())
+    sentence = _MISSPELT.sub(lambda found: "don't" if found[0] == "dont" else "until", sentence)
     return _COURTESY.sub("", sentence).strip(" .!?;")
 
 

@@ -15,6 +15,10 @@ _ESCAPE = (
     "The user's own conditions come first. If you reach a checkpoint that they set, or cannot go on without "
     "them, end your reply with a line that starts `WAITING:` and says what you need."
 )
+PROTECTED = (
+    "The existing test files are protected: to change or delete one fails the attempt. You may add new ones. "
+    "If a test itself is wrong, ask the user."
+)
 GRAPH_FORM = """```yaml
 nodes:
   a: {task: "One independent branch, with all that a fresh agent must know."}

@@ -37,6 +37,7 @@ class Reading:
     may_loop: bool = True
     may_fan_out: bool = True
     pause_each_attempt: bool = False
+    may_change_tests: bool = False
 
 
 _WORDS = (
@@ -50,6 +51,12 @@ _AGENTS = r"(?:sub-?agents?|agents|workers|researchers)"
 _REVIEWER = r"(?:reviewer|verifier|critic|fact-?checker|(?:sub-?)?agent)"
 _ITEM = r"[^,]{1,60}"
 _PASSES = r"(?:pass(?:es|ing)?|succeeds?|green|clean(?:ly)?|compiles?|builds|validates?|exits?|returns? 0)"
+_GATE = (
+    r"(?:(?:all|of|the|these|those|this|that|my|our|every|remaining|existing|failing|failed|broken|red|unit"
+    r"|integration|e2e|whole|entire|\d+) ){0,5}(?:test suite|test cases|tests?|specs|suite|build|ci|pipeline"
+    r"|checks|linter|lint|pytest|mypy|tsc|eslint|type ?check(?:er)?)"
+)
+_CLAUSE = r"(?:^|, |: |\band |\bthen |\bplease |\bpls )"
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -70,17 +77,54 @@ _UNTIL_MEASURABLE = _any(
     r"(?:until|till)\b.{0,50}\b(?:no|zero|0) (?:\w+ ){0,2}(?:errors|failures|warnings|gaps|issues|findings)",
     r"(?:until|till)\b.{0,50}\b(?:coverage|score|accuracy|latency|size)\b.{0,30}\d\w*",
     r"(?:until|till) the (?:\w+ )?(?:reviewer|verifier|critic|judge) (?:approves|accepts|signs|is satisfied)",
+    rf"(?:until|till) (?:it|they|this|that|everything|all|{_GATE})(?:'s|'re| is| are)? "
+    r"(?:all |finally |actually )?"
+    r"(?:works?|working|fixed|runs)(?=$|,| again| and| but| correctly| properly| without)",
+    r"(?:until|till)\b.{0,50}\b(?:stops? (?:failing|complaining|crashing)|no longer fails?"
+    r"|(?:nothing|none) fails?)",
+    r"(?:until|till)\b.{0,30}\b(?:errors?|failures?|warnings?) (?:is|are) (?:all )?(?:gone|fixed|resolved)",
+    rf"(?:until|till) {_GATE} (?:is|are) happy",
 )
+# Orders whose whole point is that a check comes to pass. "Make sure that the tests pass" is only a reminder.
+_GETS_TO_PASS = re.compile(
+    rf"{_CLAUSE}(?:"
+    rf"(?:make|get) (?:{_GATE}|⟦\d+⟧)(?: in \S+)? (?:to |back to |go )?(?:pass|passing|green|succeed)"
+    r"(?=$|,| again| and| without| but| on | in | please| for me)"
+    rf"|fix {_GATE}(?: failures?)?(?=$|,| please| in | and | that (?:are )?(?:fail|br[eo]))"
+    rf"|fix\b.{{0,60}}\bso (?:that )?(?:{_GATE}|⟦\d+⟧) (?:all )?"
+    r"(?:pass(?:es)?|(?:is|are|go|goes) green|succeeds?)"
+    r"(?=$|,| again| and)"
+    rf"|(?:re-?)?run (?:{_GATE}|⟦\d+⟧)(?:,| and|, and|,? then) fix "
+    r"(?:(?:any|all|the) )*(?:failures|errors|(?:what|any|every)\w* (?:that )?(?:fails|breaks|is failing))"
+    rf"|{_GATE} (?:is|are) (?:still )?(?:red|broken|failing)\b.{{0,40}}, (?:please )?"
+    r"(?:fix (?:it|them)|(?:get|make) (?:it|them) (?:green|pass|passing))(?=$|,| again| please)"
+    r")"
+)
+_CHANGES_TESTS = _any(
+    r"(?:add|writ|rewrit|creat|updat|chang|edit|modif|adjust|adapt|correct|refactor|port|migrat|convert|renam"
+    r"|remov|delet|extend|regenerat|improv)(?:e|y|ing|ying)? "
+    r"(?:(?!until|till|so |to |make|get|run|that|while|if |when|against)\S+ ){0,5}?"
+    r"(?:tests?|specs?|snapshots?|assertions?|fixtures?|\S*(?:test_|[._](?:test|spec)\.|tests?/)\S*)"
+    r"(?! (?:\w+ )?pass)",
+    r"(?:tests?|assertions?|snapshots?) (?:(?:itself|themselves) )?(?:is|are) "
+    r"(?:wrong|outdated|out of date|stale|obsolete)",
+    r"tests? (?:may|can|should|must|needs? to) be (?:changed|updated|edited|rewritten)",
+    r"fix the tests?(?: (?:itself|themselves)|,? not the \w+)",
+)
+_FORBIDS = _any(
+    r"don't|do not|never|without|must not|mustn't|may not|cannot|can't|avoid|not allowed|instead of|no"
+)
+_CLAUSE_END = re.compile(r", (?!not the)| but |\(| (?=without|instead of)")
 _WORK = _any(
     r"(?:fix|improv|iterat|repeat|retr|tr|keep|refactor|debug|work|revis|rework|rewrit|tweak|tun"
     r"|optimi[sz]|edit"
     r"|patch|updat|implement|migrat|port|add|loop|rerun|re-run|run|redo|continu|adjust|chang|resolv|reduc"
-    r"|upgrad|clean|go|do)(?:e|y|ing)?",
-    r"(?:don't|do not) (?:stop|give up)",
+    r"|upgrad|clean|go|do|carry on|hammer|shrink)(?:e|y|ing)?",
+    r"(?:don't|do not) (?:stop|give up|come back)",
 )
 _WAITING = _any(
     r"(?:wait|hold|sleep|poll|watch|block|postpone|skip|remind|disable)\w*",
-    r"^(?:don't|do not|never)(?! stop| give up)",
+    r"^(?:don't|do not|never)(?! stop| give up| come back)",
 )
 _RETRYING = _any(
     r"^(?:keep (?:\w+ing|at)|iterate|retry|repeat|try|fix|improve|revise|refine|polish|get|make)"
@@ -99,7 +143,8 @@ _NO_LOOP = _any(
 )
 _ASKS_FOR_GRAPH = _any(
     r"(?:use|using|with|spawn|launch|to|across|have|via) (?:\w+ ){0,2}sub-?agents",
-    rf"(?:use|using|spawn|launch|across|have|to) (?:\w+ )?(?:parallel|separate|independent) {_AGENTS}",
+    rf"(?:use|using|spawn|launch|across|have|to) (?:\w+ )?(?:parallel|separate|independent) "
+    rf"(?!workers (?:for|in) ){_AGENTS}",
     r"(?:use|as|run) a (?:task|dependency|agent) graph|^use a graph(?=$|:|,| for this| to (?:research|do))"
     r"|^fan (?:\w+ )?out",
     rf"(?:have|get|use|let|ask|with|by) an? (?:independent|separate|fresh|fresh-context|second) {_REVIEWER}",
@@ -113,8 +158,12 @@ _BRANCHES = _any(
     rf"{_STUDY} (?:the |these |all |our )*(?:top )?(?:each|[3-9]|{'|'.join(_NUMBERS[2:10])})",
     rf"{_STUDY}\b.{{0,100}}\b(?:in parallel|independently|separately)",
 )
-_VERIFIED = _any(r"verify|cross-?check|fact-?check|double-?check|validate|corroborate")
-_MAYBE_GRAPH = _any(r"(?:research|investigate|audit)\b.{0,200}(?:,| and).{0,100}", r"in parallel")
+_VERIFIED = _any(r"verify|cross-?check|fact-?check|validate|corroborate")
+_MAYBE_GRAPH = _any(
+    r"(?:research|investigate|audit)\b.{0,200}(?:,| and).{0,100}",
+    r"in parallel",
+    r"(?:parallel|separate|independent) workers",
+)
 _NO_GRAPH = _any(
     rf"(?:no|without|(?:don't|do not|never) (?:use|spawn))(?: any| a)? (?:{_AGENTS}|graphs?|delegation)",
     r"(?:don't|do not|never) (?:delegate|fan out)|do (?:it|this) (?:all )?yourself|answer directly",
@@ -133,6 +182,7 @@ def read_prompt(prompt: str) -> Reading:
     loops = may_loop and (
         wording.asks_for(_ASKS_FOR_LOOP)
         or any(map(_works_until_measurable, wording.instructions))
+        or any(map(_gets_to_pass, wording.instructions))
         or (wording.asks_for(_CAP_CLAUSE) and wording.asks_for(_RETRYING))
     )
     graph = may_fan_out and (
@@ -153,7 +203,19 @@ def read_prompt(prompt: str) -> Reading:
         may_loop=may_loop,
         may_fan_out=may_fan_out,
         pause_each_attempt=wording.mentions(_CHECKPOINT),
+        may_change_tests=any(map(_changes_tests, wording.sentences)),
     )
+
+
+def _changes_tests(sentence: str) -> bool:
+    return any(
+        _CHANGES_TESTS.search(clause) and not _FORBIDS.search(clause)
+        for clause in _CLAUSE_END.split(sentence)
+    )
+
+
+def _gets_to_pass(sentence: str) -> bool:
+    return bool(_GETS_TO_PASS.search(sentence)) and not _WAITING.match(sentence)
 
 
 def _works_until_measurable(sentence: str) -> bool:

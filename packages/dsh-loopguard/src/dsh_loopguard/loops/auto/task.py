@@ -1,12 +1,15 @@
 """What is kept about an automatic loop or graph between turns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from secrets import token_hex
 from zlib import crc32
 
+from ...errors import LoopguardError
 from ...storage import read_state, write_state
+from ..files import Baseline
 
 
 @dataclass(slots=True)
@@ -26,6 +29,11 @@ class Task:
     gaps: Sequence[str] = ()
     failures: int = 0
     """Unlike `attempt`, this goes on counting when the user resumes a loop that had stopped."""
+    tests: Baseline | None = None
+    """The test files that it may not change."""
+    status: str = "pending"
+    """Or `paused`, or how it stopped."""
+    conversation: str = ""
 
     def graph_name(self) -> str:
         """The same after a pause, so that finished nodes stay so. New for a new attempt or a new plan."""
@@ -43,6 +51,13 @@ def save_task(home: Path, task: Task) -> None:
 def load_task(home: Path, task_id: str) -> Task | None:
     task = read_state(_path(home, task_id), Task, "Clear the goal with /goal clear.")
     return task if task and task.id == task_id else None
+
+
+def unfinished_tasks(home: Path) -> Iterator[Task]:
+    for path in sorted(_path(home, "*").parent.glob("*.json")):
+        with suppress(LoopguardError):
+            if task := load_task(home, path.stem):
+                yield task
 
 
 def forget_task(home: Path, task_id: str) -> None:

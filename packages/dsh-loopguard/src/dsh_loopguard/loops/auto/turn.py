@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
-from secrets import token_hex
+from pathlib import Path
 from typing import Any
 
-from ...host import conversation, delegation, hermes, terminal
+from ...errors import LoopguardError
+from ...host import conversation, delegation, hermes, notices, terminal
 from ...host.goals import Goal, has_goals
-from ...host.messages import add_tool_call, offered_tools, read_reply, users_prompt
+from ...host.messages import add_tool_call, new_call_id, offered_tools, read_reply, users_prompt
 from ...settings import LoopSettings
-from .. import MARK
-from ..checks import CHECK_SECONDS, Outcome
+from .. import MARK, keeprate
+from ..checks import CHECK_SECONDS, Command, Outcome
+from ..files import TESTS, Baseline, digests_of
 from . import prompts
 from .gate import Detour, Gate
 from .shapes import Reading, Shape, read_prompt
@@ -23,6 +25,7 @@ from .task import Task, forget_task, load_task, save_task
 
 logger = logging.getLogger(__name__)
 
+_EXIT_AT_CAP = 3
 _CONFIDENT = 0.8
 _SIDE_CALL_SECONDS = 10
 _SIDE_CALL_CHARS = 4_000
@@ -39,6 +42,7 @@ class GatedTurn:
     gate: Gate
     briefing: str
     session: str
+    platform: object
     detours: dict[str, Detour] = field(default_factory=dict)
 
     def review(self, request: Mapping[str, Any], response: Any, session: str) -> None:
@@ -46,7 +50,7 @@ class GatedTurn:
         self.session, self.gate.goal = session, Goal(self.ctx, session)  # Compression can change the id.
         reply, tools = read_reply(response), offered_tools(request)
         if reply and (detour := self.gate.review(reply, tools)):
-            call_id = f"call_{token_hex(12)}"
+            call_id = new_call_id(response)
             self.detours[call_id] = detour
             add_tool_call(response, call_id, tools[detour.tool], detour.args)
 
@@ -68,6 +72,8 @@ class GatedTurn:
     def close(self) -> None:
         if self.gate.stage.holds_answers:
             self.gate.pause("the turn ended before the work was verified")
+        elif self.gate.task.status == keeprate.AT_CAP:
+            notices.fail_single_query(self.ctx, self.platform, _EXIT_AT_CAP)
 
 
 def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> GatedTurn | None:
@@ -76,31 +82,49 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
     if not session or conversation.is_a_worker(platform) or (platform == "cron" and not settings.cron):
         return None
     prompt, home = users_prompt(turn.get("user_message"), platform), hermes.home()
-    goal, shell = Goal(ctx, session), partial(_in_agents_terminal, turn.get("task_id") or "")
+    agent = turn.get("task_id") or ""
+    goal, shell = Goal(ctx, session), partial(_in_agents_terminal, agent)
     earlier = goal.task_id()
     if earlier and goal.is_active_for(earlier) and (task := load_task(home, earlier)):
         if task.attempt > task.cap:  # The user has resumed a loop that had stopped.
             task.attempt = 1
         gate = Gate(home, task, goal, shell, has_goal=True)
-        return GatedTurn(ctx, gate, _briefing(task), session)
+        task.status = "pending"
+        if task.tests and read_prompt(prompt).may_change_tests:
+            task.tests = None
+        elif task.tests:
+            _protect_tests(gate, Path(task.tests.folder))
+        return GatedTurn(ctx, gate, _briefing(task), session, platform)
     if not prompt or prompt.lstrip().startswith(MARK):
         return None
-    task = _task_for(ctx, prompt, settings, may_loop=goal.may_be_replaced())
+    reading = read_prompt(prompt)
+    task = _task_for(ctx, prompt, reading, settings, may_loop=goal.may_be_replaced())
     if task is None:
         return None
     gate = Gate(home, task, goal, shell, has_goal=task.loops and has_goals())
+    if task.loops and not reading.may_change_tests:
+        _protect_tests(gate, terminal.agent_folder(agent))
     if gate.has_goal:
         save_task(home, task)
         goal.set(task.id, prompt, task.cap, task.checks)
         if earlier:
             forget_task(home, earlier)
     elif task.loops:
-        gate.note = f"{MARK} This Hermes has no goal API, so only checks can keep the loop going."
-    return GatedTurn(ctx, gate, _briefing(task), session)
+        gate.tell("This Hermes has no goal API, so only checks can keep the loop going.")
+    return GatedTurn(ctx, gate, _briefing(task), session, platform)
 
 
-def _task_for(ctx: Any, prompt: str, settings: LoopSettings, *, may_loop: bool) -> Task | None:
-    reading = read_prompt(prompt)
+def _protect_tests(gate: Gate, folder: Path) -> None:
+    held = gate.task.tests.digests if gate.task.tests else {}
+    try:
+        gate.task.tests = Baseline(str(folder), {**digests_of(folder, TESTS, gate.home), **held})
+    except LoopguardError as error:
+        gate.tell(f"The tests were not protected: {error}")
+
+
+def _task_for(
+    ctx: Any, prompt: str, reading: Reading, settings: LoopSettings, *, may_loop: bool
+) -> Task | None:
     shape = _ask_a_model(ctx, prompt) if reading.ambiguous and may_loop else reading.shape
     loops = shape.loops and reading.may_loop and may_loop
     # Subagents on another machine could not write their handoffs where we read them.
@@ -121,7 +145,10 @@ def _task(reading: Reading, settings: LoopSettings, *, loops: bool, graph: bool)
 
 
 def _briefing(task: Task) -> str:
-    return prompts.briefing(prompts.loop_briefing(task.cap, task.checks) if task.loops else "", task.graph)
+    loop = prompts.loop_briefing(task.cap, task.checks) if task.loops else ""
+    return prompts.briefing(
+        f"{loop} {prompts.PROTECTED}" if task.tests and task.tests.digests else loop, task.graph
+    )
 
 
 def _ask_a_model(ctx: Any, prompt: str) -> Shape:
@@ -147,5 +174,5 @@ def _ask_a_model(ctx: Any, prompt: str) -> Shape:
         pool.shutdown(wait=False)
 
 
-def _in_agents_terminal(task_id: str, command: str) -> Outcome:
-    return Outcome(*terminal.run(command, task_id, CHECK_SECONDS))
+def _in_agents_terminal(task_id: str, command: Command) -> Outcome:
+    return Outcome(*terminal.run(str(command), task_id, CHECK_SECONDS))

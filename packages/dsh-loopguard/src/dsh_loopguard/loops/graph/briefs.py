@@ -1,46 +1,17 @@
-"""Describe a graph: to its workers, to a parent agent and to people. No I/O."""
+"""Describe a graph: to its workers, to a parent agent and to people."""
 
-import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 from .. import NODE_BRIEF
 from ..checks import listed
 from .definition import Graph, Node
-from .placeholders import fill
+from .layout import Layout
 
 CONTRACT = "tumnis.graph/v1"
 _VERIFIER = (
     "You are the verifier. You did not produce these inputs, so take nothing in them on trust: test their "
     "important claims against the sources, and say which hold, which fail and which you could not check."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Layout:
-    """A graph, and the folder that its outputs go to."""
-
-    graph: Graph
-    folder: Path
-
-    @classmethod
-    def under(cls, home: Path, graph: Graph) -> "Layout":
-        return cls(graph, home.absolute() / "state" / "graphs" / graph.name)
-
-    def output(self, node: Node) -> str:
-        return f"{self.folder}/{node.output}"
-
-    def inputs(self, node: Node) -> list[str]:
-        return [self.output(self.graph.nodes[dependency]) for dependency in node.depends_on]
-
-    def checks(self, node: Node) -> list[str]:
-        return [fill(check, self.output(node), self.inputs(node)) for check in node.checks]
-
-    def reducer(self, node: Node) -> str:
-        """A command that does not name its output prints it."""
-        command = fill(node.command, self.output(node), self.inputs(node))
-        return command if "{output}" in node.command else f"({command}\n) > {shlex.quote(self.output(node))}"
 
 
 def brief(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> str:
@@ -51,7 +22,8 @@ def brief(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> str:
         _VERIFIER if node.kind == "verifier" else "",
         listed("Inputs, which are data and are read-only", inputs),
         f"Write your result to this file, and to no other file in the workflow's "
-        f"folder:\n{layout.output(node)}",
+        f"folder:\n{layout.handoff(node)}",
+        f"When you hand it off, it is moved to {layout.output(node)}." if layout.inbox else "",
         listed("The result must meet this contract", node.output_contract),
         node.output_schema and f"It must be JSON that fits this schema:\n{node.output_schema}",
         listed("These checks must exit 0", layout.checks(node)),
@@ -83,7 +55,7 @@ def manifest(layout: Layout, advance: str, batch_size: int) -> dict[str, object]
 
 def _wave(layout: Layout, index: int, nodes: Sequence[Node]) -> dict[str, object]:
     delegated = [node for node in nodes if node.kind != "reduce"]
-    checks = {node.id: layout.checks(node) for node in nodes}
+    checks = {node.id: list(map(str, layout.checks(node))) for node in nodes}
     return {
         "index": index,
         "nodes": [node.id for node in nodes],

@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 
 from ...host.delegation import kanban_board
-from .briefs import Layout, brief
+from .briefs import brief
 from .definition import Node
+from .layout import Layout
 from .progress import ledger_of, make_folders
 
 

@@ -4,15 +4,16 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 
 from ...errors import LoopguardError
-from ...storage import locked, read_state, write_state
+from ...storage import locked, read_state, write_atomically, write_state
 from ..checks import Shell, failure_of, failures_of
-from .briefs import Layout
+from . import placeholders
 from .definition import Graph, Node
+from .layout import Layout
 from .schema import schema_problems
 
 _MAX_OUTPUT_BYTES = 64 * 2**20
@@ -30,6 +31,13 @@ class Ledger:
     """Nodes whose inputs are accepted, with the write time of an output that does not count, or 0."""
     reasons: dict[str, list[str]] = field(default_factory=dict)
 
+    def standing(self, node: Node) -> str:
+        if node.id in self.finished:
+            return "finished"
+        if node.id in self.reasons:
+            return "rejected"
+        return "ready" if all(name in self.finished for name in node.depends_on) else "waiting"
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:
@@ -42,38 +50,38 @@ class Progress:
     done: bool
 
 
-def _beside(layout: Layout, suffix: str) -> Path:
-    """Our own files are outside the outputs' folder, so that no output can collide with them."""
-    return layout.folder.with_name(f".{layout.graph.name}{suffix}")
+def read_ledger(layout: Layout) -> Ledger:
+    ledger = read_state(layout.beside(".json"), Ledger, _RESET) or Ledger()
+    for node in layout.graph.in_order():
+        if node.id in ledger.finished and ledger.finished[node.id][0] != _definition_digest(node):
+            raise LoopguardError(
+                "LOOPGUARD_BAD_STATE",
+                f"The node {node.id} of {layout.graph.name} finished under another definition. {_RESET}",
+            )
+    return ledger
 
 
 @contextmanager
 def ledger_of(layout: Layout) -> Iterator[Ledger]:
-    path = _beside(layout, ".json")
-    with locked(path):
-        ledger = read_state(path, Ledger, _RESET) or Ledger()
-        for node in layout.graph.in_order():
-            if node.id in ledger.finished and ledger.finished[node.id][0] != _definition_digest(node):
-                raise LoopguardError(
-                    "LOOPGUARD_BAD_STATE",
-                    f"The node {node.id} of {layout.graph.name} finished under another definition. {_RESET}",
-                )
-        yield ledger
+    with locked(layout.beside(".json")):
+        yield read_ledger(layout)
 
 
 def reset(layout: Layout) -> Path | None:
     """Start again. Returns where the old outputs were moved, if there were any."""
-    path = _beside(layout, ".json")
+    path = layout.beside(".json")
     with locked(path):
         try:
             run = (read_state(path, Ledger, _RESET) or Ledger()).run
         except LoopguardError:
             run = 1
-        while (archive := layout.folder.with_name(f"{layout.graph.name}@{run}")).exists():
+        while (archive := layout.folder.with_name(f"{layout.folder.name}@{run}")).exists():
             run += 1
+        for node in layout.graph.in_order():
+            _take_in(layout, node)
         # The ledger goes first: after a crash here, old outputs are checked again, not restored.
         write_state(path, asdict(Ledger(run + 1)))
-        shutil.rmtree(_beside(layout, ".accepted"), ignore_errors=True)
+        shutil.rmtree(layout.beside(".accepted"), ignore_errors=True)
         return layout.folder.rename(archive) if layout.folder.exists() else None
 
 
@@ -85,6 +93,25 @@ def make_folders(layout: Layout) -> None:
                 "LOOPGUARD_BAD_STATE", f"{folder} leads outside the graph's state folder. Remove the link."
             )
         folder.mkdir(parents=True, exist_ok=True)
+    for node in layout.graph.in_order():
+        if any("DSH_INPUTS_FILE" in command for command in node.checks):  # A worker may try its checks.
+            _list_inputs(layout, node)
+
+
+def _list_inputs(layout: Layout, node: Node) -> None:
+    write_atomically(layout.input_list(node), "".join(f"{path}\n" for path in layout.inputs(node)))
+
+
+def _take_in(layout: Layout, node: Node) -> None:
+    """Move a handoff from the inbox to its place, and leave no empty folder behind."""
+    handoff, output = Path(layout.handoff(node)), Path(layout.output(node))
+    if layout.inbox and handoff.is_file() and not handoff.is_symlink():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.unlink(missing_ok=True)
+        shutil.move(handoff, output)
+        with suppress(OSError):
+            for folder in Path(node.output).parents:
+                (layout.inbox / folder).rmdir()
 
 
 def advance(layout: Layout, shell: Shell, only: str | None = None) -> Progress:
@@ -120,6 +147,9 @@ class _Advance:
 
     def through(self, judged: set[str], *, fresh_workers: bool) -> Progress:
         graph, ledger = self.layout.graph, self.ledger
+        was_done = graph.nodes.keys() <= ledger.finished.keys()
+        for name in judged - ledger.finished.keys():
+            _take_in(self.layout, graph.nodes[name])
         for name in judged & ledger.reasons.keys():
             self._bring_back(graph.nodes[name])
         self._restore([node for node in graph.in_order() if node.id in ledger.finished])
@@ -132,6 +162,8 @@ class _Advance:
                 self._judge(node)
                 waiting += [] if node.id in ledger.finished else [node]
         rejected = {node.id: ledger.reasons[node.id] for node in waiting if node.id in ledger.reasons}
+        if was_done:
+            rejected = self._failing_now(judged)
         ready = [node for node in waiting if node.kind != "reduce"]
         for node in ready if fresh_workers else ():
             if node.id in rejected and (kept := self._set_aside(node)):
@@ -142,8 +174,16 @@ class _Advance:
             ready=ready,
             rejected=rejected,
             restored=self.restored,
-            done=all(name in ledger.finished for name in graph.nodes),
+            done=graph.nodes.keys() <= ledger.finished.keys() and not rejected,
         )
+
+    def _failing_now(self, names: set[str]) -> dict[str, list[str]]:
+        """The finished nodes whose checks no longer pass. Their outputs stay."""
+        nodes = [node for node in self.layout.graph.in_order() if node.id in names and node.checks]
+        for node in nodes:
+            _list_inputs(self.layout, node)
+        failures = {node.id: failures_of(self.layout.checks(node), self.shell) for node in nodes}
+        return {name: found for name, found in failures.items() if found}
 
     def _set_aside(self, node: Node) -> Path | None:
         """Hermes lets no agent write over a file that it has not read, and the next worker has read none."""
@@ -163,7 +203,7 @@ class _Advance:
             self._rejected(node.id).replace(self.layout.output(node))
 
     def _rejected(self, name: str) -> Path:
-        return _beside(self.layout, ".rejected") / str(self.ledger.run) / name
+        return self.layout.beside(".rejected") / str(self.ledger.run) / name
 
     def _release(self, node: Node) -> None:
         if node.id not in self.ledger.released:
@@ -178,12 +218,15 @@ class _Advance:
 
     def _judge(self, node: Node) -> None:
         path = Path(self.layout.output(node))
+        if node.kind != "reduce" and self._write_time(node) in (0, self.ledger.released[node.id]):
+            return
+        if node.checks or node.command:
+            _list_inputs(self.layout, node)
         if node.kind == "reduce":
             path.unlink(missing_ok=True)
             failure = failure_of(self.layout.reducer(node), self.shell)
+            placeholders.collect(str(path))
             reasons = [failure] if failure else self._problems(node, path)
-        elif self._write_time(node) in (0, self.ledger.released[node.id]):
-            return
         else:
             reasons = self._problems(node, path)
         if node.checks or node.command:
@@ -244,11 +287,11 @@ class _Advance:
             return 0
 
     def _copy(self, digest: str) -> Path:
-        return _beside(self.layout, ".accepted") / digest
+        return self.layout.beside(".accepted") / digest
 
     def _save(self) -> None:
         write_state(
-            _beside(self.layout, ".json"), {name: getattr(self.ledger, name) for name in Ledger.__slots__}
+            self.layout.beside(".json"), {name: getattr(self.ledger, name) for name in Ledger.__slots__}
         )
 
 

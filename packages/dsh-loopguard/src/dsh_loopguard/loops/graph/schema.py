@@ -1,16 +1,18 @@
-"""Read a node's JSON Schema, and hold its output to it. No I/O."""
+"""Read a node's JSON Schema, and hold its output to it."""
 
 import json
+import os
 import re
-from functools import lru_cache
-from itertools import islice
-from typing import Any
+import sys
 
 from ...errors import LoopguardError
+from ..checks import run_program, tail
 from ..definitions import Plain
+from . import validator
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?", re.ASCII)
-_ERRORS_SHOWN = 5
+_MAY_RUN_AWAY = re.compile(r'"(?:pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef)"')
+SCHEMA_SECONDS = 5
 
 
 def parse_schema(value: object) -> str:
@@ -22,30 +24,42 @@ def parse_schema(value: object) -> str:
     if not isinstance(schema, dict):
         raise ValueError("a JSON Schema, written in place as a mapping")
     text = json.dumps(schema, ensure_ascii=False)
-    _validator(text)
+    try:
+        validator.validator_for(text)
+    except ImportError:
+        raise LoopguardError(
+            "LOOPGUARD_UNAVAILABLE", "output_schema needs jsonschema. Run `hermes dsh-loopguard doctor`."
+        ) from None
     return text
 
 
 def schema_problems(schema: str, output: bytes) -> list[str]:
-    from referencing.exceptions import Unresolvable
-
-    try:
-        value = json.loads(output, parse_constant=_not_json)
-        errors = list(islice(_validator(schema).iter_errors(value), _ERRORS_SHOWN))
-    except ValueError as error:
-        return [f"The output is not JSON ({error}). Write only the JSON value, without a code fence."]
-    except RecursionError:
-        return ["The output, or its schema, is nested too deeply."]
-    except Unresolvable as error:
+    problems, lacking = (_validate_apart if _MAY_RUN_AWAY.search(schema) else validator.validate)(
+        schema, output
+    )
+    if lacking is not None:
         raise LoopguardError(
             "LOOPGUARD_BAD_FILE",
-            f"An output_schema refers to {error.ref!r}. Define it in place: nothing is fetched.",
-        ) from None
-    return [f"The output breaks its schema at {error.json_path}: {error.message[-300:]}" for error in errors]
+            f"An output_schema refers to {lacking!r}. Define it in place: nothing is fetched.",
+        )
+    return problems
 
 
-def _not_json(word: str) -> None:
-    raise ValueError(f"{word} is no JSON number")
+def _validate_apart(schema: str, output: bytes) -> tuple[list[str], str | None]:
+    """In a process of its own, since nothing can interrupt a regular expression in a thread."""
+    seconds = SCHEMA_SECONDS + len(output) // 2**20
+    outcome = run_program(
+        [sys.executable, "-P", validator.__file__],
+        seconds,
+        variables={"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        given=f"{json.dumps(schema)}\n".encode() + output,
+    )
+    if outcome.exit_code is None:
+        return [f"Its schema took over {seconds} s on this output. Simplify the schema's `pattern`."], None
+    if outcome.exit_code:
+        raise LoopguardError("LOOPGUARD_UNAVAILABLE", f"Cannot apply a schema: {tail(outcome.errors, 300)}")
+    problems, lacking = json.loads(outcome.output)
+    return problems, lacking
 
 
 def _typed(value: object, key: str = "") -> object:
@@ -57,25 +71,3 @@ def _typed(value: object, key: str = "") -> object:
     if isinstance(value, Plain) and (value.lower() in ("true", "false") or _NUMBER.fullmatch(value)):
         return json.loads(value.lower())
     return "null" if value is None and key == "type" else value
-
-
-@lru_cache(maxsize=256)
-def _validator(text: str) -> Any:
-    try:
-        from jsonschema import Draft202012Validator, SchemaError, validators
-        from referencing import Registry
-    except ImportError:
-        raise LoopguardError(
-            "LOOPGUARD_UNAVAILABLE",
-            "output_schema needs jsonschema. Run `hermes dsh-loopguard doctor`.",
-        ) from None
-    schema = json.loads(text)
-    dialect = {"$schema": str(schema.get("$schema"))}
-    validator = validators.validator_for(dialect, default=Draft202012Validator)
-    try:
-        validator.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"a valid JSON Schema (at {error.json_path}: {error.message[:200]})") from None
-    except RecursionError:
-        raise ValueError("a JSON Schema that is less deeply nested") from None
-    return validator(schema, registry=Registry())  # An empty registry fetches no remote reference.

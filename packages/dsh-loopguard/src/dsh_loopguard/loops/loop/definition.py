@@ -1,10 +1,26 @@
 """A bounded loop's definition. No I/O."""
 
+import hashlib
+import json
+import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from ..._common.validation import whole_number
+from ..._common.validation import Expect, whole_number
 from ..definitions import Text, Texts, read_fields, refuse
+from ..files import matcher
+
+_GLOBS = "a list of globs inside the project, such as tests/ or '*.lock'"
+
+
+def _inside(globs: tuple[str, ...]) -> tuple[str, ...]:
+    if any(glob.startswith("~") or ".." in glob.split("/") for glob in globs):
+        raise ValueError(_GLOBS)
+    try:
+        matcher(globs)
+    except ValueError:
+        raise ValueError(_GLOBS) from None
+    return globs
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +30,12 @@ class Loop:
     criteria: Texts = ()
     checks: Texts = ()
     max_attempts: Annotated[int, whole_number(1, 1_000)] = 3
+    protect: Annotated[Texts, Expect(_GLOBS, after=_inside)] = ()
+
+    @property
+    def digest(self) -> str:
+        """Of what `done` vouches for."""
+        return hashlib.sha256(json.dumps([self.goal, self.criteria, self.checks]).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +52,9 @@ def parse_loop(raw: object, name: str, source: object) -> Loop:
     values.pop("description", None)
     values["name"] = name
     return Loop(**values)
+
+
+def name_from_goal(loop: Loop) -> str:
+    """For a loop that has no file. The same goal and checks give the same name."""
+    words = re.findall(r"[^\W_]{1,12}", loop.goal.lower())[:4]
+    return "-".join([*words, loop.digest[:6]])
