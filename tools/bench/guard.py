@@ -12,7 +12,9 @@ yardstick that shares the guard's bias.
 
 The rules were tuned on two thirds of the tasks. The other third, chosen by a hash of the task's name, is
 shown apart as held out. That of the short runs is not blind: it has been scored before, and the rule for
-undone edits was narrowed after three of its solved runs were read.
+undone edits was narrowed after three of its solved runs were read. That of the long runs was scored once and
+is probably blind, but no record proves that it is the very third that was set aside during tuning. Only four
+long runs ended at their step limit, too few for a figure.
 
 On 191 long step-limit runs and 319 long solved ones that cannot be redistributed, release 0.1.0 nudged 49%
 and 6.6%.
@@ -129,6 +131,8 @@ def _groups(run: Run, length: str) -> Iterator[str]:
 # The groups that get a figure, each with its bound in percent.
 TARGETS = {
     "stalls": ("at least", "97"),
+    "stalls, short": None,
+    "stalls, long": None,
     "short step-limit runs": ("at least", "85"),
     "short step-limit runs, InterCode": None,
     "short step-limit runs, not InterCode": None,
