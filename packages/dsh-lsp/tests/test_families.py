@@ -122,8 +122,91 @@ class FakeBox:
     "a keyword that is passed on": """
 def real(«old=1): return «old
 def wrapper(**options): return real(**options)
-def later(): wrapper(‹old=2)
+def counter(**options): return len(options), real(**options)
+def later(): counter(‹old=2)
 "{old}".format(old=1)
+assert wrapper(«old=2) == 2
+""",
+    "a keyword that reaches a base, or is bound early": """
+from functools import partial
+class Base:
+    def __init__(self, «old): self.size = «old
+class Sub(Base):
+    def __init__(self, **options): super().__init__(**options)
+class Leaf(Sub): ...
+assert Leaf(«old=1).size + partial(Base, «old=2)().size == 3
+""",
+    "an override that takes the keyword from a mapping": """
+class Base:
+    def run(self, «old=1): ...
+class Sub(Base):
+    def run(self, **given): return given.pop("‹old")
+""",
+    "values of functions without annotations": """
+class Box:
+    def «old(self): return 1
+    def me(self): return self
+    @classmethod
+    def make(cls): return cls()
+    @property
+    def twin(self): return make()
+class Bag:
+    def old(self): return 2
+def make(empty=False): return None if empty else Box()
+def bag(): return Bag()
+def either(it): return it or make()
+def mixed(): return bag() or make()
+é = make()
+assert é.«old() + Box.make().me().twin.«old() + bag().old() == 4
+def later(): either(0).‹old()
+def last(): mixed().‹old()
+""",
+    "a mixin, and the classes that share one": """
+class Sized:
+    def «old(self): return 1
+class Shows:
+    def show(self): return self.«old()
+class Shared:
+    def share(self): return self.«old()
+class Box(Sized, Shows, Shared): ...
+class Bag(Shared):
+    def «old(self): return 2
+class Stranger:
+    def old(self): return 3
+assert (Box().show(), Bag().share()) == (1, 2)
+""",
+    "a fixture's value": """
+def fixture(function): return function
+class Box:
+    def «old(self): ...
+@fixture
+def box(): yield Box()
+def test_it(box, other):
+    box.«old()
+    other.‹old()
+""",
+    "a field in a pattern and in a copy": """
+from dataclasses import dataclass, replace
+@dataclass
+class Box:
+    «old: int
+box = Box(«old=1)
+match replace(box, «old=2):
+    case Box(«old=2): pass
+    case _: raise SystemExit(1)
+""",
+    "examples in the module's own docstrings": """
+def «old():
+    '''The old way.
+
+    >>> «old()
+    '''
+def other():
+    '''
+    >>> ‹old = 1
+    '''
+import doctest
+assert doctest.testmod() == (0, 2)
 """,
 }
 
@@ -239,11 +322,28 @@ def test_what_is_known_to_break_is_refused_even_with_force(emptied, text, words)
         ("class A:\n    «name = ''\ndef f(rows): rows.filter(name__in=[])\n", "app.py:3"),
         ("def test_it(«tmp_path): ...\n", "framework passes"),
         ("class «Box: ...\nassert repr(Box()).startswith('<app.Box at')\n", "app.py:2"),
-        ('def «f():\n    """\n    >>> f()\n    """\n', "app.py:3"),
+        ('class A:\n    def «f(self):\n        """\n        >>> A().f()\n        """\n', "app.py:4"),
+        ("def «f(): ...\neval('f(1)')\n", "app.py:2"),
+        ("def f(«a):\n    return '%(a)s' % locals()\n", "app.py:2"),
+        ("class A:\n    def «f(self): ...\nimport types\ntypes.SimpleNamespace(f=1)\n", "app.py:4"),
+        ("class V:\n    def «on_x(self): [n for n in dir(self) if n.startswith('on_')]\n", "run time"),
+        ("class «Name: ...\nclass V:\n    def visit_Name(self): ...\n", "made from it: app.py:3"),
+        ("class «BigBox: ...\nkey = int.__name__.lower()\nkey == 'bigbox'\n", "made from it: app.py:3"),
+        ("class A:\n    def «__f(self): ...\nA()._A__f()\n", "made from it: app.py:3"),
+        ("import cmd\nclass A(cmd.Cmd):\n    def «do_go(self, line): ...\n", "start of its name"),
+        ("class A:\n    def «read(self): ...\n", "call it by this name"),
+        ("import enum\nclass E(enum.Enum):\n    «A = 1\nE[input()]\n", "by name: app.py:4"),
     ],
 )
 def test_what_may_depend_on_the_name_is_warned_of(emptied, text, words):
     assert words in rename(emptied.write({"app.py": text}))["warning"]
+
+
+def test_a_test_that_would_no_longer_be_collected_is_warned_of(emptied):
+    project = emptied.write({"test_a.py": "def test_it(): ...\n", "app.py": "def test_link(): ...\n"})
+    asked = [("test_it", "check"), ("test_it", "test_more"), ("test_link", "check")]
+    results = [project.ask("rename", symbol=old, new_name=new) for old, new in asked]
+    assert [(each["total"], "warning" in each) for each in results] == [(1, True), (1, False), (1, False)]
 
 
 def test_likely_uses_can_be_included(emptied):

@@ -12,6 +12,8 @@ TYPESCRIPT = {
     "shape.ts": "export interface Shape { area(): number }\nexport const draw = (it: Shape) => it.area();\n",
     "circle.ts": "export const circle = { area() { return 3; } };\nexport const farm = { area() {} };\n",
     "tax.ts": "function addVat(n: number) { return n; }\nconst taken = 1;\nexport { addVat, taken };\n",
+    "node_modules/dep/index.d.ts": "export class View<T> { mounted?(): void }\n",
+    "page.ts": 'import { View } from "dep";\nexport class Page extends View<Date> { mounted() {} }\n',
     "index.ts": 'export { addVat } from "./tax";\n',
     "app.ts": 'import { addVat } from "./index";\nimport * as all from "./index";\n'
     'import { draw } from "./shape";\nimport { circle } from "./circle";\n'
@@ -23,10 +25,15 @@ GO = {
     "func Draw(it Shape) int { return it.Area() }\n\nfunc Taken() {}\n",
     "main.go": 'package main\n\nimport "example.test/app/shape"\n\ntype circle struct{}\n\n'
     "func (circle) Area() int { return 3 }\n\nfunc main() { shape.Draw(circle{}) }\n",
+    "row.go": 'package main\n\nimport "encoding/json"\n\n'
+    'type row struct {\n\tName string\n\tAge int `json:"a"`\n}\n\n'
+    "var _, _ = json.Marshal(row{})\nvar _ = any(circle{}).(interface{ Area() int }).Area()\n",
 }
 RUST = {
     "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n',
-    "src/shape.rs": "pub trait Shape {\n    fn area(&self) -> i32;\n}\npub fn draw() {}\npub fn taken() {}\n",
+    "src/shape.rs": "pub trait Shape {\n    fn area(&self) -> i32;\n}\npub fn draw() {}\n"
+    "/// Unlike draw:\n/// ```\n/// draw();\n/// ```\npub fn taken() {}\n"
+    "impl Drop for crate::Circle {\n    fn drop(&mut self) {}\n}\n",
     "src/main.rs": "mod shape;\nuse shape::Shape;\nstruct Circle {\n    size: i32,\n}\n"
     "impl Shape for Circle {\n    fn area(&self) -> i32 {\n        self.size\n    }\n}\n"
     'fn main() {\n    let size = 1;\n    println!("{}", Circle { size }.area());\n}\n',
@@ -81,6 +88,7 @@ def test_typescript(tmp_path, server):
         assert ("circle.ts", 1, 25) in spots(project.ask("references", symbol="Shape.area"), "unconfirmed")
         applied(project, "rename", symbol="Shape.area", new_name="size")
         assert project.read("circle.ts") == TYPESCRIPT["circle.ts"].replace("area", "size", 1)
+        assert "dep/index.d.ts:1" in refused(project, "rename", symbol="Page.mounted", new_name="shown")
         assert "tax.ts:2" in refused(project, "rename", file="tax.ts", symbol="addVat", new_name="taken")
         applied(project, "rename", file="tax.ts", symbol="addVat", new_name="gross")
         assert "addVat" not in project.read("tax.ts") + project.read("index.ts")
@@ -98,7 +106,12 @@ def test_go(tmp_path):
     with Project(tmp_path, "gopls") as project:
         project.write(GO)
         applied(project, "rename", symbol="circle.Area", new_name="Size")
-        assert "Area" not in project.read("shape/shape.go") + project.read("main.go")
+        assert "Area" not in project.read("shape/shape.go") + project.read("main.go") + project.read("row.go")
+        assert (
+            "stored data: row.go:6" in project.ask("rename", symbol="row.Name", new_name="Title")["warning"]
+        )
+        assert "warning" not in project.ask("rename", symbol="row.Age", new_name="Years")
+        assert "runtime" in project.ask("rename", file="main.go", line=9, col=6, new_name="run")["warning"]
         refused(project, "rename", symbol="Draw", new_name="Taken")
         assert "main.go" in refused(project, "move", file="shape/shape.go", new_name="other/")
         applied(project, "move", file="shape", new_name="internal/shape")
@@ -114,9 +127,14 @@ def test_rust(tmp_path):
         assert (
             "cargo check" in applied(project, "rename", symbol="Circle.area", new_name="extent")["unjudged"]
         )
+        applied(project, "rename", file="src/main.rs", line=12, symbol="size", new_name="width")
+        assert "Circle { size: width }" in project.read("src/main.rs")
+        project.ask("undo")
         applied(project, "rename", symbol="Circle.size", new_name="radius")
         assert "Circle { radius: size }.extent()" in project.read("src/main.rs")
         refused(project, "rename", symbol="draw", new_name="taken")
+        assert "must keep" in refused(project, "rename", file="src/shape.rs", symbol="drop", new_name="end")
+        assert ": src/shape.rs:7. " in project.ask("rename", symbol="draw", new_name="paint")["warning"]
         assert "cannot rewrite the imports" in refused(
             project, "move", file="src/shape.rs", new_name="src/a/"
         )

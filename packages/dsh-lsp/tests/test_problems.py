@@ -81,6 +81,17 @@ def test_fixes_are_listed_previewed_applied_and_undone(project):
     assert project.contents() == before
 
 
+def test_a_server_that_fails_to_check_an_edit_leaves_it_unjudged(tmp_path):
+    faults = {
+        "initialize": {"result": {"capabilities": {"diagnosticProvider": {}}}},
+        "textDocument/diagnostic": {"error": {"code": -32603, "message": "panicked"}},
+    }
+    with FaultyProject(tmp_path, faults) as project:
+        result = project.ask("move", file="a.py", new_name="b.py", apply=True)
+        assert ("panicked" in result["unjudged"], "new_diagnostics" in result) == (True, False)
+        assert "panicked" in project.ask("diagnostics", file="b.py")["error"]
+
+
 def test_no_command_of_a_fix_is_run(tmp_path):
     where = {"start": {"line": 0, "character": 0}, "end": {"line": 0, "character": 0}}
     uri = (tmp_path.resolve() / "project/a.py").as_uri()

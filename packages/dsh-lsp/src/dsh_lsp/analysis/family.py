@@ -50,6 +50,11 @@ def find_family(client: Client, declarations: Collection[Spot], name: str, budge
         _Relatives(client, family, name, budget).gather()
     elif role is Role.MEMBER and client.language.overrides_by_server and client.finds_implementations:
         _add_implementations(client, family, name)
+    elif role is Role.MEMBER and client.language.overrides_quietly:
+        hierarchy = Hierarchy(client)
+        owners = filter(None, map(hierarchy.owner, sorted(family.members)))
+        inherited = (spot for owner in owners for spot in hierarchy.inherits(owner, name))
+        family.foreign = {spot for spot in inherited if not client.code.is_own(spot.path)}
     return family
 
 
@@ -162,13 +167,20 @@ def _add_implementations(client: Client, family: Family, name: str) -> None:
         for spot in sorted(family.members)
         if (symbol := client.outlines.declared_at(spot)) and symbol.kind in FUNCTION_KINDS
     ]
+    code = client.code
     for spot in queue:
-        for other in sorted(client.code.names_in(client.implementations(spot), name) - family.members):
-            if client.code.is_own(other.path):
+        named = {each for span in client.implementations(spot) if (each := code.name_in(span, name))}
+        for other in sorted(named - family.members):
+            if code.is_own(other.path):
                 family.members.add(other)
                 queue.append(other)
             elif re.search(client.language.structural, _owner_line(client, other)):
                 family.fulfils.add(other)
+    # An interface without a name, as in `it.(interface{ Close() })`, is in no server's index.
+    for spot in code.matches(name) if queue else ():
+        is_inline = spot not in family.members and code.preceded_by(spot, rf"{client.language.structural}\s*")
+        if is_inline and not family.members.isdisjoint(code.names_in(client.implementations(spot), name)):
+            family.members.add(spot)
 
 
 def _owner_line(client: Client, member: Spot) -> str:
@@ -201,7 +213,10 @@ class _Relatives:
             known = len(self._owners)
             self._join_by_inheritance(namesakes)
             others = [each for each in namesakes if each not in self._owners]
-            self._owners.update([*self._fitting(others), *self._sharing_a_use(others)])
+            if others:
+                self._owners.update(
+                    [*self._fitting(others), *self._sharing_a_use(others), *self._sharing_a_base(others)]
+                )
         family.members = with_counterparts(client, family.members, name)
 
     def _join_by_inheritance(self, namesakes: list[Spot]) -> None:
@@ -231,12 +246,27 @@ class _Relatives:
             if fits and all(is_own(spot.path) for spot in hierarchy.inherits(other, self._name)):
                 yield other
 
+    def _sharing_a_base(self, others: list[Spot]) -> Iterator[Spot]:
+        """A base that uses a member without having it leads to the member of each subclass."""
+        code, hierarchy, name = self._client.code, self._hierarchy, self._name
+        bases = {base for each in self._family.classes for base in hierarchy.lineage(each)}
+        paths = {base.path for base in bases}
+        users = {
+            hierarchy.owner(spot)
+            for spot in code.matches(name)
+            if spot.path in paths and code.preceded_by(spot, code.language.own_attribute)
+        }
+        for base in sorted(bases.intersection(users)):
+            if not hierarchy.inherits(base, name):
+                kin = {each for heir in hierarchy.offspring(base) for each in hierarchy.lineage(heir)}
+                yield from filter(kin.__contains__, others)
+
     def _sharing_a_use(self, others: list[Spot]) -> Iterator[Spot]:
         """A use on a value of one class or another leads to both."""
         client, family, name = self._client, self._family, self._name
         homes = {spot.path for spot in family.members}
         by_receiver: defaultdict[tuple[str, str], list[Spot]] = defaultdict(list)
-        for spot in client.code.matches(name) if others else ():
+        for spot in client.code.matches(name):
             before = client.code.line(spot)[max(0, spot.col - 40) : spot.col]
             if before.endswith(".") and client.code.is_served(spot.path):
                 by_receiver[spot.path, re.split(r"[\s(,]", before)[-1]].append(spot)

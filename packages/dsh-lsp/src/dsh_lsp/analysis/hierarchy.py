@@ -10,7 +10,7 @@ from ..client.requests import Client
 from ..project.code import HEADER_LINES
 
 _MAX_CLASSES = 2_000
-_NOT_A_BASE = re.compile(r"\[[^\[\]]*\]|#.*|\b\w+\s*=\s*[\w.]+|\b\w+\.")
+_NOT_A_BASE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|#.*|\b\w+\s*=\s*[\w.]+|\b\w+\.")
 
 
 class Hierarchy:

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 
 from ..answers import Spot
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
-from ..project.code import HEADER_LINES
 from .cross_check import Uses
-from .family import Role, call_around
+from .family import Role, call_around, parameters
+from .hidden_uses import is_near_reflection
 from .hierarchy import Hierarchy
 
 _OPTIONS = re.compile(r"(?i)kw|args|attrs|opt|param|\*\*")
 _NAMES_A_TYPE = r"(->|\bexcept|\braises\(|\bisinstance\(.*,|^\s*class\s.*[(,])[\s\w.(]*"
-_STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy")
+_STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
 
 
 class LikelyUses:
@@ -31,7 +32,7 @@ class LikelyUses:
         if not (literal := syntax.literal_at(offset)) or syntax.is_code(offset):
             return self._in_code(spot)
         if literal.is_comment:
-            return False
+            return self._in_fenced_example(spot)
         is_statement = not code.line(start := syntax.spot(literal.start))[: start.col].strip(" \trRuU")
         is_documentation = is_statement and syntax.opening(literal.start) is None
         before = syntax.text[max(literal.start, offset - 200) : offset]
@@ -48,25 +49,6 @@ class LikelyUses:
                     if (word := client.code.word_at(owner)) and _STAND_IN.search(word[0]):
                         yield from sorted(members - family.members)
 
-    def cautions(self) -> Iterator[tuple[str, list[Spot]]]:
-        """What may depend on the name without spelling it, each with its places."""
-        client, family, name = self._client, self._uses.family, self._name
-        yield "It may be called through a dependency's interface", sorted(family.fulfils)
-        if self._role in (Role.GLOBAL, Role.MEMBER):
-            yield (
-                "The name may be put together at run time",
-                list(filter(self._is_near_reflection, self._fragments())),
-            )
-        if self._role is Role.MEMBER:
-            if name in client.language.conventional_members:
-                yield "The runtime calls it by this name", sorted(family.members)
-            hierarchy = Hierarchy(client)
-            unknown = {spot for each in family.classes for spot in hierarchy.unknown_bases(each)}
-            yield "It may override a member of a base that was not found", sorted(unknown)
-        if self._role is Role.PARAMETER:
-            injected = [each for each in sorted(family.functions) if client.code.is_injected(each)]
-            yield f"A framework passes `{name}` by its name", injected
-
     def _in_code(self, spot: Spot) -> bool:
         client, code = self._client, self._client.code
         if self._role is Role.PARAMETER:
@@ -80,6 +62,9 @@ class LikelyUses:
         if client.code.is_lookup(spot, self._name):
             return True
         if client.language.keyword_arguments and (bracket := call_around(client, spot)):
+            callee = code.word_at(bracket._replace(col=bracket.col - 1))
+            if self._role is Role.MEMBER and callee and _STAND_IN.search(callee[0]):
+                return True
             return self._is_keyword_field and not code.preceded_by(bracket, r"\.format")
         # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
         is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self._uses.disputed
@@ -103,22 +88,38 @@ class LikelyUses:
         )
 
     def _in_string(self, spot: Spot, before: str, after: str) -> bool:
-        if re.search(r"\{[^{}\s]*$", before) and "}" in after:
+        if (re.search(r"\{[^{}\s]*$", before) and "}" in after) or before.endswith("%("):
             # A field of a template: code, or the key of a mapping.
-            return self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith("."))
+            if self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith(".")):
+                return True
+            is_filled = re.search(r"\b(locals|globals|vars)\(\)", self._client.sources.text(spot.path).served)
+            return bool(is_filled) and self._is_in_reach(spot)
         if self._role is Role.LOCAL or self._client.code.in_import(spot):
             return False
+        if self._role is not Role.PARAMETER and re.search(self._client.language.printed, f"{before}@{after}"):
+            return True
         if not self._client.language.names_in_strings:
-            return self._is_near_reflection(spot)
+            return is_near_reflection(self._client.code, spot, self._role)
         is_whole = bool(re.fullmatch(r"['\"`]+", before) and re.fullmatch(r"['\"`]+", after))
         if self._role is Role.PARAMETER:
             is_option = _OPTIONS.search(self._client.code.line(spot)) and self._is_passed_around
-            return is_whole and (self._is_forwarded_to or bool(is_option))
+            return is_whole and (self._is_forwarded_to or bool(is_option) or self._is_in_catch_all(spot))
         is_path = re.fullmatch(r"['\"`]+([\w.]*[.:])?", before) and re.fullmatch(
             r"(\.[\w.]+|__\w+)?['\"`]+", after
         )
         # A type's name also turns up in annotations that are strings, and in what its values print as.
         return bool(is_path) or (self._is_type and self._client.language.prints_type_names)
+
+    def _is_in_catch_all(self, spot: Spot) -> bool:
+        """Whether a spot lies in an override that takes the parameter through `**`."""
+        client = self._client
+        around = (client.outlines.place(spot.path, each) for each in client.outlines.enclosing(spot))
+        return any(
+            each
+            and each.spot in self._uses.family.functions
+            and self._name not in parameters(client, each.spot)
+            for each in around
+        )
 
     def _in_example(self, spot: Spot) -> bool:
         """Tests may run the examples in documentation."""
@@ -129,6 +130,17 @@ class LikelyUses:
             return code.followed_by(spot, self._name, "=(?!=)")
         return self._role is Role.GLOBAL or code.preceded_by(spot, r"\.")
 
+    def _in_fenced_example(self, spot: Spot) -> bool:
+        code, prefix = self._client.code, re.compile(self._client.language.doc_comment)
+        if self._role not in (Role.GLOBAL, Role.MEMBER) or not prefix.match(code.line(spot)):
+            return False
+        above = takewhile(prefix.match, reversed(code.sources.text(spot.path).lines[: spot.line]))
+        fences = [line for line in above if "```" in line]
+        if len(fences) % 2 == 0 or re.search("```(?!rust|no_run|should_panic|edition|$)", fences[0].rstrip()):
+            return False
+        is_member = code.preceded_by(spot, r"\.|::") or code.followed_by(spot, self._name, ":")
+        return self._role is Role.GLOBAL or is_member
+
     def _in_other_file(self, spot: Spot) -> bool:
         """An entry point, a template, or code that the server does not read."""
         code = self._client.code
@@ -136,26 +148,6 @@ class LikelyUses:
             code.preceded_by(spot, r"[\w)\]][.:]|\{\{\s*|\bimport\b.*")
             or code.followed_by(spot, self._name, r"\(")
         )
-
-    def _fragments(self) -> Iterator[Spot]:
-        """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""
-        code, name = self._client.code, self._name
-        for cut in (each.start() for each in re.finditer(r"(?<=[^_])_(?=[^_])", name)):
-            start, end = name[: cut + 1], name[cut:]
-            for spot in code.matches(start):
-                if code.preceded_by(spot, "['\"`]") and code.followed_by(
-                    spot, start, r"""['"`]\s*\+|\$?\{|%"""
-                ):
-                    yield spot
-            for spot in code.matches(end):
-                if code.preceded_by(spot, r"""\+\s*['"`]|\}""") and code.followed_by(spot, end, "['\"`]"):
-                    yield spot
-
-    def _is_near_reflection(self, spot: Spot) -> bool:
-        lines = self._client.sources.text(spot.path).lines[max(0, spot.line - 3) : spot.line + HEADER_LINES]
-        nearby = "\n".join(lines)
-        is_for_members = self._role is Role.GLOBAL and re.search(r"attr\((self|cls)\b|\bthis\[", nearby)
-        return bool(re.search(self._client.language.reflection, nearby)) and not is_for_members
 
     @cached_property
     def _is_type(self) -> bool:

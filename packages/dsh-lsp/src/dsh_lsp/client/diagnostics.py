@@ -6,7 +6,9 @@ import time
 from collections.abc import Sequence
 
 from ..answers import Diagnostic
+from ..errors import LspError
 from ..project.text import Text
+from ..wire.connection import Refused
 from . import replies
 from .replies import Problem
 from .requests import Client
@@ -15,6 +17,10 @@ _TSSERVER_REQUEST = "typescript.tsserverRequest"
 # Only for pushes without a version: nothing else tells that a server has no second batch to send.
 _QUIET_SECONDS = 0.5
 _SHARE_FOR_MANY = 0.6
+
+
+class NotChecked(LspError):
+    """The server failed to check a file."""
 
 
 def diagnostics(client: Client, path: str) -> list[Diagnostic]:
@@ -43,10 +49,13 @@ def diagnostics_of_each(client: Client, paths: Sequence[str]) -> dict[str, list[
 
 def reported(client: Client, path: str) -> dict[Diagnostic, Problem]:
     """Each with the server's own form of it. Errors come first."""
-    if client.session.offers_command(_TSSERVER_REQUEST):
-        items = _from_tsserver(client, path)
-    else:
-        items = _pulled(client, path) if _pulls(client) else _pushed(client, path)
+    try:
+        if client.session.offers_command(_TSSERVER_REQUEST):
+            items = _from_tsserver(client, path)
+        else:
+            items = _pulled(client, path) if _pulls(client) else _pushed(client, path)
+    except Refused as refusal:
+        raise NotChecked(refusal.code, str(refusal)) from None
     last_line = len(client.sources.text(path).lines) - 1
     found = {}
     for item in items:

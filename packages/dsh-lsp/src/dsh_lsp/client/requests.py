@@ -82,6 +82,10 @@ class Client:
         return self._locate("textDocument/declaration", spot)
 
     @property
+    def finds_declarations(self) -> bool:
+        return self.session.offers("declarationProvider")
+
+    @property
     def finds_implementations(self) -> bool:
         return self.session.offers("implementationProvider")
 

@@ -4,10 +4,11 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ..answers import Diagnostic
-from ..client.diagnostics import by_severity, diagnostics_of_each, reported
+from ..client.diagnostics import NotChecked, by_severity, diagnostics_of_each, reported
 from ..client.requests import Client
 from ..client.router import Router
 from ..client.unsaved import with_texts
@@ -43,11 +44,18 @@ def judge(
 ) -> Verdict:
     """Judge texts that are not written yet. `reword` evens out what the edit changes in an old problem."""
     paths, gaps = to_judge(client, texts, users)
-    with with_texts(client, texts) as edited:
-        after = diagnostics_of_each(edited, paths)
-    with with_texts(client, {}) as present:
-        before = {path: list(reported(present, path)) for path in paths if _serious(after.get(path, ()))}
+    try:
+        with with_texts(client, texts) as edited:
+            after = diagnostics_of_each(edited, paths)
+        with with_texts(client, {}) as present:
+            before = {path: list(reported(present, path)) for path in paths if _serious(after.get(path, ()))}
+    except NotChecked as failure:
+        return _failed(failure)
     return Verdict(only_new(before, after, reword), "; ".join([*gaps, *edited.doubts | present.doubts]))
+
+
+def _failed(failure: NotChecked) -> Verdict:
+    return Verdict(None, f"{failure!s:.200}")
 
 
 def to_judge(client: Client, changed: Collection[str], users: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -105,10 +113,12 @@ def judge_later(
 ) -> Callable[[], Verdict]:
     """Note the problems of now, and return the function that compares them with those after the write."""
     paths, gaps = to_judge(client, plan.texts, users)
-    with with_texts(client, {}) as present:
-        before = {
-            relocated(path, plan.moves): each for path, each in diagnostics_of_each(present, paths).items()
-        }
+    try:
+        with with_texts(client, {}) as present:
+            problems = diagnostics_of_each(present, paths)
+    except NotChecked as failure:
+        return partial(_failed, failure)
+    before = {relocated(path, plan.moves): each for path, each in problems.items()}
 
     def compare(client: Client) -> Verdict:
         after = diagnostics_of_each(client, list(before))
@@ -119,7 +129,10 @@ def judge_later(
             return Verdict(None, "no server reads the files")
         # With doubts of its own: they are about the verdict, and do not make the edit incomplete.
         later = replace(router, doubts={})
-        verdict = later.ask(next(iter(before)), compare)
+        try:
+            verdict = later.ask(next(iter(before)), compare)
+        except NotChecked as failure:
+            return _failed(failure)
         return verdict._replace(unjudged="; ".join([*gaps, *present.doubts | later.doubts]))
 
     return judge_written

@@ -1,6 +1,7 @@
 """Draft one edit that renames given places, from the server's renames and, where that is safe, our own."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 
 from ..answers import Spot
@@ -31,6 +32,27 @@ def draft_rename(
     if client.language.plain_rename:
         replace_words(draft, wanted, old, new)
     return draft
+
+
+def expand_shorthands(client: Client, draft: Draft, old: str, new: str, *, is_field: bool) -> None:
+    """Among a macro's arguments, rust-analyzer renames both the field and the variable of `Point { x }`."""
+    code, language = client.code, client.language
+    before, after = language.shorthand
+
+    def is_shorthand(spot: Spot) -> bool:
+        if not (code.preceded_by(spot, before) and code.followed_by(spot, old, after)):
+            return False
+        syntax, brackets = code.syntax(spot.path), []
+        offset: int | None = syntax.offset(spot)
+        while offset and (offset := syntax.opening(offset)):
+            brackets.append(syntax.code[max(0, offset - 80) : offset + 1])
+        is_struct = brackets and re.search(r"(?<!-> )\b[A-Z]\w*\s*\{$", brackets[0])
+        return bool(is_struct) and any(re.search(language.macro_call, each) for each in brackets[1:])
+
+    for path, changes in draft.changes.items() if language.macro_call and old[0].islower() else ():
+        for index, each in enumerate(changes):
+            if each.new == new and is_shorthand(Spot(path, *each.start)):
+                changes[index] = each._replace(new=f"{new}: {old}" if is_field else f"{old}: {new}")
 
 
 def is_changed(draft: Draft, spot: Spot, length: int) -> bool:

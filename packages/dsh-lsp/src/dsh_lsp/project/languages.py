@@ -117,6 +117,8 @@ class Language:
     """Found after the name of a variable that holds a function."""
     call_prefix: str = r"^\s*@([\w.]+\.)?|(?<![\w>])<|\bnew\s+"
     """Stands before a name that is called without brackets: a decorator, a tag or a constructor."""
+    macro_call: str = ""
+    """Matches the end of a macro's name and its opening bracket."""
     prototype: str = _NOTHING
     """Found in a line that declares a function without its body."""
 
@@ -136,12 +138,30 @@ class Language:
     """A string may name a symbol even where no reflection is in sight."""
     conventional_members: frozenset[str] = frozenset()
     """Ordinary names that the runtime looks for."""
+    entry_points: frozenset[str] = frozenset({"main"})
+    """Top-level functions that the runtime calls."""
+    encoder: str = _NOTHING
+    """Found in a file that turns the names of fields into the keys of stored data."""
+    own_key: str = _NOTHING
+    """Found in the line above a field, then its own from the name on, if its name is not its key."""
+    doc_comment: str = _NOTHING
+    """Begins each line of a comment whose fenced examples are run as tests."""
+    printed: str = _NOTHING
+    """Found in a string that holds how a symbol prints or is called, with `@` in the name's place."""
+    collected_prefix: str = _NOTHING
+    """Matches the start by which a test runner finds a name."""
+    dispatched_prefix: str = _NOTHING
+    """Matches the start by which a library's base class commonly finds a method."""
+    own_name: str = ""
+    """The attribute that holds a class's name."""
     prints_type_names: bool = False
     """A type's name is often in its values' text, and so in strings that tests compare."""
 
     # Types and their members.
     overrides_by_name: bool = False
     """A member overrides whatever has its name in a base class, and servers' renames do not follow that."""
+    overrides_quietly: bool = False
+    """The server renames overrides, but does not object if the base is a dependency's."""
     overrides_by_server: bool = False
     """`implementation` gives the methods that must keep step with a method."""
     constructors: tuple[str, ...] = ()
@@ -228,6 +248,15 @@ PYTHON = Language(
     injecting_decorators=_words("fixture command group hookimpl route"),
     test_function=r"test\w*",
     reflection=r"attr\(|attrgetter|methodcaller|globals\(|vars\(|__dict__|\bdir\(",
+    conventional_members=_words(
+        "fileno flush isatty keys read readable readinto readline seek seekable setup_class setup_method "
+        "teardown_class teardown_method tell writable write"
+    ),
+    entry_points=frozenset(),
+    printed=r"@\(|<function @",
+    collected_prefix=r"test|Test|pytest_",
+    dispatched_prefix=r"(clean|complete|depart|do|handle|help|on|resolve|validate|visit)_",
+    own_name="__name__",
     prints_type_names=True,
     overrides_by_name=True,
     constructors=("__init__", "__new__"),
@@ -269,6 +298,8 @@ TYPESCRIPT = Language(
     checked=r"\.[cm]?tsx?$",
     reflection=r"[\w)]\[",
     conventional_members=_words("then toJSON toString valueOf"),
+    entry_points=frozenset(),
+    overrides_quietly=True,
 )
 GO = Language(
     "Go",
@@ -285,6 +316,12 @@ GO = Language(
     structural=r"\binterface\s*\{",
     names_in_strings=False,
     reflection=r"ByName\(",
+    conventional_members=_words("As Is Unwrap"),
+    entry_points=_words("init main"),
+    encoder=r'"(encoding/(json|xml|gob)|[^"\n]*(yaml|toml|mapstructure)[^"\n]*)"\n',
+    own_key=r"\n([a-z_]|.*`)",
+    printed=r"\w\.@",
+    collected_prefix="Benchmark|Example|Fuzz|Test",
     overrides_by_server=True,
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} const defer func go import package range struct type var"),
@@ -305,6 +342,11 @@ RUST = Language(
     checked=_ANYTHING,
     # A lone apostrophe begins a lifetime.
     literals=_SLASH_COMMENT + r"""|\br(#*)".*?"\2|"(?:\\.|[^"\\])*+"|'(?:\\[^']+|\\'|[^'\\])'""",
+    encoder=r"derive\([^)]*(Serialize|Deserialize)",
+    own_key=r"\brename\b|\bskip\b",
+    doc_comment=r"\s*//[/!]",
+    printed=r"@ \{|@\(|\{ .*@: ",
+    macro_call=r"\w!\s*[(\[{]$",
     member_block=r"impl\b.*?(\w+)\W*",
 )
 C = Language(

@@ -1,11 +1,13 @@
 """Rename a symbol with its whole family, unless that is known to break the code."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ...analysis.address import at_symbol, chosen_places
 from ...analysis.cross_check import Uses
 from ...analysis.family import Role
+from ...analysis.hidden_uses import HiddenUses
+from ...analysis.inference import Inference
 from ...analysis.likely_uses import LikelyUses
 from ...analysis.scopes import same_scope
 from ...analysis.targets import Target, original
@@ -18,8 +20,9 @@ from ...editing.clashes import captures
 from ...editing.judge import NOT_YET, judge, judge_later, users_of
 from ...editing.pipeline import Proposal, carry_out, likely_warning, listed
 from ...editing.plan import check_inside, make_plan
-from ...editing.renaming import draft_rename, is_changed, replace_words
+from ...editing.renaming import draft_rename, expand_shorthands, is_changed, replace_words
 from ...errors import LspError
+from ...project.languages import PYTHON
 from ...project.sources import whole_word
 from ..query import Query
 
@@ -79,19 +82,30 @@ class _Rename:
 
     def _add(self, spot: Spot) -> Uses:
         client = self._client
+        # Asked at an implementation, some servers give the declaration that it implements.
+        if client.code.is_own(spot.path) and (symbol := client.outlines.declared_at(spot)) and symbol.parent:
+            spans = client.definitions(spot)
+            spans += client.declarations(spot) if client.finds_declarations else []
+            named = self._spelled(client.code.names_in(spans, self._old))
+            self._refuse_foreign([each for each in named if not client.code.is_own(each.path)])
         uses = find_uses(client, Target(spot, self._old), _CHECKED_MATCHES)
         for each in self._spelled(uses.declarations):
             check_inside(client, each.path)
-        if foreign := uses.family.foreign:
-            raise LspError(
-                "LSP_REFUSED",
-                f"`{self._old}` must keep the name that it has at {listed(sorted(foreign), client.root)}, "
-                "which is not part of the project. No file was changed.",
-            )
+        self._refuse_foreign(uses.family.foreign)
         if clashes := same_scope(client, uses.family, self._new):
             raise self._clash(clashes)
+        if client.language.name == PYTHON.name:
+            Inference(client, uses).settle()
         self._symbols.append(uses)
         return uses
+
+    def _refuse_foreign(self, members: Collection[Spot]) -> None:
+        if firsts := sorted({spot.path: spot for spot in sorted(members, reverse=True)}.values()):
+            raise LspError(
+                "LSP_REFUSED",
+                f"`{self._old}` must keep the name that it has at {listed(firsts, self._client.root)}, "
+                "which is not part of the project. No file was changed.",
+            )
 
     def _clash(self, spots: Sequence[Spot]) -> LspError:
         return LspError(
@@ -165,6 +179,7 @@ class _Rename:
         spared = {spot for uses in self._symbols for spot in uses.disputed}
         draft = draft_rename(client, self._first, old, new, () if self._is_alias else wanted, spared)
         replace_words(draft, self._included, old, new)
+        expand_shorthands(client, draft, old, new, is_field=self._own.family.role is Role.MEMBER)
         plan = make_plan(client, draft, f"rename of {old} to {new}")
         declared = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
         renamed = [spot for spot in wanted if is_changed(draft, spot, len(old))]
@@ -198,8 +213,8 @@ class _Rename:
         )
 
     def _cautions(self) -> list[str]:
-        root = self._client.root
-        return [f"{what}: {listed(spots, root)}." for what, spots in self._likely.cautions() if spots]
+        causes = HiddenUses(self._client, self._own, self._new).by_cause()
+        return [f"{cause}: {listed(spots, self._client.root)}." for cause, spots in causes if spots]
 
     def _users(self, declared: Sequence[Spot]) -> list[str]:
         """The files in which the rename could cause a problem, the likeliest first."""

@@ -1,0 +1,156 @@
+"""Find what may depend on a symbol's name without spelling it, so that no search for the name shows it."""
+
+import re
+from collections.abc import Iterator
+
+from ..answers import Spot
+from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
+from ..client.requests import Client
+from ..project.code import HEADER_LINES, Code
+from .cross_check import Uses
+from .family import Role
+from .hierarchy import Hierarchy
+
+_QUOTE = "['\"`]"
+_PLAIN_BASES = ("object", "ABC", "Generic", "Protocol")
+
+
+class HiddenUses:
+    def __init__(self, client: Client, uses: Uses, new_name: str) -> None:
+        self._client, self._code, self._hierarchy = client, client.code, Hierarchy(client)
+        self._uses, self._family = uses, uses.family
+        self._name, self._new = uses.name, new_name
+
+    def by_cause(self) -> Iterator[tuple[str, list[Spot]]]:
+        family, name, language = self._family, self._name, self._client.language
+        yield "It may be called through a dependency's interface", sorted(family.fulfils)
+        if family.role in (Role.GLOBAL, Role.MEMBER):
+            yield "The name may be put together at run time", list(self._fragments())
+            yield "Another name may be made from it", [*self._derived_names(), *self._mangled_names()]
+            if self._is_found_by_prefix():
+                yield "A framework may find it by the start of its name", sorted(family.members)
+        if family.role is Role.GLOBAL and name in language.entry_points:
+            yield "The runtime calls it by this name", sorted(family.members)
+        if family.role is Role.MEMBER:
+            yield "It may be a key of stored data", list(filter(self._is_encoded, sorted(family.members)))
+            if name in language.conventional_members:
+                yield "A library or the runtime may call it by this name", sorted(family.members)
+            unknown = {spot for each in family.classes for spot in self._hierarchy.unknown_bases(each)}
+            yield "It may override a member of a base that was not found", sorted(unknown)
+            yield "Its enumeration's members are looked up by name", list(self._enum_lookups())
+        if family.role is Role.PARAMETER:
+            injected = [each for each in sorted(family.functions) if self._code.is_injected(each)]
+            yield f"A framework passes `{name}` by its name", injected
+
+    def _fragments(self) -> Iterator[Spot]:
+        """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""
+        name = self._name
+        for cut in (each.start() for each in re.finditer(r"(?<=[^_])_(?=[^_])", name)):
+            start, end = name[: cut + 1], name[cut:]
+            yield from filter(self._is_near_reflection, [*self._openings(start), *self._endings(end)])
+            # Whoever picks names by one end still finds a new name that has it.
+            if not self._new.startswith(start):
+                yield from filter(self._is_near_reflection, self._filters("starts", start))
+            if not self._new.endswith(end):
+                yield from filter(self._is_near_reflection, self._filters("ends", end))
+
+    def _openings(self, start: str) -> Iterator[Spot]:
+        code, rest = self._code, rf"{_QUOTE}\s*\+|\$?\{{|%"
+        return (
+            each
+            for each in code.matches(start)
+            if code.preceded_by(each, _QUOTE) and code.followed_by(each, start, rest)
+        )
+
+    def _endings(self, end: str) -> Iterator[Spot]:
+        code, rest = self._code, rf"\+\s*{_QUOTE}|\}}"
+        return (
+            each
+            for each in code.matches(end)
+            if code.preceded_by(each, rest) and code.followed_by(each, end, _QUOTE)
+        )
+
+    def _filters(self, side: str, part: str) -> Iterator[Spot]:
+        call = rf"{side}[wW]ith\({_QUOTE}"
+        return (each for each in self._code.matches(part) if self._code.preceded_by(each, call))
+
+    def _is_near_reflection(self, spot: Spot) -> bool:
+        return is_near_reflection(self._code, spot, self._family.role)
+
+    def _derived_names(self) -> Iterator[Spot]:
+        """A type's own name picks a method, as `visit_Name` is picked, or a key in another case."""
+        code, language = self._code, self._client.language
+        symbols = map(self._client.outlines.declared_at, sorted(self._uses.declarations)[:1])
+        if not language.own_name or not any(each and each.kind in TYPE_KINDS for each in symbols):
+            return
+        readers = [each for each in code.matches(language.own_name) if code.preceded_by(each, r"\.")]
+        is_recased = any(re.search(r"(?i)lower|snake", code.line(each)) for each in readers)
+        snake = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", self._name)
+        for spelling in dict.fromkeys([self._name, snake]):
+            for spot in code.sources.search_part(filter(code.is_served, code.searched_files), spelling):
+                line, end = code.line(spot), spot.col + len(spelling)
+                is_exact = line[spot.col : end] == self._name
+                if not is_exact and not is_recased:
+                    continue
+                if method := re.fullmatch(r"\s*(?:async )?def (\w+_)", line[: spot.col]):
+                    is_picked = method[1] == "visit_" or (readers and any(self._openings(method[1])))
+                    if is_picked and line[end:].startswith("("):
+                        yield spot
+                elif not is_exact and code.preceded_by(spot, _QUOTE) and re.match(_QUOTE, line[end:]):
+                    yield spot
+
+    def _mangled_names(self) -> Iterator[Spot]:
+        """Outside its class, Python's `__size` is spelled `_Box__size`."""
+        code, name = self._code, self._name
+        if not self._client.language.own_name:
+            return
+        is_private = re.fullmatch(self._client.language.private_member, name)
+        part = name if is_private else f"_{name.lstrip('_')}__"
+        for spot in code.sources.search_part(filter(code.is_served, code.sources.holding(name)), part):
+            word = self._word(spot)
+            holds_part = word.endswith(part) if is_private else word.startswith(part)
+            if holds_part and re.fullmatch(r"_[^\W_]\w*?__\w+", word):
+                yield spot
+
+    def _is_found_by_prefix(self) -> bool:
+        """A test, a hook, or a method to which a library's base class dispatches."""
+        language, name = self._client.language, self._name
+        if kept := re.match(language.collected_prefix, name):
+            is_test = any("test" in self._client.shown(each.path) for each in self._family.members)
+            return is_test and not self._new.startswith(kept[0])
+        return bool(re.match(language.dispatched_prefix, name)) and any(
+            not self._code.is_own(base.path) and self._word(base) not in _PLAIN_BASES
+            for each in self._family.classes
+            for base in self._hierarchy.lineage(each)
+        )
+
+    def _is_encoded(self, field: Spot) -> bool:
+        """Whether a file that names the field's type also encodes values, with this name as the key."""
+        code, language = self._code, self._client.language
+        symbol = self._client.outlines.declared_at(field)
+        if not symbol or not symbol.parent or symbol.kind in FUNCTION_KINDS:
+            return False
+        above = code.sources.line(field.path, max(0, field.line - 1))
+        if re.search(language.own_key, f"{above}\n{code.line(field)[field.col :]}"):
+            return False
+        users = code.matches(symbol.parent.word) if language.folder_is_module else []
+        paths = {field.path, *(each.path for each in users)}
+        return any(re.search(language.encoder, code.sources.text(path).served) for path in paths)
+
+    def _enum_lookups(self) -> Iterator[Spot]:
+        code = self._code
+        for owner in self._family.classes:
+            if any(self._word(base) == "Enum" for base in self._hierarchy.lineage(owner)):
+                word = self._word(owner)
+                lookup = r"""\[(?!['"]\w+['"]\])|\.__members__"""
+                yield from (each for each in code.matches(word) if code.followed_by(each, word, lookup))
+
+    def _word(self, spot: Spot) -> str:
+        return word[0] if (word := self._code.word_at(spot)) else ""
+
+
+def is_near_reflection(code: Code, spot: Spot, role: Role) -> bool:
+    """Whether the lines around a spot reach a symbol of this role through a string."""
+    nearby = "\n".join(code.sources.text(spot.path).lines[max(0, spot.line - 3) : spot.line + HEADER_LINES])
+    is_for_members = role is Role.GLOBAL and re.search(r"attr\((self|cls)\b|\bthis\[", nearby)
+    return bool(re.search(code.language.reflection, nearby)) and not is_for_members

@@ -1,0 +1,50 @@
+"""A Python file's syntax tree, with its names found by their spots. No I/O."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+from ..answers import Spot
+from .text import Text
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_NAMED = ast.Name | ast.Attribute | ast.keyword | ast.arg | Function | ast.ClassDef
+
+
+class PythonTree:
+    """Empty for a file that this version of Python cannot parse."""
+
+    def __init__(self, path: str, text: Text) -> None:
+        self._path, self._lines = path, text.lines
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                nodes = list(ast.walk(ast.parse("\n".join(text.lines))))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            nodes = []
+        self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+        self.spots: dict[ast.AST, Spot] = {
+            node: self._spot(node) for node in nodes if isinstance(node, _NAMED)
+        }
+        self.nodes = {spot: node for node, spot in self.spots.items()}
+
+    def _spot(self, node: _NAMED) -> Spot:
+        if isinstance(node, ast.Attribute):
+            line = (node.end_lineno or node.lineno) - 1
+            return Spot(self._path, line, self._col(line, node.end_col_offset or 0) - len(node.attr))
+        col = self._col(line := node.lineno - 1, node.col_offset)
+        head = re.compile(r"(async\s+)?(def|class)\s+").match(self._lines[line], col)
+        return Spot(self._path, line, head.end() if head else col)
+
+    def _col(self, line: int, byte: int) -> int:
+        text = self._lines[line] if line < len(self._lines) else ""
+        return byte if text.isascii() else len(text.encode(errors="replace")[:byte].decode(errors="ignore"))
+
+
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Those of a function's body, without the functions and classes in it."""
+    queue = list(ast.iter_child_nodes(scope))
+    for node in queue:
+        yield node
+        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+            queue += ast.iter_child_nodes(node)
