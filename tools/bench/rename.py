@@ -39,7 +39,7 @@ from rename_contenders import Attempt, Files, SerenaRenamer, Symbol, Tool, conte
 from rename_projects import PROJECTS, Project, environment, fetched, install_tools
 
 TITLE = "Renaming"
-SEED = 1
+SEED = 4817
 DRAW = {"method": 7, "parameter": 5, "other": 8}
 OURS, BARE, SERENA = "ours", "the bare server", "Serena"
 OUTCOMES = WORKING, REFUSED, WARNED, SILENT = (
