@@ -27,6 +27,18 @@ FOLDERS = {
     "gopls": ["go/bin"],
     "jdtls": ["java/bin"],
     "bash-language-server": ["bash/node_modules/.bin"],
+    "basedpyright": ["web/node_modules/.bin"],
+    "intelephense": ["web/node_modules/.bin"],
+    "svelteserver": ["web/node_modules/.bin"],
+    "yaml-language-server": ["web/node_modules/.bin"],
+    "vscode-json-language-server": ["web/node_modules/.bin"],
+    "vscode-css-language-server": ["web/node_modules/.bin"],
+    "dart": ["dart/bin"],
+    "lua-language-server": ["lua/bin"],
+    "r-languageserver": ["r/bin"],
+    "fortls": ["fortran/bin"],
+    "kotlin-language-server": ["kotlin/bin"],
+    "clangd-14": ["/usr/lib/llvm-14/bin"],
 }
 CONFIRMED, UNCONFIRMED = "«", "‹"
 
@@ -47,8 +59,8 @@ class Project:
         env |= {"GOCACHE": str(PARTS / "go-cache"), "CGO_ENABLED": "0"} if server == "gopls" else {}
         (self.base / "home").mkdir(exist_ok=True)
         self.caller = Caller(str(self.root), str(self.base / "hermes"), Settings(timeout=180), env)
-        if server in {each.name for each in SERVERS}:
-            self.providers({server: {}})
+        if (name := server.removesuffix("-14")) in {each.name for each in SERVERS}:
+            self.providers({name: {}})
 
     def __enter__(self):
         return self

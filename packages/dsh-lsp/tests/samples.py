@@ -20,6 +20,9 @@ class Sample:
     """A replacement in the app that makes an error."""
     greet: str = "greet"
     load: str = "load"
+    access: str = "."
+    declaration: str = "("
+    """What follows the function's name where it is declared."""
 
 
 PYTHON = Sample(
@@ -280,5 +283,176 @@ run() {
     ("extra.sh", '#!/bin/bash\nsource ./lib.sh\n\nmore() {\n  «greet "c"\n}\n'),
     "moved.sh",
     ('greet "a"', 'greet "a" )'),
+    load="",
+)
+
+PHP = Sample(
+    {
+        "composer.json": "{}",
+        "lib.php": """<?php
+interface Loader {
+  public function open(): int;
+}
+class Store implements Loader {
+  public function open(): int { return 1; }
+  public function load(): int { return 1; }
+}
+class Other {
+  public function load(): int { return 2; }
+}
+function greet(string $name): string {
+  return $name;
+}
+""",
+        "app.php": """<?php
+
+function run(Store $store, Other $other) {
+  // ‹greet twice
+  $first = «greet("a");
+  $second = "😀漢字é" . «greet("‹greet twice");
+  return [$first, $second, $store->load(), $other->load()];
+}
+""",
+    },
+    "lib.php",
+    "app.php",
+    ("extra.php", '<?php\nfunction more() {\n  return «greet("c");\n}\n'),
+    "moved.php",
+    ('greet("a")', 'greet("a" 1)'),
+    access="->",
+)
+
+DART = Sample(
+    {
+        "pubspec.yaml": "name: sample\nenvironment:\n  sdk: ^3.0.0\n",
+        "lib.dart": """abstract class Loader {
+  int open();
+}
+class Store implements Loader {
+  int open() { return 1; }
+  int load() { return 1; }
+}
+class Other {
+  int load() { return 2; }
+}
+String greet(String name) {
+  return name;
+}
+""",
+        "app.dart": """import "lib.dart";
+
+List<Object> run(Store store, Other other) {
+  // ‹greet twice
+  final first = «greet("a");
+  final second = "😀漢字é" + «greet("‹greet");
+  return [first, second, store.load(), other.load()];
+}
+""",
+    },
+    "lib.dart",
+    "app.dart",
+    ("extra.dart", 'import "lib.dart";\nString more() {\n  return «greet("c");\n}\n'),
+    "moved.dart",
+    ('greet("a")', "greet(1)"),
+)
+
+KOTLIN = Sample(
+    {
+        ".git/HEAD": "",
+        "lib.kt": """interface Loader {
+  fun open(): Int
+}
+class Store : Loader {
+  override fun open(): Int { return 1 }
+  fun load(): Int { return 1 }
+}
+class Other {
+  fun load(): Int { return 2 }
+}
+fun greet(name: String): String {
+  return name
+}
+""",
+        "app.kt": """fun run(store: Store, other: Other): Boolean {
+  // ‹greet twice
+  val first = «greet("a")
+  val second = "😀漢字é" + «greet("‹greet")
+  return first == second && store.load() == other.load()
+}
+""",
+    },
+    "lib.kt",
+    "app.kt",
+    ("extra.kt", '\nfun more(): String {\n  return «greet("c")\n}\n'),
+    "moved.kt",
+    ('greet("a")', "greet(1)"),
+)
+
+LUA = Sample(
+    {
+        ".luarc.json": "{}",
+        "lib.lua": "function greet(name)\n  return name\nend\n",
+        "app.lua": """function run()
+  -- ‹greet twice
+  local first = «greet("a")
+  local second = "😀漢字é" .. «greet("‹greet")
+  return first, second
+end
+""",
+    },
+    "lib.lua",
+    "app.lua",
+    ("extra.lua", '\nfunction more()\n  return «greet("c")\nend\n'),
+    "moved.lua",
+    ('greet("a")', 'greet("a" 1)'),
+    load="",
+)
+
+R = Sample(
+    {
+        "DESCRIPTION": "Package: sample\nVersion: 1.0\n",
+        "R/lib.R": "greet <- function(name) {\n  name\n}\n",
+        "R/app.R": """run <- function() {
+  # ‹greet twice
+  first <- «greet("a")
+  second <- "😀漢字é" == «greet("‹greet")
+  first == second
+}
+""",
+    },
+    "R/lib.R",
+    "R/app.R",
+    ("R/extra.R", '\nmore <- function() {\n  «greet("c")\n}\n'),
+    "R/moved.R",
+    ('greet("a")', 'greet("a" 1)'),
+    load="",
+    declaration=" <- function",
+)
+
+FORTRAN = Sample(
+    {
+        "fpm.toml": 'name = "sample"\n',
+        "lib.f90": """module lib
+contains
+  integer function greet(name)
+    character(*) :: name
+  end function
+end module
+""",
+        "app.f90": """subroutine run()
+  use lib
+  integer :: x
+  integer :: y
+  ! ‹greet twice
+  print *, «greet("a")
+  print *, "😀漢字é", «greet("‹greet")
+end subroutine
+""",
+    },
+    "lib.f90",
+    "app.f90",
+    ("extra.f90", 'subroutine more()\n  use lib\n  print *, «greet("c")\nend subroutine\n'),
+    "moved.f90",
+    ("integer :: y", "logical :: x"),
     load="",
 )

@@ -1,7 +1,8 @@
-"""The same questions, across files, put to every server that the docs call tested."""
+"""The same questions, across files, put to every server of a programming language that can be installed."""
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from dsh_lsp.catalog.servers import SERVERS
 
 from . import samples
 from .helpers import CONFIRMED, UNCONFIRMED, Project, names, spots, unmarked
+from .test_data_servers import SAMPLES as DATA
 
 SAMPLES = {
     "ty": samples.PYTHON,
@@ -21,27 +23,54 @@ SAMPLES = {
     "clangd": samples.CPP,
     "jdtls": samples.JAVA,
     "bash-language-server": samples.BASH,
+    "basedpyright": samples.PYTHON,
+    "clangd-14": samples.CPP,
+    "dart": samples.DART,
+    "intelephense": samples.PHP,
+    "lua-language-server": samples.LUA,
+    "r-languageserver": samples.R,
+    "fortls": samples.FORTRAN,
 }
-SLOW = {"pyright", "tsc", "rust-analyzer", "jdtls", "bash-language-server"}
+SLOW = SAMPLES.keys() - {"ty", "pylsp", "typescript-language-server", "gopls", "clangd"}
 LACKS = {
     "pylsp": {"implementations"},
     "pyright": {"implementations"},
     "bash-language-server": {"implementations", "callees", "type_definitions"},
 }
+# What docs/servers.md says that a server fails.
+FAILS = {
+    "intelephense": dict.fromkeys(
+        (
+            "test_implementations_and_type_definitions",
+            "test_diagnostics_rename_and_no_litter",
+            "test_line_ends_and_a_bom_change_nothing",
+        ),
+        "`implementations`, `type_definitions` and `rename` need a licence key",
+    ),
+}
 AWKWARD_FOLDER = "my prójèct #1 %41"
 
 
-def each_server():
+def each_server(names=SAMPLES):
     return [
         pytest.param(name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.slow] * (name in SLOW)])
-        for name in SAMPLES
+        for name in names
     ]
+
+
+@pytest.fixture(autouse=True)
+def known_failure(request):
+    for server in request.node.callspec.params.values() if hasattr(request.node, "callspec") else ():
+        if reason := FAILS.get(server, {}).get(request.function.__name__):
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
 
 @pytest.fixture(scope="module", params=each_server())
 def served(request, tmp_path_factory):
     """Shared by the tests that change nothing."""
-    with Project(tmp_path_factory.mktemp("sample"), request.param, AWKWARD_FOLDER) as project:
+    # As the docs say, R's server garbles such a path, and Kotlin's does not start in it.
+    folder = "project" if request.param in ("r-languageserver", "kotlin-language-server") else AWKWARD_FOLDER
+    with Project(tmp_path_factory.mktemp("sample"), request.param, folder) as project:
         yield project.write(SAMPLES[request.param].files), SAMPLES[request.param], request.param
 
 
@@ -63,13 +92,17 @@ def says_it_lacks(result, server, action):
     return True
 
 
-def test_the_table_calls_exactly_these_tested():
-    assert {server.name for server in SERVERS if server.tested} == set(SAMPLES)
+def test_the_table_says_which_servers_are_run():
+    page = (Path(__file__).parents[1] / "docs/servers.md").read_text()
+    rows = re.findall(r"(?m)^\|.*\| (\S+) \| `.*` \| (tested|partly|data|untested) \|$", page)
+    run = dict.fromkeys(SAMPLES, "tested") | dict.fromkeys(FAILS, "partly") | dict.fromkeys(DATA, "data")
+    assert rows == [(server.name, run.get(server.name, "untested")) for server in SERVERS]
+    assert {run.get(server.name) for server in SERVERS if server.tested} == {"tested"}
 
 
 def test_references_by_every_kind_of_address(served):
     project, sample, server = served
-    use = project.at(sample.app, f'{sample.greet} "a"' if not sample.load else f'{sample.greet}("a")')
+    use = project.at(sample.app, sample.greet + (' "a"' if sample is samples.BASH else '("a")'))
     for address in (
         {"symbol": sample.greet},
         {"file": sample.lib, "symbol": sample.greet},
@@ -78,15 +111,15 @@ def test_references_by_every_kind_of_address(served):
         use,
     ):
         project.check_references(**address)
-    assert project.pool.running() == [(server, str(project.root))]
+    assert project.pool.running() == [(server.removesuffix("-14"), str(project.root))]
     with_declaration = project.ask("references", **use, include_declaration=True)
-    assert place(project.at(sample.lib, f"{sample.greet}(")) in spots(with_declaration)
+    assert place(project.at(sample.lib, sample.greet + sample.declaration)) in spots(with_declaration)
 
 
 def test_definitions_after_wide_characters(served):
     project, sample, _ = served
     _, line, col = max(mark for mark in project.marks(CONFIRMED) if mark[0] == sample.app)
-    expected = place(project.at(sample.lib, f"{sample.greet}("))
+    expected = place(project.at(sample.lib, sample.greet + sample.declaration))
     assert spots(project.ask("definitions", file=sample.app, line=line, col=col)) == [expected]
     result = project.ask("definitions", symbol=sample.greet)
     assert spots(result) == [expected]
@@ -99,7 +132,7 @@ def test_a_method_is_told_from_its_namesake(served):
         assert project.ask("references", symbol="Store.load")["code"] == "LSP_BAD_ARGS"
         return
     result = project.ask("references", symbol=f"Store.{sample.load}")
-    assert spots(result) == [place(project.at(sample.app, f"store.{sample.load}", sample.load))]
+    assert spots(result) == [place(project.at(sample.app, f"store{sample.access}{sample.load}", sample.load))]
     assert result.keys() == {"root", "total", "files"}
     candidates = project.ask("references", symbol=sample.load)["candidates"]
     assert sorted(each["n"] for each in candidates) == [f"Other.{sample.load}", f"Store.{sample.load}"]
@@ -111,7 +144,9 @@ def test_hover_symbols_and_search(served):
     [greet] = [
         each for each in project.ask("symbols", file=sample.lib)["symbols"] if sample.greet in each["n"]
     ]
-    assert (sample.lib, greet["l"], greet["c"]) == place(project.at(sample.lib, f"{sample.greet}("))
+    assert (sample.lib, greet["l"], greet["c"]) == place(
+        project.at(sample.lib, sample.greet + sample.declaration)
+    )
     assert greet["k"] in ("function", "method")
     assert greet["el"] > greet["l"]
     assert (sample.lib, greet["l"], greet["c"]) in spots(project.ask("search", symbol="REE"))
@@ -120,10 +155,15 @@ def test_hover_symbols_and_search(served):
 def test_implementations_and_type_definitions(served):
     project, sample, server = served
     result = project.ask("implementations", symbol="Loader" if sample.load else sample.greet)
+    if not sample.load and server not in LACKS:
+        assert not result.get("total"), "the sample has no types"
+        return
     if not says_it_lacks(result, server, "implementations"):
         assert [at["s"] for file in result["files"] for at in file["at"] if "Store" not in at["s"]] == []
         assert result["total"] == 1
-    result = project.ask("type_definitions", **project.at(sample.app, "store." if sample.load else "run"))
+    result = project.ask(
+        "type_definitions", **project.at(sample.app, f"store{sample.access}" if sample.load else "run")
+    )
     if not says_it_lacks(result, server, "type_definitions"):
         assert spots(result) == spots(project.ask("definitions", symbol="Store"))
 
@@ -136,7 +176,7 @@ def test_callers_and_callees(served):
     assert spots(result, "unconfirmed") == project.marks(UNCONFIRMED)
     result = project.ask("callees", symbol="run")
     if not says_it_lacks(result, server, "callees"):
-        assert names(result) == [sample.greet, sample.load, sample.load]
+        assert names(result) == list(filter(None, [sample.greet, sample.load, sample.load]))
         assert "unconfirmed" not in result
 
 
@@ -177,15 +217,15 @@ def test_diagnostics_rename_and_no_litter(fresh):
     project.write({sample.app: sample.files[sample.app]})
     assert error_lines() == set()
 
-    # These three do not look for a missing method.
-    if server not in ("pylsp", "bash-language-server", "rust-analyzer"):
+    # These two do not look for a missing method.
+    if sample.load and server not in ("pylsp", "rust-analyzer"):
         [(name, text)] = [
             (n, t)
             for n, t in sample.files.items()
             if n != sample.app and "Store" in t and f"{sample.load}(" in t
         ]
         project.write({name: text.replace(f"{sample.load}(", "gone(")})
-        assert project.at(sample.app, f"store.{sample.load}")["line"] in error_lines()
+        assert project.at(sample.app, f"store{sample.access}{sample.load}")["line"] in error_lines()
         project.write({name: text})
 
     new = sample.greet + "ing"
@@ -198,7 +238,7 @@ def test_diagnostics_rename_and_no_litter(fresh):
     assert applied["unconfirmed_total"] == 2
     renamed = sample.files[sample.app].replace(CONFIRMED + sample.greet, CONFIRMED + new)
     assert project.read(sample.app) == unmarked(renamed)
-    assert f"{new}(" in project.read(sample.lib)
+    assert new + sample.declaration in project.read(sample.lib)
     assert project.ask("references", symbol=new)["total"] == len(project.marks(CONFIRMED))
     assert error_lines() == set()
     project.pool.close()

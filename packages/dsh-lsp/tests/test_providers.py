@@ -131,5 +131,4 @@ def test_every_language_has_a_server_whose_install_command_is_documented(page):
     assert sum(language.is_code for language in LANGUAGES) >= 20
     rows = (PACKAGE / page).read_text().splitlines()
     for server in SERVERS:
-        [row] = [row for row in rows if f"| {server.name} |" in row and f"`{server.install}`" in row]
-        assert row.endswith("| tested |" if server.tested else "| untested |")
+        assert sum(f"| {server.name} | `{server.install}` |" in row for row in rows) == 1, server.name

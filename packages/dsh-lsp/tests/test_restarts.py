@@ -5,13 +5,15 @@ import pytest
 from .helpers import FaultyProject, Project, names, spots
 from .test_conformance import SAMPLES, each_server
 
+RESTARTED = ("r-languageserver", "kotlin-language-server")
+
 
 def session(project):
     [slot] = project.pool._slots.values()
     return slot.supervisor.session
 
 
-@pytest.mark.parametrize("server", each_server())
+@pytest.mark.parametrize("server", each_server(name for name in SAMPLES if name not in RESTARTED))
 def test_a_new_file_or_a_cache_restarts_nothing(tmp_path, server):
     sample = SAMPLES[server]
     address = {"file": sample.lib, "symbol": sample.greet}
@@ -31,7 +33,7 @@ def test_a_new_file_or_a_cache_restarts_nothing(tmp_path, server):
         project.write({name: text}).check_references(**address)
         _, line, col = max(mark for mark in project.marks("«") if mark[0] == name)
         assert spots(project.ask("definitions", file=name, line=line, col=col)) == [
-            tuple(project.at(sample.lib, f"{sample.greet}(").values())
+            tuple(project.at(sample.lib, sample.greet + sample.declaration).values())
         ]
         assert session(project) is first
 

@@ -190,6 +190,11 @@ def _rust_library(root: str, variables: tuple[tuple[str, str], ...]) -> list[Pat
         return []
 
 
+def for_kotlin(project: Project) -> LaunchOptions:
+    """Without a folder for its database, the server refuses to start."""
+    return LaunchOptions(initialization_options={"storagePath": project.scratch})
+
+
 def for_jdtls(project: Project) -> LaunchOptions:
     modules = map(os.path.dirname, project.named("pom.xml"))
     outputs = [f"{module}/target{part}" for module in modules for part in ("/classes", "/test-classes", "")]

@@ -24,6 +24,7 @@ class Follows(Enum):
     EDITS_AND_NEW_FILES = auto()
     EDITS = auto()
     NEW_FILES = auto()
+    NOTHING = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ class Server:
     command: tuple[str, ...]
     install: str
     tested: bool = False
-    """It passes the conformance suite, so the fields below are known rather than cautious guesses."""
+    """It passes the conformance suite, and the fields below tell all its habits. Others get more patience."""
     ready: Signal | None = None
     """Until this comes, its answers are short."""
     leaks_progress: bool = False
@@ -65,6 +66,10 @@ class Server:
     """A program without which it reports no diagnostics."""
     skips_excluded_files: bool = False
     """It reports no diagnostics for a file that its configuration excludes, and does not say so."""
+    pushes_only_news: bool = False
+    """It pushes no diagnostics for a file that is clean and was so before."""
+    pushes_in_parts: bool = False
+    """A batch for the current text may be followed by a fuller one."""
     unresolved_import: str = ""
     """Matches its message for a module that is not in the environment. The group is the module."""
     diagnostics_caveat: str = ""
@@ -121,7 +126,6 @@ SERVERS = (
         name="basedpyright",
         command=("basedpyright-langserver", "--stdio"),
         install="pip install basedpyright",
-        tested=False,
     ),
     _server(
         "pylsp",
@@ -245,23 +249,45 @@ SERVERS = (
         settings={"bashIde": {"backgroundAnalysisMaxFiles": 5000}},
     ),
     _server("csharp-ls", ".cs", "csharp-ls", "dotnet tool install --global csharp-ls"),
-    _server("kotlin-language-server", ".kt", "kotlin-language-server", "brew install kotlin-language-server"),
+    _server(
+        "kotlin-language-server",
+        ".kt",
+        "kotlin-language-server",
+        "brew install kotlin-language-server",
+        tailor=launch_options.for_kotlin,
+    ),
     _server("metals", ".scala", "metals", "cs install metals"),
     _server(
         "sourcekit-lsp", ".swift", "sourcekit-lsp", "xcode-select --install (Linux: swiftly install latest)"
     ),
-    _server("dart", ".dart", "dart language-server", "brew install dart-sdk"),
+    _server(
+        "dart",
+        ".dart",
+        "dart language-server",
+        "brew install dart-sdk",
+        tested=True,
+        ready=_FIRST_PROGRESS_ENDS,
+        follows=Follows.EDITS_AND_NEW_FILES,
+        pushes_only_news=True,
+    ),
     _server("zls", ".zig", "zls", "brew install zls"),
     _server(
         "intelephense",
         ".php",
         "intelephense --stdio",
         "npm install -g intelephense",
+        follows=Follows.EDITS_AND_NEW_FILES,
         ready=_FIRST_PROGRESS_ENDS,
         settings={"intelephense": {"telemetry": {"enabled": False}}},
     ),
     _server("solargraph", ".rb", "solargraph stdio", "gem install solargraph"),
-    _server("lua-language-server", ".lua", "lua-language-server", "brew install lua-language-server"),
+    _server(
+        "lua-language-server",
+        ".lua",
+        "lua-language-server",
+        "brew install lua-language-server",
+        follows=Follows.EDITS_AND_NEW_FILES,
+    ),
     _server("elixir-ls", ".ex", "elixir-ls", "brew install elixir-ls"),
     _server("haskell-language-server", ".hs", "haskell-language-server-wrapper --lsp", "ghcup install hls"),
     _server("ocamllsp", ".ml", "ocamllsp", "opam install ocaml-lsp-server"),
@@ -271,8 +297,16 @@ SERVERS = (
         ".r",
         "R --no-echo -e languageserver::run()",
         """R -e 'install.packages("languageserver")'""",
+        follows=Follows.NOTHING,
     ),
-    _server("fortls", ".f90", "fortls --disable_autoupdate", "pip install fortls"),
+    _server(
+        "fortls",
+        ".f90",
+        "fortls --disable_autoupdate",
+        "pip install fortls",
+        encoding="utf-32",
+        follows=Follows.EDITS_AND_NEW_FILES,
+    ),
     _server("svelteserver", ".svelte", "svelteserver --stdio", "npm install -g svelte-language-server"),
     _server("terraform-ls", ".tf", "terraform-ls serve", "brew install hashicorp/tap/terraform-ls"),
     _server(

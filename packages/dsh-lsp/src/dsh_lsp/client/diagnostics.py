@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Sequence
 
 from ..answers import Diagnostic
@@ -10,12 +9,11 @@ from ..errors import LspError
 from ..project.text import Text
 from ..wire.connection import Refused
 from . import replies
+from .pushed import pushed
 from .replies import Problem
 from .requests import Client
 
 _TSSERVER_REQUEST = "typescript.tsserverRequest"
-# Only for pushes without a version: nothing else tells that a server has no second batch to send.
-_QUIET_SECONDS = 0.5
 _SHARE_FOR_MANY = 0.6
 
 
@@ -125,31 +123,6 @@ def _from_tsserver(client: Client, path: str) -> list[Problem]:
 
 
 def _pushed(client: Client, path: str) -> list[Problem]:
-    """Opening the file afresh makes the server check it again, against the other files as they are now."""
-    session, notifications = client.session, client.session.notifications
-    patience = client.deadline.share(0.9)
-    client.supervisor.watch(path)
-    if path in session.versions:
-        session.close(path)
-        # Servers clear a closed file's diagnostics. That empty batch must pass before we listen.
-        session.responds(patience)
-    notifications.awaited_path, notifications.published = path, None
-    version = session.open(path, client.sources.text(path))
-
-    def is_current() -> bool:
-        published = notifications.published
-        if not published or published.version is not None:
-            return bool(published and published.version == version)
-        return notifications.idle and time.monotonic() - published.at > _QUIET_SECONDS
-
-    try:
-        # A server may announce only now that it wants to be asked instead.
-        answered = session.connection.wait(lambda: notifications.pulls_diagnostics or is_current(), patience)
-        if notifications.pulls_diagnostics:
-            return _pulled(client, path)
-        if answered and notifications.published:
-            return replies.problems(notifications.published.diagnostics)
-    finally:
-        notifications.awaited_path, notifications.published = "", None
-    client.doubt(f"{session.server.name} sent no diagnostics in time, so the file may still have errors")
-    return []
+    items = pushed(client, path)
+    # A server may announce only now that it wants to be asked instead.
+    return _pulled(client, path) if client.session.notifications.pulls_diagnostics else items

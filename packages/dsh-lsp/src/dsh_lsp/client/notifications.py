@@ -14,8 +14,11 @@ _ACKNOWLEDGED = re.compile(
 )
 # Offline, rust-analyzer cannot fetch what the standard library itself depends on, and does without.
 _HARMLESS = re.compile("with dependencies for sysroot")
-# An older gopls says this, and then pushes its diagnostics instead.
-_UNKNOWN_OPTION = re.compile(r'Invalid settings: unexpected (gopls )?setting "pullDiagnostics"\s*')
+# An older gopls says the first, and pushes its diagnostics instead. Dart says the second, and has a watcher.
+_UNKNOWN_OPTION = re.compile(
+    r'Invalid settings: unexpected (gopls )?setting "pullDiagnostics"\s*'
+    r"|Unknown method workspace/didChangeWatchedFiles"
+)
 _ERROR_MESSAGE = 1
 _MAX_TASKS = 256
 
@@ -66,7 +69,10 @@ class Notifications:
             if not _UNKNOWN_OPTION.fullmatch(message := str(params.get("message", ""))):
                 self.last_error = message
         elif method == "textDocument/publishDiagnostics" and to_path(params["uri"]) == self.awaited_path:
-            self.published = Published(params.get("version"), params["diagnostics"], time.monotonic())
+            batch = Published(params.get("version"), params["diagnostics"], time.monotonic())
+            # A server that checks texts in parallel may finish an older one last.
+            if not (self.published and batch.version and batch.version < (self.published.version or 0)):
+                self.published = batch
 
     def answer(self, method: str, params: Json) -> Json:
         if method == "workspace/configuration":

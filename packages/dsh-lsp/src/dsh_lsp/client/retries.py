@@ -22,6 +22,10 @@ _SHARE_FOR_LOADING = 0.7
 _GRACE_SECONDS = 0.5
 
 
+class _Corrected(Exception):
+    """The work was done on text that the server has since been given afresh."""
+
+
 def attempt(
     supervisor: Supervisor,
     caller: Caller,
@@ -56,7 +60,9 @@ def _until_settled(
         _await_ready(client, first_file)
         tasks_before = session.notifications.tasks_begun
         try:
-            result = work(client)
+            result = _do(work, client)
+        except _Corrected:
+            continue
         except Refused as refusal:
             if not session.reads_closed_files or first_file in session.versions:
                 fix = _report(session) or "Check that the project builds, with the same PATH"
@@ -106,9 +112,36 @@ def _await_ready(client: Client, first_file: str) -> None:
         client.doubt(f"{session.server.name} was still loading the project{_busy_with(session)}; ask again")
     elif not session.was_ready:
         # Only now: while loading, a server may put what it reads from disk over what we sent.
-        for path in sorted(client.supervisor.misread)[:_MAX_MISREAD]:
-            client.documents.impose(path)
+        if not session.server.answers_are_final:
+            _correct_misread(client)
         session.was_ready = True
+
+
+def _correct_misread(client: Client) -> bool:
+    """Whether there was any file to correct."""
+    paths = client.supervisor.newly_misread(client.caller, client.deadline)
+    try:
+        for path in sorted(paths)[:_MAX_MISREAD]:
+            client.documents.impose(path)
+    except BaseException:
+        client.supervisor.stop()  # The rest would never be corrected.
+        raise
+    return bool(paths)
+
+
+def _do(work: Callable[[Client], _Result], client: Client) -> _Result:
+    """ty is asked before we have read every file, and again in the rare case that it misreads one."""
+    if not client.server.answers_are_final:
+        return work(client)
+    try:
+        result = work(client)
+    except Exception:
+        if client.deadline.passed() or not _correct_misread(client):
+            raise
+        raise _Corrected from None
+    if _correct_misread(client):
+        raise _Corrected
+    return result
 
 
 def _busy_with(session: Session) -> str:

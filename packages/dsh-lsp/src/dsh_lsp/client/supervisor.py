@@ -18,6 +18,7 @@ from ..project.tree import Listing, release_trees, suffix, tree
 from ..project.workspace import Workspace
 from ..wire.connection import ServerGone
 from .launch import launch
+from .misread import MisreadSearch
 from .session import Session
 
 MAX_OPEN = 100
@@ -48,6 +49,7 @@ class Supervisor:
             {*language.ids, *language.related, *map(suffix, names), ".sum", ".lock", ""}
         )
         self._extensions = tuple(language.ids)
+        self._misread_search: MisreadSearch | None = None
         self._snapshot = Snapshot()
         self._outsiders: dict[str, None] = {}
         self._hard_linked: list[str] = []
@@ -88,6 +90,13 @@ class Supervisor:
             self._snapshot.add([path])
             self._outsiders[path] = None
 
+    def newly_misread(self, caller: Caller, deadline: Deadline) -> list[str]:
+        """The files that the server has misread since its start. Each is given only once."""
+        found = self._misread_search.take(deadline) if self._misread_search else []
+        allowed = [path for path in found if stamp(path) and not caller.read_refusal(os.path.realpath(path))]
+        self.misread.update(allowed)
+        return allowed
+
     def end_query(self) -> None:
         if not self.session:
             return
@@ -100,6 +109,8 @@ class Supervisor:
 
     def stop(self) -> None:
         session, self.session = self.session, None
+        if self._misread_search:
+            self._misread_search.cancel()
         if session:
             (session.connection.close if self._overdue else session.shut_down)()
 
@@ -170,6 +181,7 @@ class Supervisor:
             Follows.EDITS_AND_NEW_FILES: changes.deleted or changes.backdated,
             Follows.EDITS: changes.created or changes.deleted or changes.backdated,
             Follows.NEW_FILES: changes.edited or changes.deleted,
+            Follows.NOTHING: changes.paths,
         }
         if (
             session.connection.failure
@@ -196,15 +208,7 @@ class Supervisor:
         self.listing, self._outsiders, self.misread, self._overdue = Listing(), {}, set(), False
         self._started_with = self._conditions(caller)
         self.session = session = launch(self.candidates, self._project(caller), look, caller, deadline)
-        for path in filter(self.is_served, self.listing.files):
-            if deadline.passed():
-                raise deadline.timeout(f"The files in {self.workspace.root} could not be read")
-            try:
-                text = read_text(path)
-            except Unreadable:
-                continue
-            if text.misread_from_disk and not caller.read_refusal(os.path.realpath(path)):
-                self.misread.add(path)
+        self._misread_search = MisreadSearch(filter(self.is_served, self.listing.files))
         return session
 
     def _tell(self, session: Session, changes: Changes, byproducts: list[str], caller: Caller) -> None:
