@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -169,6 +170,28 @@ def test_more_events_than_the_system_queues_lose_nothing(tmp_path):
     write(root, {"deep/b.py": ""})
     assert scan(tree) is not before
     assert listed(tree, root) == ["deep/a.py", "deep/b.py"]
+
+
+ON_AN_OVERLAY = """
+import os
+from dsh_lsp.deadline import Deadline
+from dsh_lsp.project.tree import tree
+
+view = tree(root := os.path.abspath("merged"), root, frozenset({".py"}))
+scans = [view.scan(Deadline.after(60, bool)) for _ in range(3)]
+open("lower/a.py", "w").write("edited = 1")
+assert view.scan(Deadline.after(60, bool)) is not scans[-1]
+"""
+
+
+def test_a_write_beneath_an_overlay_counts(tmp_path):
+    for name in ("lower", "empty", "merged"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "lower/a.py").touch()
+    script = 'mount -t overlay overlay -o lowerdir=lower:empty merged && sleep 0.1 && exec "$0" -c "$1"'
+    subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, sys.executable, ON_AN_OVERLAY], cwd=tmp_path, check=True
+    )
 
 
 def test_silence_proves_nothing_on_a_network_file_system(tmp_path, monkeypatch):

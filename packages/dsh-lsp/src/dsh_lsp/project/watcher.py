@@ -60,7 +60,7 @@ class Watcher:
         if not self.active:
             return -1
         name = os.fsencode(folder)
-        is_local = device in self._devices or self._is_local(name)
+        is_local = device in self._devices or self._is_local(name, device)
         watch: int = self._libc.inotify_add_watch(self._descriptor, name, _WANTED) if is_local else -1
         if watch >= 0:
             self._devices.add(device)
@@ -96,6 +96,8 @@ class Watcher:
             self._descriptor = -1
             self._close()
 
-    def _is_local(self, folder: bytes) -> bool:
+    def _is_local(self, folder: bytes, device: int) -> bool:
         statfs = (ctypes.c_ulong * 32)()  # Its first field is the type.
-        return self._libc.statfs(folder, statfs) == 0 and statfs[0] & 0xFFFFFFFF in _LOCAL_FILE_SYSTEMS
+        kind = self._libc.statfs(folder, statfs) == 0 and _LOCAL_FILE_SYSTEMS.get(statfs[0] & 0xFFFFFFFF)
+        # A write beneath an overlay gives no event. Only a container's root lies on layers that stay fixed.
+        return bool(kind) and (kind != "overlay" or device == os.stat("/").st_dev)
