@@ -58,6 +58,9 @@ def test_every_action(hermes_runner, verifier):
         "callees": lsp("callees", symbol="run"),
         "hover": lsp("hover", symbol="Store.load"),
         "symbols": lsp("symbols", file="store.py"),
+        "map": lsp("symbols", file=".", depth=1),
+        "body": lsp("goToDefinition", path="store.py:5", query="helper", body=True),
+        "affected": lsp("callers", symbol="helper", depth=2),
         "search": lsp("search", symbol="help"),
         "diagnostics": lsp("diagnostics", file="main.py"),
         "ambiguous": lsp("references", symbol="load"),
@@ -71,7 +74,7 @@ def test_every_action(hermes_runner, verifier):
 
     assert ("lsp" in run.requests[0].deferred) == ("the lsp tool to" in run.requests[0].system)
     assert len(json.dumps(run.requests[0].tools.get("lsp")).encode()) <= 1850
-    load = {"l": 4, "c": 9, "el": 4, "ec": 13, "s": "def load(self, path: str) -> int:"}
+    load = {"l": 4, "c": 9, "el": 4, "ec": 13, "in": "Store", "s": "def load(self, path: str) -> int:"}
     assert got["definitions"] == {"root": root, "total": 1, "files": [{"f": "store.py", "at": [load]}]}
     assert spots(got["references"]) == [("main.py", 1, 26), ("main.py", 3, 34), ("store.py", 5, 16)]
     assert spots(got["references"], "unconfirmed") == [("main.py", 3, 42)]
@@ -82,6 +85,10 @@ def test_every_action(hermes_runner, verifier):
     assert [at["n"] for at in got["callees"]["files"][0]["at"]] == ["load", "helper"]
     assert "path: str" in got["hover"]["text"]
     assert {"n": "Store.load", "k": "method", "l": 4, "c": 9, "el": 5, "ec": 28} in got["symbols"]["symbols"]
+    assert got["references"]["unconfirmed_summary"] == [{"why": "string", "count": 1}]
+    assert {"l": 6, "s": "def helper(path: str) -> int"} in got["map"]["files"][0]["at"]
+    assert got["body"]["files"][0]["at"][0]["body"] == STORE[STORE.index("def helper") :].rstrip()
+    assert [at.get("depth") for at in got["affected"]["files"][0]["at"]] == [None, 2]
     assert spots(got["search"]) == [("store.py", 6, 5)]
     assert got["diagnostics"] == {"diagnostics": []}
     assert [each["n"] for each in got["ambiguous"]["candidates"]] == ["Base.load", "Store.load"]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from dsh_lsp.actions.query import Query, parse_query
+from dsh_lsp.actions.table import ACTIONS
 from dsh_lsp.client.replies import dotted
 
 from .helpers import Project, names, spots
@@ -52,10 +54,55 @@ def project(tmp_path_factory):
         ({"file": STORE, "line": 9.0, "col": 10}, 3),
         ({"file": STORE, "line": 9, "col": 18, "symbol": "load"}, 6),
         ({"file": STORE, "line": 3, "col": 1, "symbol": "load"}, 3),
+        ({"path": STORE, "query": "Other.load"}, 6),
+        ({"file_path": STORE, "file": "", "line": 9, "column": 10}, 3),
+        ({"filePath": STORE, "line": 0, "col": 0, "limit": 0, "symbol": "load"}, 7),
+        ({"file": f"{STORE}:6"}, 6),
+        ({"file": f"{STORE}:9:19"}, 6),
+        ({"file": f"{STORE}::Other::load"}, 6),
+        ({"file": STORE, "line": 1, "symbol": "Store"}, 2),
+        ({"file": STORE, "line": 4, "symbol": "load"}, 3),
     ],
 )
 def test_an_address_finds_its_symbol(project, address, line):
     assert [spot[:2] for spot in spots(project.ask("definition", **address))] == [(STORE, line)]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "action"),
+    [
+        *((name, name) for name in ACTIONS),
+        ("goToDefinition", "definitions"),
+        ("find_references", "references"),
+        ("textDocument/typeDefinition", "type_definitions"),
+        ("incomingCalls", "callers"),
+        ("documentSymbol", "symbols"),
+        ("find_symbol", "search"),
+    ],
+)
+def test_an_action_in_another_spelling(spelling, action):
+    query = parse_query({"operation": spelling, "uri": "a.py", "name": "a", "newName": "b"})
+    assert query == Query(action, "a.py", symbol="a", new_name="b")
+
+
+def test_line_0_with_a_column_counts_from_0(project):
+    [(file, *_)] = spots(project.ask("definitions", uri=(project.root / STORE).as_uri(), line=0, character=7))
+    assert "/json/" in file
+
+
+def test_a_file_from_a_result_can_be_passed_back(tmp_path):
+    with Project(tmp_path) as project:
+        project.write({".git/HEAD": "", "backend/pyproject.toml": "", "backend/app/m.py": "def f(): ...\n"})
+        project.write({"backend/odd.py:1": "", "odd.py": "def f(): ...\n"})
+        # First with no server running, as on the command line.
+        for _ in range(2):
+            assert spots(project.ask("definitions", file="app/m.py", symbol="f")) == [("app/m.py", 1, 5)]
+        assert "No language server" in project.ask("symbols", file="backend/odd.py:1")["error"]
+        moved = project.ask("move", file="app/m.py", new_name="app/n.py")["moved"]
+        assert moved == [{"f": "app/m.py", "to": "app/n.py"}]
+        project.pool.close()
+        project.write({"worker/pyproject.toml": "", "worker/app/m.py": ""})
+        assert "worker/app/m.py. Give its full path" in project.ask("symbols", file="app/m.py")["error"]
 
 
 def test_a_librarys_symbol_is_found_from_its_use(project):
@@ -88,20 +135,25 @@ def test_an_ambiguous_name_returns_the_candidates(project, address, candidates):
         ({"file": STORE, "line": 10, "col": 1}, "That line is blank"),
         ({"file": STORE, "line": 4}, "Nothing is declared"),
         ({"file": STORE, "line": 99, "col": 1}, "has 10 lines"),
-        ({"file": STORE, "line": 1, "symbol": "Store"}, "The nearest `Store` is on line 2"),
+        ({"file": STORE, "line": 5, "symbol": "Store"}, "The nearest `Store` is on line 2"),
+        ({"file": STORE, "line": 8, "symbol": "load"}, "ambiguous"),
+        ({"symbol": "Stoer.load"}, "Did you mean `Store.load`?"),
+        ({"file": STORE, "symbol": "Both"}, "Did you mean `both`?"),
+        ({"file": f"{STORE}:0"}, "needs `symbol`"),
         ({"symbol": "Store.save"}, "No symbol `Store.save` was found"),
         ({"symbol": "Nope.load"}, "No symbol"),
         ({"symbol": ".*"}, "No symbol"),
         ({"symbol": "..."}, "No symbol"),
         ({"symbol": "a\nb"}, "`symbol` must be one line"),
         ({"file": 7, "symbol": "load"}, "`file` must be a path"),
-        ({"file": STORE, "line": 0, "col": 1}, "`line` must be a whole number from 1"),
+        ({"file": STORE, "line": -1, "col": 1}, "`line` must be a whole number from 1"),
         ({"file": STORE, "line": True}, "`line` must be"),
         ({"file": STORE}, "needs `symbol`"),
         ({"line": 1, "col": 1}, "`line` needs `file`"),
         ({"file": STORE, "col": 1}, "`col` needs `line`"),
-        ({"symbol": "load", "path": STORE}, "`path` is not an argument"),
-        ({"action": "textDocument/hover"}, "`action` must be one of"),
+        ({"symbol": "load", "fil": STORE}, "`fil` is not an argument"),
+        ({"symbol": "load", "file": STORE, "path": "pkg"}, "`file` is given twice"),
+        ({"action": "textDocument/formatting"}, "`action` must be one of"),
         ({"action": None}, "`action` is missing"),
         ({"action": "symbols"}, "needs `file`"),
         ({"action": "search"}, "needs `symbol`"),

@@ -191,6 +191,6 @@ def test_a_file_linked_in_from_outside_belongs_to_the_project(project):
 )
 def test_what_is_not_source_is_refused_before_any_server_starts(project, make, words):
     make(project.root / "a.py")
-    result = project.ask("symbols", file="a.py")
+    result = project.ask("hover", file="a.py", line=1, col=1)
     assert (result["code"], project.pool.running()) == ("LSP_BAD_ARGS", [])
     assert words in result["error"]

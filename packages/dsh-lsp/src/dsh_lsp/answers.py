@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
+
+DEFAULT_LIMIT = 100
+_FEWEST_UNCONFIRMED, _MOST_UNCONFIRMED = 10, 25
 
 
 class Spot(NamedTuple):
@@ -18,12 +22,43 @@ class Span(NamedTuple):
     end: Spot
 
 
+class Why(StrEnum):
+    """Why a place is unconfirmed."""
+
+    OVERRIDE = "override"
+    UNTYPED_RECEIVER = "untyped receiver"
+    UNRESOLVED = "unresolved name"
+    NAMESAKE = "related namesake"
+    IMPORT = "uncertain import"
+    KEYWORD = "keyword"
+    VALUE = "passed as a value"
+    BASE = "names it as a base"
+    SHAPE = "has its methods"
+    IGNORED_FILE = "ignored file"
+    OTHER_PROJECT = "other project"
+    OTHER_LANGUAGE = "other file type"
+    STRING = "string"
+    COMMENT = "comment"
+    UNCHECKED = "unchecked"
+
+
 class Place(NamedTuple):
     spot: Spot
     source: str
     end: Spot | None = None
     name: str = ""
     kind: str = ""
+    owner: str = ""
+    """The function or the type that it lies in."""
+    why: str = ""
+    """A `Why`, if it is unconfirmed."""
+    receiver: str = ""
+    """What stands before its dot, if it is unconfirmed."""
+    depth: int = 1
+    """How many calls lie between a caller and the function that was asked about."""
+    is_test: bool = False
+    body: tuple[int, str] | None = None
+    """The whole declaration: its first line's number, and its text."""
 
 
 class Diagnostic(NamedTuple):
@@ -62,6 +97,15 @@ class Places:
     unchecked: int = 0
     """How many of the unconfirmed were not put to the server, and may be other symbols."""
     renaming: Renaming | None = None
+    likely: int | None = None
+    """How many of the unconfirmed are worth reading first, if that is known."""
+
+    def page_length(self, offset: int) -> int:
+        """With no limit given, a first page ends where the confirmed places and the likely ones do."""
+        if offset or self.likely is None:
+            return DEFAULT_LIMIT
+        worth = min(max(self.likely, _FEWEST_UNCONFIRMED), _MOST_UNCONFIRMED)
+        return min(DEFAULT_LIMIT, max(len(self.found), worth))
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +116,21 @@ class Hover:
 @dataclass(frozen=True, slots=True)
 class Outline:
     symbols: Sequence[Place]
+
+
+class MappedFile(NamedTuple):
+    path: str
+    signatures: Sequence[Place]
+    """Its most used symbols, each with its signature as the source."""
+    more: int
+    """How many others it declares."""
+
+
+@dataclass(frozen=True, slots=True)
+class FolderMap:
+    root: str
+    files: Sequence[MappedFile]
+    """Those with signatures come first, the most used at the top."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +161,7 @@ class Inventory:
     servers: Sequence[ServerStatus]
 
 
-Body = Places | Hover | Outline | Diagnostics | Fixes | Inventory
+Body = Places | Hover | Outline | FolderMap | Diagnostics | Fixes | Inventory
 
 
 @dataclass(frozen=True, slots=True)

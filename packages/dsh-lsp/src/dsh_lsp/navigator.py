@@ -3,6 +3,7 @@
 import atexit
 import os
 
+from .actions.files import with_existing_file
 from .actions.query import Query
 from .actions.table import ACTIONS
 from .answers import Answer
@@ -22,6 +23,7 @@ def navigate(query: Query, caller: Caller, pool: Pool = POOL) -> Answer:
     """Raises `LspError`. The servers stay in the pool for the next query."""
     deadline = Deadline.after(caller.settings.timeout, caller.interrupted)
     router = Router(caller, pool, load_catalog(caller.hermes_home), deadline)
+    query = with_existing_file(query, router)
     recovered = recover(router, os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(query.file))))
     run = ACTIONS[query.action].handler()
     try:

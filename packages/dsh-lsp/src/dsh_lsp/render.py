@@ -1,15 +1,19 @@
 """An answer as one compact JSON object, paged to a size that Hermes passes whole. No I/O."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ._common import errors
 from .actions.query import Query
 from .answers import (
+    DEFAULT_LIMIT,
     Answer,
     Diagnostic,
     Diagnostics,
     Fixes,
+    FolderMap,
     Hover,
     Inventory,
     Outline,
@@ -21,13 +25,15 @@ from .answers import (
 )
 from .project.paths import shown
 
-DEFAULT_LIMIT = 100
 # Hermes cuts a result at 39,321 characters for the smallest context that it accepts.
 MAX_CHARACTERS = 32_000
 _SOURCE_WIDTH = 100
 _MAX_MESSAGE = 2_000
 _MAX_HOVER = 5_000
 _MAX_NEW_DIAGNOSTICS = 30
+_MAX_BODY = 20_000
+_MAX_RECEIVERS = 6
+_MAX_TEST_FILES = 60
 
 Redact = Callable[[str], str]
 Result = dict[str, object]
@@ -50,6 +56,10 @@ def fitted(answer: Answer, query: Query, redact: Redact) -> str:
     is_final = isinstance(body, Places) and body.renaming and body.renaming.applied
     is_whole_file = isinstance(body, Outline) or (isinstance(body, Diagnostics) and not body.root)
     limit = min(query.limit or (1000 if is_final or is_whole_file else DEFAULT_LIMIT), 1000)
+    if isinstance(body, FolderMap):
+        limit = query.limit or len(body.files) or 1
+    elif isinstance(body, Places) and not (is_final or query.limit):
+        limit = body.page_length(query.offset)
     while len(text := to_json(page(answer, query, limit, redact))) > MAX_CHARACTERS and limit > 1:
         limit = max(1, min(limit - 1, int(limit * 0.9 * MAX_CHARACTERS / len(text))))
     return text
@@ -68,6 +78,8 @@ def page(answer: Answer, query: Query, limit: int, redact: Redact = str) -> Resu
         case Outline():
             result["symbols"] = [_symbol(each) for each in body.symbols[window]]
             result |= _paging(len(body.symbols), window, query)
+        case FolderMap():
+            result |= _map(body, window, redact) | _paging(len(body.files), window, query)
         case Diagnostics():
             result |= {"root": body.root} if body.root else {}
             result["diagnostics"] = [_diagnostic(each, body.root, redact) for each in body.items[window]]
@@ -94,12 +106,16 @@ def _places(body: Places, window: slice, redact: Redact) -> Result:
         result |= _edit(renaming, body.root, min(window.stop - window.start, _MAX_NEW_DIAGNOSTICS), redact)
         if renaming.applied:
             window = slice(0, window.stop - window.start)
-    result |= {"total": len(body.found), "files": _by_file(body.found[window], body.root, redact)}
+    found = body.found[window]
+    result |= {"total": len(body.found), "files": _by_file(found, body.root, redact, in_order=True)}
+    if len(found) < len(body.found) and not window.start:
+        result |= _test_files(body.found, body.root)
     if body.unconfirmed:
         result["unconfirmed_total"] = len(body.unconfirmed)
         if body.unchecked:
             result["unchecked"] = body.unchecked
-        result["unconfirmed"] = _by_file(body.unconfirmed[window], body.root, redact)
+        result["unconfirmed_summary"] = summary(body.unconfirmed, redact)
+        result["unconfirmed"] = _by_file(body.unconfirmed[window], body.root, redact, in_order=False)
     if window.stop < max(len(body.found), len(body.unconfirmed)):
         if renaming and renaming.applied:
             result["cut"] = (
@@ -108,6 +124,47 @@ def _places(body: Places, window: slice, redact: Redact) -> Result:
         else:
             result["next_offset"] = window.stop
     return result
+
+
+def _test_files(places: Sequence[Place], root: str) -> Result:
+    """For callers that do not fit on one page."""
+    paths = list(dict.fromkeys(shown(each.spot.path, root) for each in places if each.is_test))
+    rest: Result = {"test_files_total": len(paths)} if len(paths) > _MAX_TEST_FILES else {}
+    return {"test_files": paths[:_MAX_TEST_FILES], **rest} if paths else {}
+
+
+def summary(places: Sequence[Place], redact: Redact = str) -> list[Result]:
+    """For each reason, its likeliest receivers and its commonest ones."""
+    reasons: dict[str, Counter[str]] = {}
+    for (why, receiver), count in Counter((each.why, each.receiver) for each in places).items():
+        reasons.setdefault(why, Counter())[receiver] = count
+    rows: list[Result] = []
+    for why, counts in reasons.items():
+        rows.append({"why": why, "count": counts.total()})
+        del counts[""]
+        commonest = [name for name, _ in counts.most_common(_MAX_RECEIVERS // 2)]
+        likeliest = [name for name in counts if name not in commonest][: _MAX_RECEIVERS // 2]
+        if listed := {redact(name): n for name, n in counts.items() if name in commonest + likeliest}:
+            rows[-1]["receivers"] = listed
+    return rows
+
+
+def _map(body: FolderMap, window: slice, redact: Redact) -> Result:
+    files: list[Result] = []
+    others: dict[str, list[str]] = {}
+    for file in body.files[window]:
+        name = shown(file.path, body.root)
+        if file.signatures:
+            at = [{"l": each.spot.line + 1, "s": signature(each, redact)} for each in file.signatures]
+            files.append({"f": name, "at": at, **({"more": file.more} if file.more else {})})
+        else:
+            others.setdefault(os.path.dirname(name) or ".", []).append(os.path.basename(name))
+    return {"root": body.root, "files": files, **({"other_files": others} if others else {})}
+
+
+def signature(place: Place, redact: Redact = str) -> str:
+    text = redact(place.source)
+    return text if len(text) <= _SOURCE_WIDTH else text[:_SOURCE_WIDTH] + "…"
 
 
 def _edit(edit: Renaming, root: str, most: int, redact: Redact) -> Result:
@@ -127,12 +184,15 @@ def _edit(edit: Renaming, root: str, most: int, redact: Redact) -> Result:
     return result
 
 
-def _by_file(places: Sequence[Place], root: str, redact: Redact) -> list[Result]:
+def _by_file(places: Sequence[Place], root: str, redact: Redact, *, in_order: bool) -> list[Result]:
+    """`in_order` sorts each file's places by line. Otherwise they keep their rank."""
     files: dict[str, list[Place]] = {}
     for place in places:
         files.setdefault(place.spot.path, []).append(place)
+    for group in files.values() if in_order else ():
+        group.sort(key=lambda place: place.spot)
     return [
-        {"f": shown(path, root), "at": [_place(each, redact) for each in sorted(group, key=lambda p: p.spot)]}
+        {"f": shown(path, root), "at": [_place(each, redact) for each in group]}
         for path, group in files.items()
     ]
 
@@ -144,8 +204,25 @@ def _range(start: Spot, end: Spot | None) -> Result:
 
 
 def _place(place: Place, redact: Redact) -> Result:
-    labels = {key: value for key, value in (("n", place.name), ("k", place.kind)) if value}
-    return {**_range(place.spot, place.end), **labels, "s": excerpt(place, redact)}
+    labels = {
+        "n": place.name,
+        "k": place.kind,
+        "in": _shortened(place.owner, _SOURCE_WIDTH),
+        "why": place.why,
+        "depth": place.depth > 1 and place.depth,
+        "test": place.is_test,
+    }
+    text = _body(*place.body, redact) if place.body else {"s": excerpt(place, redact)}
+    return {**_range(place.spot, place.end), **{key: each for key, each in labels.items() if each}, **text}
+
+
+def _body(first: int, source: str, redact: Redact) -> Result:
+    text, lines = redact(source), [first + 1, first + 1 + source.count("\n")]
+    if len(text) <= _MAX_BODY:
+        return {"lines": lines, "body": text}
+    kept = text[:_MAX_BODY].rpartition("\n")[0] or text[:_MAX_BODY]
+    rest = lines[0] + kept.count("\n") + ("\n" in kept)
+    return {"lines": lines, "body": kept, "cut": f"Read the rest from line {rest}, or ask for one member."}
 
 
 def excerpt(place: Place, redact: Redact = str) -> str:

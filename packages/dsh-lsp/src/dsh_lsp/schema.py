@@ -12,13 +12,12 @@ _TYPES: dict[type, dict[str, object]] = {
 SCHEMA = {
     "name": "lsp",
     "description": (
-        "Find references, definitions, callers; rename a code symbol. Uses language servers on the files as "
-        "they are now; prefer it to text search. Address by symbol alone, file+symbol, "
-        "file+line+symbol or file+line+col. symbols, move and fix take file; diagnostics a file or folder; "
-        "search part of a name. undo reverts the last write. "
-        "Keys: f file, l/c start, el/ec end, n name, k kind, s source line, sev e/w/i/h. `unconfirmed` lists "
-        "text matches that may be uses: read them before you delete. `incomplete` says why an answer may be "
-        "short. More: skill dsh-lsp:lsp-code-navigation."
+        "Find references, definitions, callers; rename a code symbol. Uses language servers; prefer it to "
+        "text search. Give symbol, or file with symbol, line+symbol or line+col. symbols and diagnostics "
+        "take a file or folder; move and fix a file; search part of a name. undo reverts the last write. "
+        "Keys: f file, l/c start, el/ec end, n name, k kind, s source, sev e/w/i/h. `unconfirmed` may be "
+        "uses: read them before you delete. `incomplete` says why an answer may be short. "
+        "More: skill dsh-lsp:lsp-code-navigation."
     ),
     "parameters": {
         "type": "object",

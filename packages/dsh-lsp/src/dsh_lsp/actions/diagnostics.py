@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from ..analysis.address import in_file, named_path
+from ..analysis.address import files_under, in_file, named_path
 from ..analysis.last_commit import Baseline, last_commit
 from ..answers import Diagnostic, Diagnostics, Spot
 from ..client.diagnostics import by_severity, diagnostics_of_each, reported
@@ -13,10 +13,7 @@ from ..client.requests import Client
 from ..client.router import Router
 from ..client.unsaved import with_texts
 from ..editing.judge import only_new
-from ..errors import LspError
-from ..project.paths import is_inside
 from ..project.text import Unreadable
-from ..project.workspace import current_project, is_too_wide
 from .query import Query
 
 _IMPORT = re.compile(r"\b(import|include|require|from|use|mod)\b")
@@ -27,16 +24,8 @@ def run(query: Query, router: Router) -> Diagnostics:
     folder = os.path.realpath(named_path(router, query.file))
     if not os.path.isdir(folder):
         return Diagnostics(in_file(router, query.file, lambda client, path: check(client, [path])))
-    if is_too_wide(folder):
-        raise LspError("LSP_BAD_ARGS", f"{folder} is not a project. Give `file`, or cd into the project.")
-    project = current_project(folder)
-    files = [
-        Spot(path, 0, 0)
-        for path in router.code_files(project)
-        if is_inside(path, folder) and not router.caller.read_refusal(path)
-    ]
-    if not files:
-        router.doubt(f"{folder} holds no source file that a server is set up for")
+    project, paths = files_under(router, folder)
+    files = [Spot(path, 0, 0) for path in paths]
     found = router.gather(files, lambda client, spots: check(client, _readable(client, spots)))
     return Diagnostics(
         sorted((each for each in found if each.severity in "ew"), key=by_severity), project.root

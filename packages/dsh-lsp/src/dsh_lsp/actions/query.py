@@ -7,16 +7,17 @@ from typing import Annotated
 
 from .._common.validation import Expect, Flag, as_list, as_word, check_fields, whole_number
 from ..errors import LspError
+from .spellings import action_named, in_our_spelling
 from .table import ACTIONS, SYMBOL
 
 _LARGEST = 10_000_000
+POSITION = re.compile(r"(?::|#L)(?P<line>\d{1,7})(?::(?P<col>\d{1,7}))?:?$|::?(?P<symbol>[^\W\d][\w.:]*)$")
+"""The end of `app.py:12:5` or `app.py::Store.load`."""
 
 
 def _known_action(word: str) -> str:
-    # Models often use LSP's own singular names.
-    for spelling in (word, word + "s"):
-        if spelling in ACTIONS:
-            return spelling
+    if action := action_named(word):
+        return action
     raise ValueError(f"one of {', '.join(ACTIONS)}")
 
 
@@ -53,20 +54,27 @@ class Query:
     include: Annotated[tuple[_Line, ...], Expect("a list of places, such as app.py:12", before=as_list)] = ()
     choice: _Count | None = None
     new: Flag = False
+    body: Flag = False
+    depth: _Count | None = None
 
 
 def parse_query(arguments: Mapping[str, object]) -> Query:
-    # Some models fill every unused argument with null or an empty text.
-    given = {name: None if value == "" else value for name, value in arguments.items()}
+    given = in_our_spelling(arguments)
     if given.get("action") is None:
         raise _bad(f"`action` is missing. Give one of {', '.join(ACTIONS)}.")
     values, problems = check_fields(Query, given, noun="argument")
     if problems:
         raise _bad(re.sub(r"^\S+", r"`\g<0>`", problems[0].message))
     query = Query(**values)
+    # Only the disk can tell whether such an ending is a part of the file's name.
+    if not POSITION.search(query.file):
+        check_complete(query)
+    return query
+
+
+def check_complete(query: Query) -> None:
     if problem := _missing(query):
         raise _bad(problem)
-    return query
 
 
 def _missing(query: Query) -> str | None:

@@ -39,24 +39,28 @@ ARGUMENTS = (
     ),
     APPLY := Argument("apply", bool, "write the files", "Write; default is a preview"),
     FORCE := Argument("force", bool, "write although it causes errors", "Apply despite new errors"),
-    INCLUDE := Argument("include", list, "also change this FILE:LINE", "file:line of likely uses to add"),
+    INCLUDE := Argument("include", list, "also change this FILE:LINE", "Likely uses, file:line"),
     CHOICE := Argument("choice", int, "the number of a listed fix", "fix: which one"),
     NEW := Argument("new", bool, "only what the last commit did not have", "diagnostics: since last commit"),
-    LIMIT := Argument("limit", int, "print at most this many (default: all)", "Default 100"),
-    OFFSET := Argument("offset", int, "skip this many", "The last result's next_offset"),
+    BODY := Argument("body", bool, "give the source too", "definitions: source"),
+    DEPTH := Argument("depth", int, "how many levels", "callers; symbols"),
+    LIMIT := Argument("limit", int, "print at most this many (default: all)"),
+    OFFSET := Argument("offset", int, "skip this many", "next_offset"),
 )
 _ADDRESS, _PAGE = (FILE, SYMBOL, LINE, COL), (LIMIT, OFFSET)
 _PLACES, _WRITE = (*_ADDRESS, *_PAGE), (APPLY, FORCE)
 
 _TABLE = (
-    Action("definitions", "where a symbol is defined", lambda: actions.definitions.run, _PLACES),
+    Action("definitions", "where a symbol is defined", lambda: actions.definitions.run, (*_PLACES, BODY)),
     Action("references", "every use of a symbol", lambda: actions.references.run, (*_PLACES, DECLARED)),
     Action("implementations", "subtypes or overrides", lambda: actions.implementations.run, _PLACES),
     Action("type_definitions", "where its type is defined", lambda: actions.type_definitions.run, _PLACES),
-    Action("callers", "the calls of a function", lambda: actions.callers.run, _PLACES),
+    Action("callers", "the calls of a function", lambda: actions.callers.run, (*_PLACES, DEPTH)),
     Action("callees", "the functions that a function calls", lambda: actions.callees.run, _PLACES),
     Action("hover", "a symbol's type and documentation", lambda: actions.hover.run, _ADDRESS),
-    Action("symbols", "the outline of a file", lambda: actions.symbols.run, _PAGE, (FILE,)),
+    Action(
+        "symbols", "outline a file, or map a folder", lambda: actions.symbols.run, (DEPTH, *_PAGE), (FILE,)
+    ),
     Action("search", "symbols by a part of the name", lambda: actions.search.run, (FILE, *_PAGE), (SYMBOL,)),
     Action("diagnostics", "errors and warnings", lambda: actions.diagnostics.run, (FILE, NEW, *_PAGE)),
     Action(

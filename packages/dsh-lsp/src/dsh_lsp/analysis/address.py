@@ -5,18 +5,26 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Protocol, TypeVar
 
-from ..answers import Spot
+from ..answers import Place, Spot
+from ..client.replies import TYPE_KINDS
 from ..client.requests import Client
 from ..client.router import Router
 from ..errors import LspError
-from ..project.paths import shown
+from ..project.paths import is_inside, shown
 from ..project.sources import Sources
 from ..project.text import read_text
-from ..project.workspace import current_project, is_too_wide
+from ..project.workspace import Workspace, current_project, is_too_wide
 from . import targets
+from .inherited import member_names
 from .targets import Target
 
 _Result = TypeVar("_Result")
+# Around a name where it gets members: `class Store`, `impl X for Store`, `(s *Store) Load`, `Store::load`.
+_BEFORE_OWNER = (
+    r"\b(class|interface|struct|trait|type|enum|object|module|namespace|mod|def|function|const|let|var)\s+$"
+    r"|\bimpl\b.*$"
+)
+_AFTER_OWNER = r"(?:[<\[][^()]*[>\]])?(?:\)\s*|::?|\.(?:prototype\.)?(?=\w+\s*=[^=]))"
 
 
 class Address(Protocol):
@@ -88,13 +96,26 @@ def chosen_places(
     return chosen
 
 
+def _project_around(folder: str) -> Workspace:
+    if is_too_wide(folder := os.path.realpath(folder)):
+        raise LspError("LSP_BAD_ARGS", f"{folder} is not a project. Give `file`, or cd into the project.")
+    return current_project(folder)
+
+
+def files_under(router: Router, folder: str) -> tuple[Workspace, list[str]]:
+    """The project around the folder, and the source files in the folder that may be read."""
+    project, refusal = _project_around(folder), router.caller.read_refusal
+    paths = [path for path in router.code_files(project) if is_inside(path, folder) and not refusal(path)]
+    if not paths:
+        router.doubt(f"{folder} holds no source file that a server is set up for")
+    return project, paths
+
+
 def search_project(
     router: Router, folder: str, sources: Sources, search: Callable[[list[str]], list[Spot]]
 ) -> tuple[str, list[Spot]]:
     """The root of the project around the folder, and what a search of its files finds."""
-    if is_too_wide(folder := os.path.realpath(folder)):
-        raise LspError("LSP_BAD_ARGS", f"{folder} is not a project. Give `file`, or cd into the project.")
-    project = current_project(folder)
+    project = _project_around(folder)
     matches = search(router.code_files(project))
     for path, reason in list(sources.unsearched.items())[:3]:
         router.doubt(f"{shown(path, project.root)} was not searched: {reason}")
@@ -103,15 +124,64 @@ def search_project(
 
 def _in_project(router: Router, folder: str, symbol: str) -> Target:
     """With no file to go by, a text search tells which languages and workspaces to ask."""
-    parts, sources = targets.name_parts(symbol), Sources(router.caller.read_refusal, router.deadline)
-    root, matches = search_project(router, folder, sources, lambda files: sources.search(files, parts[-1]))
-    languages = {path: router.catalog.serving(path)[0].language for path in {spot.path for spot in matches}}
-    likely = [
-        spot
-        for spot in matches
-        if languages[spot.path].may_declare(sources.line(spot.path, spot.line), spot.col, parts[-1])
-    ]
-    found = router.gather(likely, lambda client, spots: targets.declarations(client, spots, parts))
-    found = found or router.gather(matches, lambda client, spots: targets.resolved(client, spots, parts))
-    scope = root + "".join(f" ({doubt})" for doubt in router.doubts)
-    return targets.the_one(sorted(found), symbol, root, scope)
+    parts, project = targets.name_parts(symbol), _Project(router, folder)
+    found = project.declared(parts)
+    owners = project.declared(parts[:-1]) if not found and len(parts) > 1 else []
+    spots = [each.spot for each in owners if each.kind in TYPE_KINDS]
+    found = found or router.gather(spots, lambda client, each: targets.inherited_by(client, each, parts[-1]))
+    if not found and not spots and len(parts) > 1:
+        found = project.declared(parts, anywhere=True)
+    found = found or router.gather(
+        project.matches(parts[-1]), lambda client, each: targets.resolved(client, each, parts)
+    )
+    scope = project.root + "".join(f" ({doubt})" for doubt in router.doubts)
+    if not found:
+        members = router.gather(spots[:1], lambda client, each: list(member_names(client, each[0])))
+        files = router.code_files(_project_around(folder))
+        raise targets.not_found(symbol, scope, members, files, router.caller, router.deadline)
+    return targets.the_one(sorted(found), symbol, project.root)
+
+
+class _Project:
+    def __init__(self, router: Router, folder: str) -> None:
+        self.root = folder
+        self._router, self._folder = router, folder
+        self._sources = Sources(router.caller.read_refusal, router.deadline)
+
+    def matches(self, word: str) -> list[Spot]:
+        sources = self._sources
+        self.root, found = search_project(
+            self._router, self._folder, sources, lambda files: sources.search(files, word)
+        )
+        return found
+
+    def declared(self, parts: Sequence[str], *, anywhere: bool = False) -> list[Place]:
+        """An outline can cost a second, so a member is looked for first where its owner may be declared."""
+        router, line = self._router, self._sources.line
+        matches = self.matches(parts[-1])
+        languages = {
+            path: router.catalog.serving(path)[0].language for path in {each.path for each in matches}
+        }
+        likely = [
+            spot
+            for spot in matches
+            if languages[spot.path].may_declare(line(spot.path, spot.line), spot.col, parts[-1])
+        ]
+        if len(parts) > 1 and not anywhere:
+            likely = self._beside_owner(likely, parts[-2], parts[-1])
+        return router.gather(likely, lambda client, spots: targets.declarations(client, spots, parts))
+
+    def _beside_owner(self, members: Sequence[Spot], owner: str, name: str) -> list[Spot]:
+        paths = dict.fromkeys(spot.path for spot in members)
+        homes = {
+            path for path in paths if owner.replace("-", "_") in re.split(r"[/.]", path.replace("-", "_"))
+        }
+        before, after = re.compile(_BEFORE_OWNER), re.compile(rf"{_AFTER_OWNER}{re.escape(name)}\b")
+        for spot in self._sources.search(paths, owner):
+            line, end = self._sources.line(spot.path, spot.line), spot.col + len(owner)
+            is_imported = re.compile(r"\s*[,}]").match(line, end)
+            if (before.search(line, max(0, spot.col - 200), spot.col) and not is_imported) or after.match(
+                line, end
+            ):
+                homes.add(spot.path)
+        return [spot for spot in members if spot.path in homes]

@@ -55,7 +55,10 @@ def _is_top_level(client: Client, binding: Spot) -> bool:
     """Whether other files could import the alias. One made inside a function cannot be."""
     if not client.code.line(binding)[:1].isspace():
         return True
-    lines = client.sources.text(binding.path).lines
-    above = (lines[number] for number in range(binding.line, -1, -1))
-    opening = next((each for each in above if re.match(r"\w", each)), "")
-    return not re.match(client.language.private_block, opening)
+
+    def look() -> bool:
+        above = reversed(client.sources.text(binding.path).lines[: binding.line])
+        opening = next(filter(re.compile(r"\w").match, above), "")
+        return not re.match(client.language.private_block, opening)
+
+    return client.supervisor.listing.derived(("top level", binding), look)

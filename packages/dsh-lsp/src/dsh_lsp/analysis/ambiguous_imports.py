@@ -25,7 +25,7 @@ def _contested_files(
     """For each importer of such a name: is the target's module the one nearest to it?"""
     if not (package_file := client.language.package_file):
         return {}
-    paths = {spot.path for spot in matches if spot.path.endswith(suffix(package_file))}
+    paths = {path for path in {spot.path for spot in matches} if path.endswith(suffix(package_file))}
     verdicts = {}
     for own in paths & {spot.path for spot in declarations}:
         module = _import_name(own, package_file)[1]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..answers import Place, Span, Spot
+from ..answers import Span, Spot
 from ..client.requests import Client
 from ..client.supervisor import MAX_OPEN
 from .family import Family
@@ -34,19 +34,6 @@ class Uses:
             self.confirmed.remove(spot)
             self.disputed.add(spot)
             self.unconfirmed[spot] = None
-
-    def doubtful(self, client: Client) -> list[Place]:
-        """What looks like code first, then prose and comments, and last what was not checked."""
-
-        def rank(spot: Spot) -> int:
-            if client.code.in_comment(spot):
-                return 2
-            line = client.code.line(spot)
-            before, after = line[: spot.col][-1:], line[spot.col + len(self.name) :][:1]
-            return 0 if before == "." or after in "(.,\"'" or not line[: spot.col].strip() else 1
-
-        ordered = sorted(self.unconfirmed, key=lambda spot: (rank(spot), spot))
-        return list(map(client.code.place, [*ordered, *self.unchecked]))
 
 
 class CrossCheck:

@@ -39,11 +39,13 @@ class Hierarchy:
                     return None
         return None
 
+    def bases(self, owner: Spot) -> list[Spot]:
+        """Those that it names, in their order."""
+        return [base for found in self._bases_of(owner).values() for base in found]
+
     def lineage(self, start: Spot) -> list[Spot]:
         """The class and all its bases."""
-        return self._reach(
-            start, lambda each: (base for found in self._bases_of(each).values() for base in found)
-        )
+        return self._reach(start, self.bases)
 
     def offspring(self, start: Spot) -> list[Spot]:
         """The class and all its subclasses in the project."""

@@ -2,22 +2,26 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ..answers import Place, Span, Spot
+from ..caller import Caller
 from ..client.imports import check_imports
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, VALUE_KINDS, Symbol, dotted
 from ..client.requests import Client
+from ..deadline import Deadline
 from ..errors import LspError
 from ..project.languages import Language
 from ..project.paths import shown
-from ..project.sources import whole_word
+from ..project.vocabulary import closest, words_by_file
 from .family import with_counterparts
+from .inherited import inherited, member_names
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200
 _MAX_CANDIDATES = 30
+_SUGGESTION_SECONDS = 2
 
 
 class Target(NamedTuple):
@@ -47,10 +51,16 @@ def locate(client: Client, path: str, symbol: str, line: int | None, col: int | 
         matches = client.sources.search([path], parts[-1])
         found = declarations(client, matches, parts)
         exact = [each for each in found if each.name == ".".join(parts)]
-        places = exact or found or resolved(client, matches, parts)
-        scope = client.shown(path) + "".join(f" ({doubt})" for doubt in client.doubts)
-        return the_one(places, symbol, client.root, scope)
+        owners = [] if found or len(parts) < 2 else _owners(client, path, parts[:-1])
+        places = exact or found or inherited_by(client, owners, parts[-1]) or resolved(client, matches, parts)
+        if not places:
+            scope = client.shown(path) + "".join(f" ({doubt})" for doubt in client.doubts)
+            members = member_names(client, owners[0]) if owners else ()
+            raise not_found(symbol, scope, members, [path], client.caller, client.deadline)
+        return the_one(places, symbol, client.root)
     lines = client.sources.text(path).lines
+    if parts and line == len(lines) + 1:
+        line -= 1
     if line > len(lines):
         count = len(lines) - (not lines[-1])
         raise LspError("LSP_BAD_ARGS", f"`line` is {line}, but {client.shown(path)} has {count} lines.")
@@ -69,6 +79,20 @@ def locate(client: Client, path: str, symbol: str, line: int | None, col: int | 
         if declared and declared[0] and (word := client.code.word_at(declared[0].spot)):
             return Target(declared[0].spot, word[0])
     raise no_symbol(client, spot, "Nothing is declared at" if not col else "There is no symbol at")
+
+
+def _owners(client: Client, path: str, parts: Sequence[str]) -> list[Spot]:
+    """The class that the file declares under this name, or else imports."""
+    matches = client.sources.search([path], parts[-1])
+    if declared := declarations(client, matches, parts):
+        return [each.spot for each in declared]
+    imports = [spot for spot in matches if client.code.in_import(spot)][:1]
+    spans = [span for spot in imports for span in client.definitions(spot)]
+    return sorted(filter(None, (client.code.name_in(span, parts[-1]) for span in spans)))
+
+
+def inherited_by(client: Client, owners: Sequence[Spot], name: str) -> list[Place]:
+    return list(dict.fromkeys(place for owner in owners for place in inherited(client, owner, name)))
 
 
 def no_symbol(client: Client, spot: Spot, opening: str = "There is no symbol at") -> LspError:
@@ -94,20 +118,21 @@ def describe(client: Client, spot: Spot) -> str:
 
 
 def _on_line(client: Client, spot: Spot, parts: list[str], symbol: str) -> Target:
-    name, line = parts[-1], client.code.line(spot)
-    spots = [spot._replace(col=match.start()) for match in whole_word(name).finditer(line)]
+    """Or on the line before or after it, as models count from 0 or name a decorator's line."""
+    name = parts[-1]
+    matches = sorted(client.sources.search([spot.path], name), key=lambda each: abs(each.line - spot.line))
+    spots = [each for each in matches if each.line == spot.line] or [
+        each for each in matches if abs(each.line - spot.line) == 1 and not client.code.in_comment(each)
+    ]
     if not spots:
-        elsewhere = sorted(
-            client.sources.search([spot.path], name), key=lambda each: abs(each.line - spot.line)
-        )
-        hint = f" The nearest `{name}` is on line {elsewhere[0].line + 1}." if elsewhere else ""
+        hint = f" The nearest `{name}` is on line {matches[0].line + 1}." if matches else ""
         raise LspError("LSP_BAD_ARGS", f"`{name}` is not at {describe(client, spot)}{hint}")
     spots = [each for each in spots if _is_written_with(client, each, parts)] or spots
     if len(spots) > 1:
         resolutions = client.definitions_of_each(spots[:50])
         meanings = {tuple(spans): each for each, spans in reversed(resolutions.items()) if spans}
         spots = sorted(meanings.values()) or spots[:1]
-    return the_one([Place(each, line, name=name) for each in spots], symbol, client.root, "")
+    return the_one([client.code.place(each)._replace(name=name) for each in spots], symbol, client.root)
 
 
 def _is_written_with(client: Client, spot: Spot, parts: Sequence[str]) -> bool:
@@ -205,15 +230,33 @@ def resolved(client: Client, matches: Sequence[Spot], parts: Sequence[str]) -> l
     return sorted(found)
 
 
-def the_one(places: Sequence[Place], symbol: str, root: str, scope: str) -> Target:
+def not_found(
+    symbol: str,
+    scope: str,
+    members: Collection[str],
+    paths: Iterable[str],
+    caller: Caller,
+    deadline: Deadline,
+) -> LspError:
+    """It suggests the nearest of the owner's members, or else of the words in these files."""
+    parts = name_parts(symbol)
+    if members:
+        meant = [*parts[:-1], closest(parts[-1], members) or parts[-1]]
+    else:
+        files = words_by_file(paths, caller.read_refusal, deadline.within(_SUGGESTION_SECONDS))
+        words = {word.decode(errors="replace") for word in {word for _, each in files for word in each}}
+        meant = [part if part in words else closest(part, words) or part for part in parts]
+    guess = f" Did you mean `{'.'.join(meant)}`?" if meant != parts else ""
+    return LspError(
+        "LSP_BAD_ARGS",
+        f"No symbol `{symbol}` was found in {scope}.{guess} Use `search` with a part of the name, "
+        "or give the `file` and `line` of a use.",
+    )
+
+
+def the_one(places: Sequence[Place], symbol: str, root: str) -> Target:
     if len(places) == 1:
         return Target(places[0].spot, name_parts(symbol)[-1])
-    if not places:
-        raise LspError(
-            "LSP_BAD_ARGS",
-            f"No symbol `{symbol}` was found in {scope}. Use `search` with a part of the name, "
-            "or give the `file` and `line` of a use.",
-        )
     candidates = [
         {"f": shown(each.spot.path, root), "l": each.spot.line + 1, "c": each.spot.col + 1, "n": each.name}
         | ({"k": each.kind} if each.kind else {})

@@ -24,7 +24,10 @@ CHECKED_MATCHES = 400
 
 
 def find_uses(client: Client, target: Target, budget: int = CHECKED_MATCHES) -> Uses:
-    uses = _servers_answer(client, target)
+    return cross_checked(client, servers_answer(client, target), budget)
+
+
+def cross_checked(client: Client, uses: Uses, budget: int = CHECKED_MATCHES) -> Uses:
     matches = client.code.matches(uses.name)
     uses.declarations |= _redeclarations(client, uses, matches)
     _add_family(client, uses, budget)
@@ -48,7 +51,7 @@ def find_uses(client: Client, target: Target, budget: int = CHECKED_MATCHES) -> 
     return uses
 
 
-def _servers_answer(client: Client, target: Target) -> Uses:
+def servers_answer(client: Client, target: Target) -> Uses:
     name = target.name
     client.load_projects_that_mention(name)
     uses = Uses(name, _declarations(client, target))

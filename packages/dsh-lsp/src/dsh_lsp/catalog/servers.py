@@ -50,6 +50,8 @@ class Server:
     """It knows only the projects that have a file open."""
     splits_declarations: bool = False
     """A symbol has a prototype and a body, and `definition` leads from each to the other."""
+    silent_at_declarations: bool = False
+    """It gives no `definition` for the name in a declaration."""
     guesses_definitions: bool = False
     """For a word that it did not parse, it answers `definition` with any symbol of that name."""
     matches_by_name: bool = False
@@ -254,6 +256,7 @@ SERVERS = (
         ".kt",
         "kotlin-language-server",
         "brew install kotlin-language-server",
+        silent_at_declarations=True,
         tailor=launch_options.for_kotlin,
     ),
     _server("metals", ".scala", "metals", "cs install metals"),

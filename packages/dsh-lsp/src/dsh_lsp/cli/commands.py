@@ -16,6 +16,7 @@ from ..answers import (
     Diagnostic,
     Diagnostics,
     Fixes,
+    FolderMap,
     Hover,
     Inventory,
     Outline,
@@ -67,7 +68,7 @@ def _run(arguments: argparse.Namespace) -> int:
     )
     try:
         with console.progress("Waiting for the language server"):
-            answer = navigate(query, caller)
+            answer = navigate(dataclasses.replace(query, limit=query.limit or _EVERYTHING), caller)
     except LspError as error:
         raise error if arguments.json else _with_candidates(error, caller.cwd) from None
     if arguments.json:
@@ -106,6 +107,12 @@ def _print(answer: Answer, query: Query, cwd: str) -> None:
         case Outline(symbols):
             for symbol in symbols[window]:
                 say(f"{_where(symbol.spot, cwd)} {symbol.kind} {symbol.name}")
+        case FolderMap(_, files):
+            for file in files[window]:
+                for symbol in file.signatures:
+                    say(f"{_where(symbol.spot, cwd)} {render.signature(symbol)}")
+                if file.more or not file.signatures:
+                    say(shown(file.path, cwd) + f": {file.more} more" * bool(file.more))
         case Diagnostics(items):
             for item in items[window]:
                 say(_problem(item, cwd))
@@ -125,8 +132,9 @@ def _print(answer: Answer, query: Query, cwd: str) -> None:
 
 def _print_places(body: Places, window: slice, cwd: str) -> None:
     def line(place: Place) -> str:
-        name = f"  [{place.name}]" if place.name else ""
-        return f"{_where(place.spot, cwd)} {render.excerpt(place)}{name}"
+        labels = (place.name, place.why, place.depth > 1 and f"depth {place.depth}", place.is_test and "test")
+        text = f"\n{place.body[1]}" if place.body else f" {render.excerpt(place)}"
+        return _where(place.spot, cwd) + text + "".join(f"  [{each}]" for each in labels if each)
 
     found = body.found[window]
     for place in found:
@@ -139,6 +147,11 @@ def _print_places(body: Places, window: slice, cwd: str) -> None:
         remark(f"{len(body.unconfirmed)} unconfirmed{part}:")
         for place in listed:
             remark(line(place))
+        if len(listed) < len(body.unconfirmed):
+            remark(
+                "In all: "
+                + ", ".join(f"{row['count']} {row['why']}" for row in render.summary(body.unconfirmed))
+            )
     if body.renaming:
         _print_edit(body.renaming, cwd)
 

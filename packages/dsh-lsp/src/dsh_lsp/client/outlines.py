@@ -1,19 +1,28 @@
 """The symbols that a server finds in a file, and which of them a spot lies in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 from ..answers import Place, Span, Spot
+from ..deadline import Deadline
 from ..project.code import Code
 from .documents import Documents
 from .replies import Symbol
 
+_AHEAD = 8
+
 
 class Outlines:
     def __init__(
-        self, fetch: Callable[[str], list[Symbol]], documents: Documents, code: Code, *, offered: bool
+        self,
+        begin: Callable[[str], Callable[[], list[Symbol]]],
+        documents: Documents,
+        code: Code,
+        *,
+        offered: bool,
     ) -> None:
+        """`begin` asks for a file's outline, and returns the function that waits for it."""
         self.offered = offered
-        self._fetch = fetch
+        self._begin = begin
         self._documents = documents
         self._code = code
         self._known: dict[str, list[Symbol]] = {}
@@ -21,8 +30,22 @@ class Outlines:
     def of(self, path: str) -> list[Symbol]:
         """Each symbol comes after its parent."""
         if path not in self._known:
-            self._known[path] = self._fetch(path)
+            self._known[path] = self._begin(path)()
         return self._known[path]
+
+    def each(self, paths: Sequence[str], deadline: Deadline) -> Iterator[str]:
+        """Each file while its outline is at hand, until time runs out. The server works a few ahead."""
+        for start in range(0, len(paths) if self.offered else 0, _AHEAD):
+            if deadline.passed():
+                return
+            batch = paths[start : start + _AHEAD]
+            asked = {path: self._begin(path) for path in batch if path not in self._known}
+            for path in batch:
+                if path in asked:
+                    self._known[path] = asked[path]()
+                yield path
+                if path in asked:
+                    self.forget(path)
 
     def forget(self, path: str) -> None:
         del self._known[path]
@@ -38,7 +61,8 @@ class Outlines:
     def declared_at(self, spot: Spot) -> Symbol | None:
         """The symbol whose name stands at the spot."""
         for symbol in self.enclosing(spot)[:1]:
-            place = self.place(spot.path, symbol)
+            is_near = symbol.selection.line <= spot.line <= symbol.selection.end_line
+            place = self.place(spot.path, symbol) if is_near else None
             if place and place.spot == spot:
                 return symbol
         return None

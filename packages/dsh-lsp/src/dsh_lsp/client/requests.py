@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from ..answers import Span, Spot
 from ..caller import Caller
@@ -60,7 +60,7 @@ class Client:
         self.code = Code(self.root, self.language, self.sources, supervisor.listing, supervisor.is_served)
         self.documents = Documents(supervisor, session, self.sources, deadline, self.doubt)
         offered = session.offers("documentSymbolProvider")
-        self.outlines = Outlines(self._outline, self.documents, self.code, offered=offered)
+        self.outlines = Outlines(self._begin_outline, self.documents, self.code, offered=offered)
         self._located: dict[tuple[str, Spot], list[Span]] = {}
         self._resolved: dict[Spot, list[Span]] = {}
 
@@ -76,7 +76,11 @@ class Client:
         return self.session.reads_closed_files
 
     def definitions(self, spot: Spot) -> list[Span]:
-        return self._locate("textDocument/definition", spot)
+        return self._locate("textDocument/definition", spot) or self._itself(spot)
+
+    def _itself(self, spot: Spot) -> list[Span]:
+        symbol = self.server.silent_at_declarations and self.outlines.declared_at(spot)
+        return [Span(spot, spot._replace(col=spot.col + len(symbol.word)))] if symbol else []
 
     def declarations(self, spot: Spot) -> list[Span]:
         return self._locate("textDocument/declaration", spot)
@@ -150,6 +154,15 @@ class Client:
         self._resolved |= self._resolve([spot for spot in spots if spot not in self._resolved])
         return {spot: self._resolved[spot] for spot in spots if spot in self._resolved}
 
+    @property
+    def conclusions(self) -> dict[Hashable, Any]:
+        """Kept until the server is told of any change, if it would answer the same again until then."""
+        return self.session.conclusions if self.server.answers_are_final else {}
+
+    def known_definitions(self, spot: Spot) -> list[Span]:
+        """What `definitions_of_each` has found for the spot, if anything. It asks nothing."""
+        return self._resolved.get(spot, [])
+
     def _resolve(self, spots: Sequence[Spot]) -> dict[Spot, list[Span]]:
         began, session = time.time_ns(), self.session
         known = {spot: session.resolved[spot] for spot in spots if spot in session.resolved}
@@ -163,7 +176,7 @@ class Client:
         known |= found
         found = {spot: known[spot] for spot in spots if spot in known}
         spans = {key: self.documents.spans(key) for key in dict.fromkeys(found.values())}
-        return {spot: spans[key] for spot, key in found.items()}
+        return {spot: spans[key] or self._itself(spot) for spot, key in found.items()}
 
     def load_projects_that_mention(self, word: str) -> None:
         """Open the files that hold the word, if the server would otherwise not know of them."""
@@ -202,9 +215,9 @@ class Client:
         listing = self.supervisor.listing
         return [each for each in spans if not listing.in_other_checkout(each.start.path)]
 
-    def _outline(self, path: str) -> list[Symbol]:
-        reply = self.request("textDocument/documentSymbol", self.documents.identifier(path))
-        return replies.outline(reply, self.language.member_block)
+    def _begin_outline(self, path: str) -> Callable[[], list[Symbol]]:
+        reply = self._begin("textDocument/documentSymbol", self.documents.identifier(path))
+        return lambda: replies.outline(reply(), self.language.member_block)
 
     def _locate(self, method: str, spot: Spot) -> list[Span]:
         if (method, spot) not in self._located:

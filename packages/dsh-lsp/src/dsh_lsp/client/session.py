@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 from ..answers import Spot
 from ..catalog.launch_options import LaunchOptions, merged
@@ -78,6 +79,8 @@ class Session:
         """The open documents, least recently used first."""
         self.resolved: dict[Spot, tuple[Location, ...]] = {}
         """The definitions of text matches, until the server is told of any change."""
+        self.conclusions: dict[Hashable, Any] = {}
+        """What was worked out from such answers, for as long."""
         self._root = root
         self._leftovers = options.leftovers
         self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
@@ -172,9 +175,13 @@ class Session:
             self.connection.result(request, deadline)
         return True
 
+    def forget_answers(self) -> None:
+        self.resolved.clear()
+        self.conclusions.clear()
+
     def open(self, path: str, text: Text) -> int:
         """Give the server this text for the file, in place of any before. Returns its version."""
-        self.resolved.clear()
+        self.forget_answers()
         version = next(self._version_counter)
         if self.versions.pop(path, None):
             document: Json = {"uri": to_uri(path), "version": version}
@@ -204,5 +211,5 @@ class Session:
 
     def close(self, path: str) -> None:
         if self.versions.pop(path, None):
-            self.resolved.clear()
+            self.forget_answers()
             self.connection.notify("textDocument/didClose", {"textDocument": {"uri": to_uri(path)}})

@@ -218,7 +218,7 @@ class Supervisor:
         events = [{"uri": to_uri(path), "type": kind} for kind, paths in kinds.items() for path in paths]
         if not changes.paths and not byproducts:
             return
-        session.resolved.clear()
+        session.forget_answers()
         for path in changes.deleted:
             session.close(path)
         self.misread.difference_update(changes.paths)

@@ -34,7 +34,8 @@ class Plan:
 
     def after(self, place: Place) -> Place:
         preview = self.previews.get(place.spot.path)
-        return preview.place_of(place.spot) if preview else place
+        moved = preview.place_of(place.spot) if preview else place
+        return moved._replace(why=place.why, receiver=place.receiver)
 
 
 def make_plan(client: Client, draft: Draft, title: str) -> Plan:

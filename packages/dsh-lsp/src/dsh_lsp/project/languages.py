@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 _ANYTHING, _NOTHING = "", "(?!)"
 # \w lacks the combining marks that many scripts write names with.
@@ -11,6 +11,11 @@ NAME_CHARACTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"
 
 _QUOTED = r"""\"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
 _SLASH_COMMENT = r"(?s)(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
+TEST_PATH = re.compile(
+    r"(^|/)(tests?|__tests__|spec|e2e)([-_][\w-]+)?/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
+    r"|([._](test|spec)|[a-z\d]Tests?)\.\w+$"
+)
+"""Found in the path of a file of tests, from the top of its checkout."""
 
 
 class Key(str):
@@ -65,7 +70,7 @@ class Language:
     """Found just above a function whose result a framework passes to parameters of the same name."""
     plain_rename: bool = False
     """Putting the new name in place of a reference is always right: there are no shorthand fields."""
-    keywords: frozenset[str] = field(default_factory=frozenset)
+    keywords: frozenset[str] = frozenset({"for", "function", "if", "return", "while"})
     is_code: bool = True
     """False for data and markup, whose keys are not looked up by name alone."""
 
@@ -130,6 +135,8 @@ class Language:
     """Decorators under which a framework fills a function's parameters by their names."""
     test_function: str = _NOTHING
     """Matches the name of a function whose parameters a test runner fills by their names."""
+    test_module: str = ""
+    """The name of a module of tests inside an ordinary file."""
     checked: str = _NOTHING
     """Found in the path of a file whose compiler holds each name to the symbol that it resolves to."""
     reflection: str = _NOTHING
@@ -178,6 +185,10 @@ class Language:
     type_alias: str = r"\s*(export )?type "
     member_block: str = _NOTHING
     """Matches a server's name for a block that adds members to a type. Its group is the type."""
+    embedded: str = _NOTHING
+    """Matches a line in a type's body that takes on another type's members. Its group is that type."""
+    adopts: str = _NOTHING
+    """Stands before a type's name where it takes on another type's members. Its group is that type."""
     member_access: str = r"\.|::|->"
     foreign_attribute: str = r"(?<!\bself)(?<!\bthis)(?<!\bcls)\."
     """Stands before an attribute of some other object than the method's own."""
@@ -322,6 +333,7 @@ GO = Language(
     own_key=r"\n([a-z_]|.*`)",
     printed=r"\w\.@",
     collected_prefix="Benchmark|Example|Fuzz|Test",
+    embedded=r"\s+\*?(?:\w+\.)?(\w+)(?:\[.*\])?\s*(?:`.*|//.*)?$",
     overrides_by_server=True,
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} const defer func go import package range struct type var"),
@@ -347,6 +359,8 @@ RUST = Language(
     doc_comment=r"\s*//[/!]",
     printed=r"@ \{|@\(|\{ .*@: ",
     macro_call=r"\w!\s*[(\[{]$",
+    test_module="tests",
+    adopts=r"\bimpl\b.*?(\w+)(?:<[^=]*>)?\s+for\s+",
     member_block=r"impl\b.*?(\w+)\W*",
 )
 C = Language(

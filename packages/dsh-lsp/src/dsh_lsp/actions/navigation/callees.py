@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 
 from ...analysis.address import at_symbol
+from ...analysis.labels.reasons import literal_kind, receiver_of
 from ...analysis.targets import Target, definitions, is_function, original
-from ...answers import Places, Span, Spot
+from ...answers import Place, Places, Span, Spot, Why
 from ...client.requests import Client
 from ...client.router import Router
 from ...errors import LspError
 from ..query import Query
+
+_PROSE = (Why.STRING, Why.COMMENT)
 
 
 def run(query: Query, router: Router) -> Places:
@@ -34,11 +37,19 @@ def _callees(client: Client, target: Target) -> Places:
         for spot, spans in client.definitions_of_each(list(written)).items():
             callees = [client.code.name_in(span, written[spot]) or span.start for span in spans]
             if not callees or client.code.in_import(callees[0]):
-                unconfirmed.append(client.code.place(spot)._replace(name=written[spot]))
+                unconfirmed.append(_unresolved(client, spot, written[spot], is_imported=bool(callees)))
             elif spot not in callees and found.keys().isdisjoint(callees):
                 found[callees[0]] = written[spot]
     places = [client.code.place(spot)._replace(name=name) for spot, name in sorted(found.items())]
-    return Places(client.root, places, sorted(unconfirmed))
+    return Places(client.root, places, sorted(unconfirmed, key=lambda each: (each.why in _PROSE, each.spot)))
+
+
+def _unresolved(client: Client, spot: Spot, name: str, *, is_imported: bool) -> Place:
+    line = client.code.line(spot)
+    receiver = receiver_of(line, spot.col)
+    in_code = Why.IMPORT if is_imported else Why.UNRESOLVED if receiver is None else Why.UNTYPED_RECEIVER
+    why = literal_kind(client.code.syntax(spot.path), spot) or in_code
+    return Place(spot, line, name=name, why=why, receiver=receiver or "")
 
 
 def _body(client: Client, head: Spot) -> Span | None:

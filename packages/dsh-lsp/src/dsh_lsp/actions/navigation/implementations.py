@@ -1,12 +1,12 @@
 """What implements a type or overrides a method, and what may do so unseen by the server."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...analysis.address import at_symbol
 from ...analysis.targets import MAX_OUTLINES, Target, original
 from ...analysis.uses import find_uses
-from ...answers import Places, Spot
+from ...answers import Place, Places, Spot, Why
 from ...client.replies import FUNCTION_KINDS, TYPE_KINDS, Symbol
 from ...client.requests import Client
 from ...client.router import Router
@@ -24,20 +24,33 @@ def _implementations(client: Client, target: Target) -> Places:
     uses = find_uses(client, target)
     # Some servers count a thing among its own implementations, and others do not.
     found = client.code.names_in(spans, target.name) - uses.declarations
+    # To TypeScript, an array whose items have the type implements it.
+    found = {spot for spot in found if not client.code.followed_by(spot, "", r"\[")}
     declared = [
         (spot, symbol) for spot in sorted(uses.declarations) if (symbol := client.outlines.declared_at(spot))
     ]
     mentions = [*uses.confirmed, *uses.unconfirmed, *uses.unchecked]
-    suspects: set[Spot] = set()
+    suspects: dict[Spot, Why] = {}
     for spot, symbol in declared[:1]:
         if symbol.kind in TYPE_KINDS:
-            suspects.update(_subtypes(client, mentions), _structural_subtypes(client, spot, symbol))
+            suspects |= dict.fromkeys(_structural_subtypes(client, spot, symbol), Why.SHAPE)
+            suspects |= dict.fromkeys(_subtypes(client, mentions), Why.BASE)
         else:
-            suspects.update(_namesakes(client, mentions, target.name))
-    unconfirmed = sorted(suspects - found - uses.declarations)
-    return Places(
-        client.root, list(map(client.code.place, sorted(found))), list(map(client.code.place, unconfirmed))
-    )
+            suspects |= dict.fromkeys(_namesakes(client, mentions, target.name), Why.OVERRIDE)
+    doubtful = _listed(client, suspects.keys() - found - uses.declarations)
+    doubtful = [each._replace(why=suspects[each.spot]) for each in doubtful]
+    return Places(client.root, _listed(client, found), doubtful)
+
+
+def _listed(client: Client, spots: Iterable[Spot]) -> list[Place]:
+    """The project's own first, each with its full name where that says more than the line."""
+
+    def place(spot: Spot) -> Place:
+        around = client.outlines.enclosing(spot) if client.code.is_own(spot.path) else []
+        name, word = around[0].qualified if around else "", client.code.word_at(spot)
+        return client.code.place(spot)._replace(name="" if word and word[0] == name else name)
+
+    return list(map(place, sorted(spots, key=lambda spot: (not client.code.is_own(spot.path), spot))))
 
 
 def _namesakes(client: Client, mentions: list[Spot], name: str) -> Iterator[Spot]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...analysis.address import chosen_places, named_path
-from ...answers import Places, Spot
+from ...answers import Places, Spot, Why
 from ...client.requests import Client
 from ...client.router import Router
 from ...editing.changes import Change
@@ -106,7 +106,10 @@ def _propose(router: Router, client: Client, move: Move, query: Query) -> Propos
     return Proposal(
         plan,
         NOT_YET,
-        list(map(code.place, left)),
+        [
+            code.place(spot)._replace(why=Why.STRING if code.is_served(spot.path) else Why.OTHER_LANGUAGE)
+            for spot in left
+        ],
         warning=likely_warning(list(left), client.root),
         judge_written=judge_later(router, client, plan, users),
     )

@@ -8,6 +8,7 @@ from ...analysis.cross_check import Uses
 from ...analysis.family import Role
 from ...analysis.hidden_uses import HiddenUses
 from ...analysis.inference import Inference
+from ...analysis.labels.reasons import ranked
 from ...analysis.likely_uses import LikelyUses
 from ...analysis.scopes import same_scope
 from ...analysis.targets import Target, original
@@ -137,7 +138,7 @@ class _Rename:
         return original(client, target) != target or bool(re.search(alias, text))
 
     def _doubtful(self) -> list[Spot]:
-        listed_ones = (place.spot for uses in self._symbols for place in uses.doubtful(self._client))
+        listed_ones = (place.spot for uses in self._symbols for place in ranked(self._client, uses).places)
         return list(dict.fromkeys([*listed_ones, *self._likely.stand_ins()]))
 
     def _include(self, places: Sequence[str]) -> None:
@@ -193,7 +194,8 @@ class _Rename:
         likely = {spot for spot in left if client.code.line(spot).startswith(old, spot.col)}
         likely = set(filter(self._likely.is_likely, sorted(likely)))
         left.sort(key=lambda spot: spot not in likely)
-        places = list(map(client.code.place, left))
+        explained = {place.spot: place for place in ranked(client, self._own, left).places}
+        places = [explained[spot] for spot in left]
 
         def reword(text: str) -> str:
             return whole_word(new).sub(lambda _: old, text)
