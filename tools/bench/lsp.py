@@ -9,8 +9,8 @@ a process that has loaded Hermes and its model client, as an agent's has. Beside
 the whole process does, so ours includes starting Python and loading Hermes. Later answers are summed over
 six symbols, among them a method called `get`: once as each is asked for the first time, and once as they
 are asked again, when every contender's caches help (while no file changes, ours remembers a name's text
-matches and where they resolve; it always asks ty for the references again). Ours and bare ty take turns,
-and each figure is a median. Serena, being slow, is started once.
+matches, its cross-check of them and the names around them; it always asks ty for the references again). Ours
+and bare ty take turns, and each figure is a median. Serena, being slow, is started once.
 
 References are compared, position by position, with those that Python's `ast` finds, over all pages. That
 covers the four functions and classes; for the two methods `ast` can only show that nothing else was

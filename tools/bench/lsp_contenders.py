@@ -68,9 +68,14 @@ class Ours(Contender):
         """What the last call took in our own process."""
         self.process.stdout.readline()
 
-    def call(self, **arguments: Any) -> str:
+    def result(self, **arguments: Any) -> str:
         self.write(json.dumps(arguments).encode() + b"\n")
         result, self.megabytes, self.processor_seconds = json.loads(self.process.stdout.readline())
+        return result
+
+    def call(self, **arguments: Any) -> str:
+        """Only a complete answer will do."""
+        result = self.result(**arguments)
         if result.startswith(('{"error"', '{"incomplete"')):
             raise RuntimeError(result[:500])
         return result
