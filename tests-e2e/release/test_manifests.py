@@ -48,7 +48,9 @@ def default_settings(plugin):
         plugin == "dsh-loopguard"
     ):  # The guard's settings stand at the top, beside the other features' sections.
         return dataclasses.asdict(settings.GuardSettings()) | {"loops": {}, "skill_envs": {}}
-    return {key: value for key, value in dataclasses.asdict(settings.Settings()).items() if key != "problems"}
+    defaults = settings.Settings()
+    # A field with metadata is internal.
+    return {f.name: getattr(defaults, f.name) for f in dataclasses.fields(defaults) if not f.metadata}
 
 
 @each_plugin

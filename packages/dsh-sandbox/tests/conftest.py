@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import re
@@ -9,8 +10,11 @@ import pytest
 
 from dsh_sandbox import plugin
 from dsh_sandbox.confine.linux import features, landlock
-from dsh_sandbox.host import hermes, needs
+from dsh_sandbox.host import hermes, needs, tool_calls
 from dsh_sandbox.host.need import Need
+from dsh_sandbox.host.provider import Order
+from dsh_sandbox.terminal import sessions
+from dsh_sandbox.tool import terminal
 
 ROWS = {row: name for name, row in vars(needs).items() if isinstance(row, Need)}
 ROWS[needs.IS_INSTRUCTIONS.since] = "NEWER_WRITE_RULES"
@@ -44,6 +48,7 @@ class World:
             "TERMINAL_SETTINGS": lambda: {"env_type": "local"},
             "TASK_OVERRIDES": lambda task_id: {},
             "RESOLVE_PATH": lambda path, task_id: self.workspace / path,
+            "STARTING_FOLDER": lambda: self.workspace,
             "INTERRUPTED": lambda: self.interrupted(),
             "ACTIVITY": lambda state, label: None,
             "DENY_RULE": lambda command: None,
@@ -76,6 +81,27 @@ class World:
     def rw(self, cmd, **args):
         return self.run(cmd, mode="rw-workspace", **args)
 
+    def confine(self):
+        """Set terminal.backend to sandbox."""
+        self.config["terminal"] = {"backend": "sandbox"}
+        self.hermes["TERMINAL_SETTINGS"] = lambda: {"env_type": "sandbox"}
+
+    def terminal(self, command, session="chat", timeout=60, tool="terminal", **args):
+        """A call of Hermes' own tool, as it reaches the back end. Only `terminal` runs the model's words."""
+
+        def run(_):
+            job = command.endswith("& echo $!")
+            reply = terminal.execute(Order(command, None, timeout, "", tool == "terminal" and not job, job))
+            return json.dumps(dataclasses.asdict(reply))
+
+        return json.loads(tool_calls._around_tool(tool, args, run, session_id=session, task_id="task"))
+
+    def sh(self, command, **args):
+        """The output of a terminal command that must succeed."""
+        result = self.terminal(command, **args)
+        assert result["exit_code"] == 0, result
+        return result["output"].strip()
+
     def output(self, cmd, **args):
         """The output of a command that must succeed."""
         result = self.run(cmd, **args)
@@ -96,7 +122,8 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setattr(hermes, "is_installed", lambda: True)
     monkeypatch.setattr(Need, "find", lambda need: world.hermes.get(ROWS.get(need)))
-    return world
+    yield world
+    sessions.end_all()
 
 
 @pytest.fixture

@@ -91,6 +91,7 @@ def test_doctor(world, main, monkeypatch):
         "settings",
         "sandbox",
         "previews",
+        "terminal",
         "hermes",
         "skill",
     ]

@@ -13,7 +13,8 @@ class Context:
         self.hooks, self.tools, self.skills = {}, {}, {}
 
     def register_hook(self, name, callback):
-        self.hooks[name] = callback
+        earlier = self.hooks.get(name, lambda **_: None)
+        self.hooks[name] = lambda **arguments: earlier(**arguments) or callback(**arguments)
 
     def register_tool(self, name, toolset, schema, handler, check_fn=lambda: True, **_):
         self.tools[name] = check_fn
@@ -23,6 +24,8 @@ class Context:
 
     def register_cli_command(self, *_):
         pass
+
+    register_command = register_middleware = register_cli_command
 
 
 @pytest.fixture

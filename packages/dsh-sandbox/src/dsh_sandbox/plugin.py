@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .host import access, deferral, hermes
+from .host import access, deferral, hermes, provider, tool_calls
 from .tool import enforce, schemas
 
 
@@ -17,6 +17,10 @@ def register(ctx: Any) -> None:
         ctx.register_tool(
             name, "remote_hosts", schema, partial(_remote, name), check_fn=_has_hosts, emoji="🛰️"
         )
+    tool_calls.watch(ctx)
+    provider.register(ctx, _terminal)
+    ctx.register_hook("on_session_finalize", _end_conversation)
+    ctx.register_command("sandbox", _slash, "Show or widen what the sandbox allows", "[COMMAND]")
     ctx.register_hook("pre_tool_call", enforce.before_tool_call)
     ctx.register_cli_command("dsh-sandbox", "Run commands in a sandbox", _add_arguments, _run_command)
     deferral.introduce(ctx, "dsh-sandbox", _introduction)
@@ -40,6 +44,27 @@ def _sandbox(args: Mapping[str, object], **context: object) -> str:
     from .tool.sandbox import handle
 
     return handle(args, context)
+
+
+def _terminal() -> provider.Terminal:
+    from .tool import terminal
+
+    return terminal
+
+
+def _end_conversation(session_id: str | None = None, **_: object) -> None:
+    if (
+        session_id
+        and not tool_calls.is_subagent(session_id)
+        and (sessions := sys.modules.get(f"{__package__}.terminal.sessions"))
+    ):
+        sessions.end(str(hermes.home()), tool_calls.conversation_of(session_id))
+
+
+def _slash(line: str) -> str:
+    from .cli import slash
+
+    return slash.handle(line)
 
 
 def _remote(name: str, args: Mapping[str, object], **context: object) -> str:

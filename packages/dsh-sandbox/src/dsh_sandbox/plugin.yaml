@@ -9,10 +9,12 @@ provides_tools:
   - remote_read_file
   - remote_write_file
 provides_hooks:
+  - on_session_finalize
   - pre_llm_call
   - pre_tool_call
   - subagent_start
-provides_middleware: []
+provides_middleware:
+  - tool_execution
 python_dependencies:
   - h11>=0.16,<1
   - pydantic>=2.7,<4
@@ -29,6 +31,9 @@ config_schema:
     type: bool
     default: false
     description: Block the tools that would run commands unconfined
+  allow_unconfined:
+    type: list
+    description: Tools that may run outside although the terminal is confined
   allow_network:
     type: bool
     default: true

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Annotated
 
 from ._common.settings import check_settings, place_of, refusal, warn_once
-from ._common.validation import Expect, Flag, Problem, Texts, whole_number
+from ._common.validation import INTERNAL, Expect, Flag, Problem, Texts, whole_number
 from .domains import Domains
 from .errors import SandboxError
 
@@ -82,9 +82,12 @@ class Settings:
     caches: Flag = True
     max_cache_mb: Megabytes = 10240
     cache_ttl_days: Annotated[int, whole_number(1, 3650)] = 30
+    allow_unconfined: Names = ()
+    credentials_in: tuple[str, ...] = field(default=(), metadata=INTERNAL)
+    """Folders whose credential files are hidden even without a network. It is not the operator's to set."""
 
 
-NAMES = tuple(field.name for field in fields(Settings))
+NAMES = tuple(each.name for each in fields(Settings) if each.metadata != INTERNAL)
 _SAFETY_KEYS = frozenset(NAMES) - {"max_output_chars", "preview_ttl_hours", "cache_ttl_days"}
 
 

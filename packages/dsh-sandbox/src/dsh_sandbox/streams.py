@@ -38,14 +38,16 @@ def pump(
     *,
     done: Callable[[], bool] = lambda: False,
     feed: tuple[int, bytes] | None = None,
+    bell: int | None = None,
+    tick: float | None = _TICK_SECONDS,
 ) -> Stop | None:
-    """Copy each descriptor to its sink until all are at their end, or until `done`.
+    """Copy each descriptor to its sink until all are at their end, until `done`, or until `bell` can be read.
 
-    `feed` is a descriptor and the bytes to write to it meanwhile.
+    `feed` is a descriptor and the bytes to write to it meanwhile. `should_stop` is asked at each `tick`.
     """
-    unread = set(sinks)
+    unread = set(sinks) if bell is None else {*sinks, bell}
     with selectors.PollSelector() as selector:
-        for descriptor in sinks:
+        for descriptor in unread:
             selector.register(descriptor, selectors.EVENT_READ)
         if feed:
             os.set_blocking(feed[0], False)
@@ -54,7 +56,9 @@ def pump(
         while unread and not done():
             if stop := should_stop():
                 return stop
-            for key, _ in selector.select(_TICK_SECONDS):
+            for key, _ in selector.select(tick):
+                if key.fd == bell:
+                    return None
                 if key.fd not in sinks:
                     unsent = _send(key.fd, unsent)
                     if not unsent:

@@ -12,12 +12,17 @@ from typing import Any
 from .. import __version__
 from .._common import console, profile
 from .._common.errors import ToolError
+from ..terminal import visitor
 
 _NOT_RUN = 125  # As with docker and timeout, so that it is not taken for the command's own failure.
 
 
 class Command(Enum):
     RUN = "run a command in the sandbox"
+    EXEC = "run a program in a conversation's lasting sandbox"
+    STATUS = "show this project's boundary and grants"
+    ALLOW = "let the agent's commands in this project reach further"
+    REVOKE = "take a grant back"
     LIST = "list every conversation's previews"
     DIFF = "print a preview's changes as a unified diff"
     APPLY = "write a preview's changes to its workspace"
@@ -41,6 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "words", nargs="+", metavar="CMD", help="after --: a program and its arguments, or a quoted script"
     )
 
+    visitor.add_arguments(execute := _add(commands, Command.EXEC))
+    execute.epilog = "Exits with the program's code, or 125 if it did not run."
+    add_grant_commands(commands)
+
     preview = commands.add_parser("preview", help="list, read, apply or discard previews")
     actions = preview.add_subparsers(required=True, metavar="ACTION")
     _add(actions, Command.LIST)
@@ -54,6 +63,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which.add_argument("project", nargs="?", default=".", metavar="DIR", help="default: the current project")
     which.add_argument("--all", action="store_true", help="every project's")
     _add(commands, Command.DOCTOR)
+
+
+def add_grant_commands(commands: Any) -> None:
+    _add(commands, Command.STATUS).set_defaults(here=".")
+    for command in (Command.ALLOW, Command.REVOKE):
+        parser = _add(commands, command)
+        parser.set_defaults(here=".")
+        each: dict[str, Any] = {"action": "append", "default": []}
+        parser.add_argument(
+            "--domain", metavar="NAME", help="such as *.example.com or localhost:5432", **each
+        )
+        parser.add_argument("--path", metavar="DIR", help="a folder to write in", **each)
+        parser.add_argument(
+            "--port", metavar="N", type=int, help="a server inside, to reach from here", **each
+        )
+    parser.add_argument("--all", action="store_true", help="all of this project's")
 
 
 def _add(group: Any, command: Command) -> argparse.ArgumentParser:
@@ -79,9 +104,14 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
             from . import run_command
 
             return run_command.run(args)
-        from . import cache_command, doctor, preview_command
+        from . import cache_command, doctor, grant_commands, preview_command
+        from .shared import printing
 
         handlers = {
+            Command.EXEC: grant_commands.execute,
+            Command.STATUS: printing(grant_commands.status),
+            Command.ALLOW: printing(grant_commands.allow),
+            Command.REVOKE: printing(grant_commands.revoke),
             Command.LIST: preview_command.show_list,
             Command.DIFF: preview_command.show_diff,
             Command.APPLY: preview_command.apply,
@@ -95,7 +125,7 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
     def exit_code(error: ToolError) -> int:
         if error.code == "SANDBOX_BAD_ARGS":
             return console.USAGE
-        return _NOT_RUN if args.sandbox_command is Command.RUN else console.FAILED
+        return _NOT_RUN if args.sandbox_command in (Command.RUN, Command.EXEC) else console.FAILED
 
     return console.run("dsh-sandbox", work, as_json=args.json, exit_code=exit_code)
 

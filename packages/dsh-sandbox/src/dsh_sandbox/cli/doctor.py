@@ -15,11 +15,12 @@ from ..confine.preview import actions
 from ..confine.preview.store import Store
 from ..confine.request import Machine, Mode, Request
 from ..errors import ConnectionFailed, SandboxError, Unavailable
-from ..host import access, hermes, session
+from ..host import access, hermes, needs, session
 from ..host.need import UnmetNeed
 from ..output import Capture
 from ..remote import hosts
 from ..remote.session import perform
+from ..terminal import trial
 from ..tool.schemas import SKILL
 
 
@@ -41,6 +42,7 @@ def _checks() -> Iterator[Check]:
     yield (sandbox := _sandbox(machine))
     if sandbox.ok:
         yield _previews(machine)
+        yield _terminal(machine)
     yield from hermes.checks(settings.PLUGIN)
     yield from access.checks(
         "terminal", platforms=chosen.platforms, allow_host=chosen.allow_host, where=settings.WHERE
@@ -104,6 +106,26 @@ def _previews(machine: Machine) -> Check:
                 "previews", False, "the overlay lost a change", "Move HERMES_HOME to a local file system."
             )
     return Check("previews", True, "an overlay holds changes back")
+
+
+def _terminal(machine: Machine) -> Check:
+    wanted = access.configured_backend() == access.CONFINED_BACKEND
+    possible = hermes.is_installed() and bool(needs.providers().find())
+    if wanted and not possible and hermes.is_installed():
+        cause = "terminal.backend is sandbox, but this Hermes takes no terminal back end from a plugin"
+        return Check(
+            "terminal", False, cause, "Update Hermes, or run `hermes config set terminal.backend local`."
+        )
+    if not wanted:
+        fix = "hermes config set terminal.backend sandbox" if possible else "Set enforce and enforce_files."
+        return Check("terminal", True, "not confined; only the sandbox tool is", fix)
+    try:
+        trial.try_a_session(machine)
+    except SandboxError as error:
+        return _failed("terminal", error)
+    return Check(
+        "terminal", True, "confined; a job outlasts its command, and a replaced file is hidden again"
+    )
 
 
 def _host(remote: hosts.Host) -> Check:

@@ -1,7 +1,8 @@
-"""What the commands `run` and `preview` start from, and how they talk about files."""
+"""What the commands start from, and how they talk about files."""
 
-from collections.abc import Sequence
-from typing import TextIO
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TextIO
 
 from .. import settings
 from .._common import console
@@ -9,6 +10,26 @@ from ..confine.preview.changes import Change, summarise
 from ..confine.request import Machine
 from ..host import hermes, session
 from ..streams import Sink
+
+
+class Answer(NamedTuple):
+    """The result of a command that `/sandbox` has too."""
+
+    fields: Mapping[str, object]
+    """For --json."""
+    text: str
+
+
+def printing(command: Callable[[Namespace], Answer]) -> Callable[[Namespace], int]:
+    def run(args: Namespace) -> int:
+        answer = command(args)
+        if args.json:
+            console.print_json(answer.fields)
+        else:
+            console.say(answer.text)
+        return 0
+
+    return run
 
 
 def load() -> tuple[settings.Settings, Machine]:

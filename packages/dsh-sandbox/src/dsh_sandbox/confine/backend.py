@@ -1,11 +1,21 @@
 """What a way of confining commands must offer. `linux/` is the one that exists."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Protocol
 
 from ..streams import ShouldStop, Sink, Stop
 from .policy import Policy
+
+
+class Afterwards(Enum):
+    """What becomes of the processes that a command leaves behind in a lasting sandbox."""
+
+    END = auto()
+    STAY = auto()
+    FOLLOW_WRAPPER = auto()
+    """They stay until one that the command itself started is killed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +26,11 @@ class Command:
     """Set on top of the policy's variables."""
     stdin: str | int = ""
     """Text, or a pipe's descriptor."""
+    unset: frozenset[str] = frozenset()
+    """Variables to leave out. This and the next two count only in a lasting sandbox."""
+    descriptors: Mapping[int, int] = field(default_factory=dict)
+    """Ours that the command gets, by their numbers there. With 1 or 2, that output is not passed on."""
+    afterwards: Afterwards = Afterwards.END
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +54,7 @@ class Ending:
 
 class Process(Protocol):
     def wait(self, stdout: Sink, stderr: Sink) -> Ending:
-        """Pass the output on until the command ends or is stopped. Nothing that it started is left."""
+        """Pass the output on until the command ends or is stopped. Stopping ends all that it started."""
 
 
 class Sandbox(Protocol):
@@ -50,6 +65,32 @@ class Sandbox(Protocol):
         """End every command that still runs, and free what the sandbox holds."""
 
 
+class LastingSandbox(Sandbox, Protocol):
+    """Its commands share their temporary folders, their loopback and their processes."""
+
+    cause_of_end: str | None
+    """None while it lives."""
+
+    @property
+    def ports_in_use(self) -> Sequence[int]:
+        """Those of the policy that could not be opened."""
+
+    def variables_of(self, command: Command) -> Mapping[str, str]:
+        """All that the command would start with."""
+
+    def is_busy(self) -> bool:
+        """Whether any process runs in it."""
+
+    def has_lost_a_mount(self) -> bool:
+        """Whether the host has undone a protection, by replacing the file that it stood on."""
+
+    def renew(self, policy: Policy) -> None:
+        """Change to a policy with the same writable folders and limits. If this raises, close the sandbox."""
+
+
 class Backend(Protocol):
+    def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
+        """`on_loss` is called on another thread whenever a mount may have gone, and must not block."""
+
     def start(self, policy: Policy) -> Sandbox:
         """Raises SandboxError if this machine can't carry the whole policy out."""

@@ -98,10 +98,19 @@ def find(
     )
 
 
-def of_report(report: Report, workspace: str) -> list[Hint]:
-    def listed(names: Sequence[str]) -> str:
-        return ", ".join(names[:10])[:1000] + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:10])[:1000] + (f" and {len(names) - 10} more" if len(names) > 10 else "")
 
+
+def about_path(policy: Policy, path: str, *, writing: bool) -> Hint | None:
+    """What stands in the way of reading or writing a resolved path, if anything."""
+    if writing:
+        private = policy.files.rule(path).intent in (Intent.PRIVATE, Intent.CACHE, Intent.WARM_CACHE)
+        return None if private or policy.files.can_write(path) else _kept(policy, path) or _outside(policy)
+    return _kept(policy, path, (Intent.HIDE, Intent.FILE)) or _out_of_sight(policy, path)
+
+
+def of_report(report: Report, workspace: str) -> list[Hint]:
     subjects = {
         Obstacle.NOT_PUT_BACK: listed(relative(report.not_put_back, workspace)),
         Obstacle.PUT_BACK: listed(relative(report.put_back, workspace)),
@@ -172,15 +181,24 @@ def _paths_on_lines(pattern: re.Pattern[str], text: str, cwd: str) -> Iterator[s
 def _about_writing(policy: Policy, command: Command, text: str) -> Hint | None:
     for pattern in (_READ_ONLY, _BUSY):
         for path in _paths_on_lines(pattern, text, command.cwd):
-            rule = policy.files.rule(path)
-            if rule.intent is Intent.READ and within_any(rule.path, policy.writable):
-                return Hint(
-                    Obstacle.GUARDED if rule.path in policy.guarded else Obstacle.PROTECTED, rule.path
-                )
-            if rule.intent in (Intent.HIDE, Intent.FILE) and within_any(rule.path, policy.writable):
-                return Hint(Obstacle.MASKED, rule.path)
-    if not _READ_ONLY.search(text):
+            if hint := _kept(policy, path):
+                return hint
+    return _outside(policy) if _READ_ONLY.search(text) else None
+
+
+def _kept(
+    policy: Policy, path: str, intents: Sequence[Intent] = (Intent.READ, Intent.HIDE, Intent.FILE)
+) -> Hint | None:
+    """For a path in a writable folder, which the sandbox keeps as it is."""
+    rule = policy.files.rule(path)
+    if rule.intent not in intents or not within_any(rule.path, policy.writable):
         return None
+    if rule.intent is not Intent.READ:
+        return Hint(Obstacle.MASKED, rule.path)
+    return Hint(Obstacle.GUARDED if rule.path in policy.guarded else Obstacle.PROTECTED, rule.path)
+
+
+def _outside(policy: Policy) -> Hint:
     return Hint(Obstacle.OUTSIDE_WORKSPACE if policy.writable else Obstacle.READ_ONLY)
 
 
@@ -204,16 +222,18 @@ def _names_a_host_port(command: Command, text: str) -> bool:
 
 
 def _about_hiding(policy: Policy, command: Command, text: str) -> Hint | None:
-    for path in _paths_on_lines(_NOT_THERE, text, command.cwd):
-        rule = policy.files.rule(path)
-        is_a_home = rule.intent is Intent.EMPTY and path == rule.path
-        if policy.files.shows(path) or is_a_home or not os.path.exists(path):
-            continue
-        if rule.path not in known_paths.PRIVATE_FOLDERS:
-            return Hint(Obstacle.HIDDEN, path)
-        if path != rule.path:
-            return Hint(Obstacle.PRIVATE, f"{rule.path}, without {path}")
-    return None
+    found = (_out_of_sight(policy, path) for path in _paths_on_lines(_NOT_THERE, text, command.cwd))
+    return next(filter(None, found), None)
+
+
+def _out_of_sight(policy: Policy, path: str) -> Hint | None:
+    rule = policy.files.rule(path)
+    is_a_home = rule.intent is Intent.EMPTY and path == rule.path
+    if policy.files.shows(path) or is_a_home or not os.path.exists(path):
+        return None
+    if rule.path not in known_paths.PRIVATE_FOLDERS:
+        return Hint(Obstacle.HIDDEN, path)
+    return None if path == rule.path else Hint(Obstacle.PRIVATE, f"{rule.path}, without {path}")
 
 
 def _other(policy: Policy, text: str) -> Hint | None:

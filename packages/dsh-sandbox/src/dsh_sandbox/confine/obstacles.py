@@ -92,6 +92,20 @@ class Obstacle(Enum):
         "The sandbox refuses debuggers, profilers, new namespaces and gaining privileges. No argument "
         "allows them."
     )
+    # Only a lasting sandbox has the rest.
+    TO_REVIEW = (
+        "The host may later execute or obey these changed files: {subject}. Review them; tell the user."
+    )
+    NEW_SANDBOX = (
+        "The sandbox ended, because {subject}, and this is a new one. Its background jobs and its /tmp are "
+        "gone. The project's files, the caches and the shell's variables are kept."
+    )
+    NO_PROJECT = (
+        "The sandbox can't write to {subject}. To name a project, the user starts Hermes in its folder, or "
+        "runs `hermes config set terminal.cwd FOLDER`, and begins a new conversation."
+    )
+    CREDENTIALS = "The sandbox hides the secrets in {subject}. The user can show one with the setting expose."
+    PORT_IN_USE = "Port {subject} was allowed, but can't be forwarded while something else listens there."
 
 
 TOOL_WORDS = {

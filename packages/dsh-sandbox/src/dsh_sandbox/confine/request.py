@@ -22,6 +22,22 @@ class Mode(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Lasting:
+    """What only a lasting sandbox is asked."""
+
+    ports: tuple[int, ...] = ()
+    """Its servers that the host may reach."""
+    shown: frozenset[str] = frozenset()
+    """What a plugin needs there to read, such as a language server's installation."""
+    outputs: frozenset[str] = frozenset()
+    """What a plugin needs there to write, such as a graph node's output."""
+    own_credentials: frozenset[str] = frozenset()
+    """Files such as .env that its own commands wrote, and that therefore hold no secret of the user's."""
+    runs_git: bool = False
+    """Whether the protected files that git tracks are writable. Meanwhile the user's edits are undone."""
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
     """What a sandbox is asked to allow, whatever runs in it. Its paths must be resolved already."""
 
@@ -31,6 +47,7 @@ class Scope:
     domains: tuple[str, ...] = ()
     cwd: str | None = None
     """Where git is asked for the user's name, which can depend on the repository. Default: the workspace."""
+    lasting: Lasting | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from ..output import Capture
 from ..settings import Settings
 from ..streams import Sink, Stop, stopper
 from . import hints, obstacles
-from .backend import Backend, Command, Ending, Streams
+from .backend import Backend, Command, Ending, Process, Streams
 from .caches import CacheStore
 from .guard import Guard, Report
 from .linux import LinuxBackend, features
@@ -117,13 +117,17 @@ def _run_once(
 ) -> tuple[Ending, Hint | None]:
     stdin = request.stdin if streams.stdin is None else streams.stdin
     command = Command(request.argv, request.cwd, request.env, stdin)
-    stdout, stderr = Capture(_HINT_CHARS), Capture(_HINT_CHARS)
     with closing(backend.start(policy)) as sandbox:
         process = sandbox.spawn(command, stopper(request.timeout, streams.interrupted))
-        ending = process.wait(_both(streams.stdout, stdout), _both(streams.stderr, stderr))
-    return ending, hints.find(
-        policy, settings, command, ending, stdout.last(_HINT_CHARS), stderr.last(_HINT_CHARS)
-    )
+        return wait_and_explain(process, policy, settings, command, streams.stdout, streams.stderr)
+
+
+def wait_and_explain(
+    process: Process, policy: Policy, settings: Settings, command: Command, stdout: Sink, stderr: Sink
+) -> tuple[Ending, Hint | None]:
+    out, err = Capture(_HINT_CHARS), Capture(_HINT_CHARS)
+    ending = process.wait(_both(stdout, out), _both(stderr, err))
+    return ending, hints.find(policy, settings, command, ending, out.last(_HINT_CHARS), err.last(_HINT_CHARS))
 
 
 def _both(sink: Sink, capture: Capture) -> Sink:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 # Here the operator is at the keyboard, and chooses the toolsets for each run.
 _LOCAL_PLATFORMS = frozenset({"cli", "local", "tui", "desktop", "acp"})
+CONFINED_BACKEND = "sandbox"
+"""The terminal back end of dsh-sandbox. It works on this machine."""
+_HERE = ("local", CONFINED_BACKEND)
 _MAX_REMEMBERED = 2048
 _ISOLATED = (
     "With plugins.isolation set to host, this plugin runs outside Hermes' process, where Hermes' approvals, "
@@ -60,7 +63,7 @@ def refusal(
                 f"The operator has not given the {toolset} toolset to the platform {platform}, so this tool "
                 f"is off there too. The operator can allow it by adding {platform} to {where}.platforms."
             )
-        if not allow_host and (backend := terminal_backend(task_id)) != "local":
+        if not allow_host and (backend := terminal_backend(task_id)) not in _HERE:
             return (
                 f"This tool works on Hermes' own machine, but the terminal backend is {backend}. "
                 f"The operator can allow it by setting {where}.allow_host to true."
@@ -84,11 +87,19 @@ def checks(toolset: str, *, platforms: Collection[str], allow_host: bool, where:
     if not platforms and _is_disabled(toolset):
         cause = f"agent.disabled_toolsets removes the {toolset} toolset, so every call is refused."
         yield Check("access", False, cause, f"Name the platforms that may use it in {where}.platforms.")
-    # Hermes 0.19 reads this into its environment only when a chat starts.
-    backend = str((hermes.config().get("terminal") or {}).get("backend") or "local").strip().lower()
-    if not allow_host and backend != "local":
+    if not allow_host and (backend := configured_backend()) not in _HERE:
         cause = f"The terminal backend is {backend}, so every call on this machine is refused."
         yield Check("access", False, cause, f"hermes config set {where}.allow_host true")
+
+
+def configured_backend() -> str:
+    """What config.yaml says. Hermes 0.19 heeds that only once a chat has started."""
+    return str((hermes.config().get("terminal") or {}).get("backend") or "local").strip().lower()
+
+
+def is_confined(task_id: str) -> bool:
+    """Whether the operator has put this task's terminal into dsh-sandbox, so that nothing may run outside."""
+    return terminal_backend(task_id) == CONFINED_BACKEND
 
 
 def terminal_backend(task_id: str) -> str:

@@ -1,14 +1,39 @@
 """Treat a command of ours as Hermes treats one of the terminal tool's."""
 
 import logging
-from collections.abc import Callable
+import os
+import re
+from collections.abc import Callable, Mapping
 
 from . import needs
 
 UNCONFINED_TOOLS = frozenset({"terminal", "execute_code", "browser_exec"})
 """Hermes' tools that run the model's code on the host."""
+NEVER_CONFINED_TOOLS = frozenset({"browser_exec"})
+"""Those that do so even with the terminal back end sandbox."""
 EDITOR_PLATFORM = "acp"
 INSTRUCTION_FOLDERS = (".hermes",)
+
+
+_WRITES_FILES = {"read_file": False, "search_files": False, "write_file": True, "patch": True}
+_PATCHED_FILE = re.compile(r"^\*\*\*[ \t]*(?:Update|Add|Delete|Move)[ \t]+File:(.+)$", re.MULTILINE)
+
+
+def files_named(tool: str, args: Mapping[str, object], task_id: str) -> list[tuple[str, bool]]:
+    """The resolved paths in a call of one of Hermes' file tools, each with whether it is to be written."""
+    if tool not in _WRITES_FILES:
+        return []
+    headers = _PATCHED_FILE.findall(str(args.get("patch") or ""))
+    names = [args.get("path"), *(name.strip() for header in headers for name in header.split("->"))]
+    paths = (
+        needs.RESOLVE_PATH(name, task_id or "default") for name in names if name and isinstance(name, str)
+    )
+    return [(os.path.realpath(path), _WRITES_FILES[tool]) for path in paths]
+
+
+def workdir(tool: str, args: Mapping[str, object]) -> str | None:
+    """Where the model wants this one command to run. Hermes drops it for a background job."""
+    return str(args.get("workdir") or "") or None if tool == "terminal" else None
 
 
 def denial(command: str) -> str | None:

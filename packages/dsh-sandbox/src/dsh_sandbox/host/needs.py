@@ -215,6 +215,11 @@ TERMINAL_FOLDER = Need(
     lambda folder: folder("dsh-doctor") is None,
     fallback=_FILE_TOOLS_FOLDER,
 )
+MOVE_TERMINAL = Need(
+    "letting the terminal follow a cd in the sandbox tool's session",
+    ("tools.terminal_tool:record_session_cwd",),
+    fallback="each keeps its own folder",
+)
 RESULT_BUDGET = Need(
     "the longest result for a model",
     ("tools.budget_config:budget_for_context_window",),
@@ -226,6 +231,48 @@ SESSIONS = Need(
     ("hermes_state:SessionDB",),
     lambda database: callable(database.get_session),
     fallback="after compression only `dsh-sandbox preview` reaches a conversation's previews",
+)
+
+
+# For provider.py and consent.py.
+def providers() -> Need:
+    """No row of the table, since a Hermes may lack it."""
+    return Need("terminal back ends from plugins", ("agent.terminal_env_registry:__name__",))
+
+
+PROVIDER_BASE = Need(
+    "offering the terminal back end sandbox",
+    ("agent.terminal_env_provider:TerminalEnvironmentProvider",),
+    lambda base: base.__abstractmethods__ == {"name", "is_available", "create_environment"},
+    since=providers(),
+)
+ENVIRONMENT_BASE = Need(
+    "running the terminal's commands",
+    ("tools.environments.base:BaseEnvironment",),
+    lambda base: {"cwd", "stdin_data", "bounded_capture"} <= set(base.execute.__code__.co_varnames),
+    since=providers(),
+)
+STARTING_FOLDER = Need(
+    "finding the project", ("agent.runtime_cwd:resolve_agent_cwd",), lambda folder: os.path.isdir(folder())
+)
+_TYPE_IT = "allow names the command for the user to type"
+ASK_THE_PERSON = Need(
+    "asking before the sandbox is widened",
+    ("tools.approval_prompt:request_elicitation_consent", "tools.approval:request_elicitation_consent"),
+    fallback=_TYPE_IT,
+)
+IN_GATEWAY = Need(
+    "telling that the person is in a chat",
+    ("tools.approval_context:_is_gateway_approval_context", "tools.approval:_is_gateway_approval_context"),
+    lambda in_gateway: isinstance(in_gateway(), bool),
+    fallback=_TYPE_IT,
+)
+UNATTENDED = Need(
+    "telling that nobody is at the keyboard",
+    ("tools.approval_context:_no_user_can_answer",),
+    lambda unattended: isinstance(unattended(), bool),
+    fallback=_TYPE_IT,
+    since=providers(),
 )
 
 

@@ -20,7 +20,14 @@ def current_directory(task_id: str) -> str:
     task, key, folder = task_id or "default", needs.TERMINAL_KEY.find(), needs.TERMINAL_FOLDER.find()
     here = str(needs.RESOLVE_PATH((key and folder and folder(key(default="") or task)) or ".", task))
     # With a terminal elsewhere, the agent's directory is another machine's.
-    return here if os.path.isdir(here) or access.terminal_backend(task) == "local" else os.getcwd()
+    is_here = os.path.isdir(here) or access.terminal_backend(task) in ("local", access.CONFINED_BACKEND)
+    return here if is_here else os.getcwd()
+
+
+def move_to(folder: str, task_id: str) -> None:
+    """Let the terminal's next command start there."""
+    if (key := needs.TERMINAL_KEY.find()) and (record := needs.MOVE_TERMINAL.find()):
+        record(key(default="") or task_id, folder)
 
 
 def result_limit() -> int:

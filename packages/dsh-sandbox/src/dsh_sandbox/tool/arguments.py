@@ -53,6 +53,10 @@ def _as_command(value: object) -> object:
     return [str(w) if isinstance(w, int | float) else w for w in value] if isinstance(value, list) else value
 
 
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _command(command: str | tuple[str, ...]) -> str | tuple[str, ...]:
     words = (command,) if isinstance(command, str) else command
     _filled(next(iter(words), ""))
@@ -80,6 +84,12 @@ class Action(StrEnum):
     DIFF = "diff"
     APPLY = "apply"
     DISCARD = "discard"
+    ALLOW = "allow"
+
+
+class Reach(StrEnum):
+    CONVERSATION = "conversation"
+    PROJECT = "project"
 
 
 _VARIABLES = 'an object of variable names and texts, such as {"DEBUG":"1"}'
@@ -101,12 +111,16 @@ class SandboxCall:
     mode: Annotated[Mode, _one_of(Mode)] | None = None
     workspace: SystemText | None = None
     cwd: SystemText | None = None
-    timeout: Annotated[float, _seconds(MAX_SECONDS)] = 60
+    timeout: Annotated[float, _seconds(10**9)] = 60
     network: Flag = False
     domains: Domains = ()
     env: Annotated[dict[str, Any], Expect(_VARIABLES, after=_variables)] = field(default_factory=dict)
     stdin: Input = ""
     preview: FilledText | None = None
+    session: Flag = False
+    paths: Annotated[tuple[FilledText, ...], Expect("a list of paths", before=_as_list)] = ()
+    ports: Annotated[tuple[int, ...], Expect("a list of port numbers", before=_as_list)] = ()
+    scope: Annotated[Reach, _one_of(Reach)] = Reach.CONVERSATION
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from .. import output, settings
 from .._common.errors import to_json
+from ..confine.policy import GuardedFiles
 from ..errors import SandboxError
-from ..host import access, commands, hermes, session
+from ..host import access, commands, hermes, session, writes
 from ..host.need import UnmetNeed
 
 # Left free for what hooks add to a result.
@@ -62,6 +64,13 @@ class Call:
             except Exception as error:  # noqa: BLE001 - whatever went wrong, the command is not approved
                 objection = f"It could not be consulted ({error}). Run `dsh-sandbox doctor`."
             self.refuse_if(objection and f"Hermes' command guard did not approve this. {objection}")
+
+
+def guarded_files(task_id: str) -> GuardedFiles | None:
+    """The files whose change Hermes would ask the user about."""
+    names = commands.instruction_names()
+    applies = partial(writes.needs_consent, task_id=task_id)
+    return GuardedFiles(names, commands.INSTRUCTION_FOLDERS, applies) if names else None
 
 
 def serve(prefix: str, work: Callable[[Call], Result], command: str, context: Mapping[str, object]) -> str:

@@ -24,12 +24,21 @@ def _why_blocked(tool: str, task_id: str, session_id: str) -> str | None:
     for problem in problems:
         if problem.key == "enforce" or (not problem.key and b"enforce" in hermes.config_file().read_bytes()):
             return f"{tool} is off until the dsh-sandbox setting enforce is corrected. {problem.message}"
+    if access.is_confined(task_id):
+        if tool not in commands.NEVER_CONFINED_TOOLS or (
+            tool in chosen.allow_unconfined and not chosen.enforce
+        ):
+            return None
+        return (
+            f"{tool} would run outside the sandbox, so it is off while the terminal is confined. "
+            f"The operator can list it in {settings.WHERE}.allow_unconfined."
+        )
     if not chosen.enforce:
         return None
-    call = deferral.how_to_call("sandbox", {"cmd": "...", "mode": "rw-workspace"})
+    call = deferral.how_to_call("sandbox", {"cmd": "...", "session": True})
     message = (
         f"The operator has turned {tool} off (the dsh-sandbox setting enforce). Use the sandbox tool: "
-        f"{call}. It runs nothing in the background."
+        f"{call}. That is bash, in which the directory, variables and background jobs last."
     )
     if access.platform_of(task_id, session_id) == commands.EDITOR_PLATFORM:
         message += (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ..confine import check, run
 from ..confine.backend import Streams
-from ..confine.policy import GuardedFiles, Plan, make_plan
+from ..confine.policy import Plan, make_plan
 from ..confine.policy.paths import within
 from ..confine.preview import actions, changes, diff
 from ..confine.preview.changes import Change
@@ -14,7 +14,7 @@ from ..confine.preview.store import Preview, Store
 from ..confine.preview.tree import is_folder
 from ..confine.request import Machine, Mode, Request
 from ..errors import BadArguments, SandboxError
-from ..host import commands, session, writes
+from ..host import access, commands, session, writes
 from ..streams import Stop
 from . import arguments, calls, results
 from .arguments import MAX_SECONDS, Action, SandboxCall
@@ -29,6 +29,16 @@ def handle(args: Mapping[str, object], context: Mapping[str, object]) -> str:
     def work(call: Call) -> Result:
         call.admit(allow_host=call.settings.allow_host)
         given = arguments.parse(SandboxCall, args, "SANDBOX_BAD_ARGS")
+        if given.action is Action.ALLOW or (given.session and given.action is Action.RUN):
+            from . import allow, in_session
+
+            return allow.allow(call, given) if given.action is Action.ALLOW else in_session.run(call, given)
+        if given.timeout > MAX_SECONDS:
+            raise BadArguments(f"timeout must be a number of seconds above 0 and at most {MAX_SECONDS}.")
+        if access.is_confined(call.task_id):
+            from . import in_session
+
+            call = in_session.within_the_boundary(call, given)
         return _ACTIONS[given.action](call, given, Machine.current(session.homes()))
 
     command = args.get("cmd") or ""
@@ -96,10 +106,7 @@ def _run_on_the_host(call: Call, request: Request, machine: Machine, streams: St
     guarded = None
     if request.mode is Mode.WRITE:
         writes.checkpoint(_approved_plan(call, request, machine).writable[:1], "before a sandboxed command")
-        if names := commands.instruction_names():
-            guarded = GuardedFiles(
-                names, commands.INSTRUCTION_FOLDERS, lambda path: writes.needs_consent(path, call.task_id)
-            )
+        guarded = calls.guarded_files(call.task_id)
     elif request.network or request.domains:
         _approved_plan(call, request, machine)
     else:

@@ -13,8 +13,8 @@ _TEXTS = {"type": "array", "items": _TEXT}
 _ARGUMENTS = {
     "action": {
         **_TEXT,
-        "enum": ["run", "check", "diff", "apply", "discard"],
-        "description": "Default run. check tests the sandbox. The rest act on a preview.",
+        "enum": ["run", "check", "diff", "apply", "discard", "allow"],
+        "description": "Default run. allow asks the user for domains, paths or ports.",
     },
     "cmd": {"anyOf": [_TEXT, _TEXTS], "description": "Command for /bin/sh (not bash), or argv list"},
     "mode": {
@@ -30,6 +30,10 @@ _ARGUMENTS = {
     "env": {"type": "object", "additionalProperties": _TEXT},
     "stdin": _TEXT,
     "preview": {**_TEXT, "description": "Id from an earlier result; run continues it"},
+    "session": {"type": "boolean", "description": "Use the lasting bash: cd, /tmp and jobs stay"},
+    "paths": _TEXTS,
+    "ports": {"type": "array", "items": {"type": "integer"}},
+    "scope": {**_TEXT, "enum": ["conversation", "project"]},
 }
 
 SANDBOX = {

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import SandboxError
 from ..folders import locked, remove
@@ -32,6 +33,15 @@ _RECOVER = (
 )
 
 
+class _Live(NamedTuple):
+    """What only the process that began a command knows of it."""
+
+    search: Search
+    machine: Machine
+    stamps: Mapping[str, Stamp]
+    jobs_go_on: bool
+
+
 class Guard:
     """Use it as `with closing(Guard(machine))`. Make the policy with its `memory()`."""
 
@@ -39,7 +49,9 @@ class Guard:
         self._machine = machine
         self._records = records = Records(Path(os.path.realpath(machine.shared_state_folder), "git"))
         self._folder = records.sandboxes / os.urandom(8).hex()
-        self._cleanup = ExitStack()
+        self._cleanup, self._watchdog = ExitStack(), ExitStack()
+        self._begun: tuple[Journal, Search] | None = None
+        self._stamps: Mapping[str, Stamp] | None = None
         records.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(records.folder):
             _settle_the_dead(records)
@@ -55,16 +67,31 @@ class Guard:
     @contextmanager
     def around(self, policy: Policy) -> Iterator[Report]:
         """One command at a time runs in here. The report is filled in when it has ended."""
-        records, report = self._records, Report()
-        stamps = protected_files.stamps(policy.protected | policy.noted)
-        with locked(records.folder):
-            journal = _begin(records, self._folder, policy)
-        with _watchdog(records) if journal.repositories else ExitStack():
-            try:
-                yield report
-            finally:
-                with locked(records.folder):
-                    _settle(records, self._folder, journal, report, (policy.search, self._machine, stamps))
+        report = Report()
+        self.begin(policy)
+        try:
+            yield report
+        finally:
+            self.settle(report)
+
+    def begin(self, policy: Policy) -> None:
+        if self._stamps is None:
+            self._stamps = protected_files.stamps(policy.protected | policy.noted)
+        with locked(self._records.folder):
+            journal = _begin(self._records, self._folder, policy)
+        self._begun = journal, policy.search
+        if journal.repositories:
+            self._watchdog.enter_context(_watchdog(self._records))
+
+    def settle(self, report: Report, *, jobs_go_on: bool = False) -> None:
+        """If jobs go on, call `begin` again at once. What they do meanwhile is put down to them."""
+        if not self._begun:
+            return
+        (journal, search), self._begun = self._begun, None
+        live = _Live(search, self._machine, self._stamps or {}, jobs_go_on)
+        with self._watchdog, locked(self._records.folder):
+            stamps = _settle(self._records, self._folder, journal, report, live)
+        self._stamps = stamps if jobs_go_on else None
 
     def close(self) -> None:
         with self._cleanup, locked(self._records.folder):
@@ -153,10 +180,11 @@ def _settle(
     sandbox: Path,
     journal: Journal,
     report: Report,
-    live: tuple[Search, Machine, Mapping[str, Stamp]] | None,
-) -> None:
-    """Without `live`, nobody is there to be told what to review."""
-    search, machine, stamps = live or (Search(tuple(journal.roots), frozenset(journal.skip)), None, None)
+    live: _Live | None,
+) -> dict[str, Stamp]:
+    """Returns the protected files as they are now. Without `live`, nobody is there to be told of them."""
+    search = live.search if live else Search(tuple(journal.roots), frozenset(journal.skip))
+    machine = live.machine if live else None
     notes = records.notes()
     settlement = Settlement(records, journal, notes, report)
     settlement.git_folders([each.folder for each in journal.repositories])
@@ -172,10 +200,11 @@ def _settle(
     ):
         with records.ledger(each) as ledger:
             ledger.open = True
-            history.catch_up(each, ledger, will_run=each.common in busy)
+            history.catch_up(each, ledger, will_run=each.common in busy or bool(live and live.jobs_go_on))
     settlement.checkouts()
 
-    for path in review.worth_a_look(found, stamps) if stamps is not None else ():
+    stamps = protected_files.stamps(found.protected | found.noted)
+    for path in review.worth_a_look(found, live.stamps) if live else ():
         version, checkout = files.read(path) or files.OTHER, repository.holding(path, found.repositories)
         if path not in settlement.settled and not (checkout and _is_users(records, checkout, path, version)):
             report.to_review.append(path)
@@ -192,6 +221,7 @@ def _settle(
     notes.held = {path: blob for path, blob in notes.held.items() if os.path.lexists(path)}
     records.save_notes(notes)
     records.drop_journal(sandbox)
+    return stamps
 
 
 def _is_users(records: Records, checkout: Repository, path: str, version: Version) -> bool:

@@ -34,7 +34,7 @@ def bubblewrap(
             return descriptor
 
         def attach(data: bytes) -> int:
-            return hand_over(_memory_file(data))
+            return hand_over(memory_file(data))
 
         # The variables reach only the command: LD_PRELOAD must not touch what confines it.
         variables = "\0".join(f"{name}={value}" for name, value in _variables(policy, command).items())
@@ -49,7 +49,7 @@ def bubblewrap(
         packed = attach(b"".join(os.fsencode(option) + b"\0" for option in options))
         stdin = command.stdin
         if isinstance(stdin, str):
-            stdin = _memory_file(stdin.encode()) if stdin else os.open(os.devnull, os.O_RDONLY)
+            stdin = memory_file(stdin.encode()) if stdin else os.open(os.devnull, os.O_RDONLY)
             cleanup.callback(os.close, stdin)
         first_process = _first_process(policy, features, setup)
         try:
@@ -76,9 +76,16 @@ def bubblewrap(
 
 def first_process_needs(policy: Policy, features: Features) -> tuple[str, ...]:
     """What must be in sight for the first process, which is Python where the faster Perl won't do."""
-    if _perl(policy, features):
-        return ()
+    return () if _perl(policy, features) else python_needs()
+
+
+def python_needs() -> tuple[str, ...]:
     return os.path.realpath(sys.executable), os.path.join(sys.base_prefix, "lib")
+
+
+def python_running(script: str) -> tuple[str, ...]:
+    """The command that runs a script of this folder in the sandbox, where the folder may be out of sight."""
+    return os.path.realpath(sys.executable), "-I", "-S", "-c", _source(script)
 
 
 def _perl(policy: Policy, features: Features) -> str | None:
@@ -91,15 +98,7 @@ def _first_process(policy: Policy, features: Features, setup: list[str]) -> list
         return [perl, "-e", _source("first_process.pl"), "--", *setup, str(prlimit)]
     listed = policy.network.domains
     ports = [clients.PROXY_PORT, *clients.forwarded_ports(listed)] if listed else []
-    return [
-        os.path.realpath(sys.executable),
-        "-I",
-        "-S",
-        "-c",
-        _source("first_process.py"),
-        *setup,
-        ",".join(map(str, ports)),
-    ]
+    return [*python_running("first_process.py"), *setup, ",".join(map(str, ports))]
 
 
 def _variables(policy: Policy, command: Command) -> dict[str, str]:
@@ -109,7 +108,7 @@ def _variables(policy: Policy, command: Command) -> dict[str, str]:
     return chosen
 
 
-def _memory_file(data: bytes) -> int:
+def memory_file(data: bytes) -> int:
     # Through libc, since a Python built for old systems, as conda's is, has no os.memfd_create.
     descriptor: int = landlock.libc().memfd_create(b"dsh-sandbox", _MFD_CLOEXEC)
     if descriptor < 0:
@@ -120,7 +119,7 @@ def _memory_file(data: bytes) -> int:
 
 @cache
 def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
 def _limits(limits: Limits) -> str:

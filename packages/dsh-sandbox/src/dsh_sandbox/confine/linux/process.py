@@ -15,7 +15,7 @@ from ...streams import ShouldStop, Sink, Stop, pump, stopper
 from ..backend import Command, Ending
 from ..network.refusals import Refusals
 from ..policy import Policy
-from . import cache_mounts, launch, symlink_mounts
+from . import cache_mounts, launch, remount
 from .features import Features, fix_for
 from .mounts import Mount
 from .verify import verify_mounts
@@ -51,12 +51,26 @@ class LinuxProcess:
         self._first_pid = _child_pid(report)
         if not self._stop and self._await_ready(channel) and self._first_pid:
             verify_mounts(self._policy, mounts, self._first_pid)
-            symlink_mounts.mount(self._policy.config_copies, self._first_pid)
+            # Where this fails, git's configuration stays read-only, as bubblewrap mounted it.
+            links = [(remount.SYMLINK, each.path, each.link, False) for each in self._policy.config_copies]
+            remount.apply(self._first_pid, links)
             channel.sendall(b"!")
         elif not self._stop:
             complaint = Capture(1000)
             pump({self._stderr: complaint.write}, stopper(5, lambda: False))
             raise _setup_error(complaint.last(600).strip(), command)
+
+    @property
+    def first_pid(self) -> int:
+        assert self._first_pid
+        return self._first_pid
+
+    def has_too_many(self) -> bool:
+        """The kernel exempts root from RLIMIT_NPROC, so the processes are counted from outside too."""
+        with suppress(OSError):
+            if most := self._policy.limits.processes:
+                return sum(map(str.isdigit, os.listdir(f"/proc/{self._first_pid}/root/proc"))) > most
+        return False
 
     def wait(self, stdout: Sink, stderr: Sink) -> Ending:
         with self._cleanup:
@@ -95,16 +109,14 @@ class LinuxProcess:
         self._cleanup.enter_context(Proxy(listeners, router, self._refusals))
 
     def _with_census(self) -> ShouldStop:
-        """The kernel exempts root from RLIMIT_NPROC, so the processes are counted from outside too."""
-        most, due = self._policy.limits.processes, time.monotonic() + _CENSUS_SECONDS
+        due = time.monotonic() + _CENSUS_SECONDS
 
         def should_stop_or_too_many() -> Stop | None:
             nonlocal due
-            if most and time.monotonic() >= due:
+            if time.monotonic() >= due:
                 due = time.monotonic() + _CENSUS_SECONDS
-                with suppress(OSError):
-                    if sum(map(str.isdigit, os.listdir(f"/proc/{self._first_pid}/root/proc"))) > most:
-                        return Stop.TOO_MANY_PROCESSES
+                if self.has_too_many():
+                    return Stop.TOO_MANY_PROCESSES
             return self._should_stop()
 
         return should_stop_or_too_many

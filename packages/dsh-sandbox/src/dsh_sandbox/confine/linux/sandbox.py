@@ -1,10 +1,11 @@
 """A sandbox made with bubblewrap. Each command gets namespaces of its own, built from the one policy."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from ...streams import ShouldStop
-from ..backend import Command
+from ..backend import Command, LastingSandbox
 from ..policy import Policy
 from . import launch, mounts
 from .features import Features
@@ -17,6 +18,11 @@ class LinuxBackend:
 
     def start(self, policy: Policy) -> "LinuxSandbox":
         return LinuxSandbox(policy, self.features)
+
+    def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
+        from .lasting import LastingLinuxSandbox
+
+        return LastingLinuxSandbox(policy, self.features, on_loss)
 
 
 class LinuxSandbox:

@@ -22,7 +22,7 @@ def verify_mounts(policy: Policy, mounts: Sequence[Mount], first_pid: int) -> No
     checked = [m for m in mounts if m.kind not in (Kind.SYMLINK, Kind.FILE) and within_any(m.path, roots)]
     # Where a root is the right folder, it is mounted. A path in it can be the right file without that.
     in_doubt = {mount.path for mount in checked if mount.path not in roots or mount.kind is Kind.OVERLAY}
-    devices = _devices(first_pid) if in_doubt else {}
+    devices = mount_points(first_pid) if in_doubt else {}
     overlays = [devices.get(mount.path) for mount in checked if mount.kind is Kind.OVERLAY]
     for mount in checked:
         absent = mount.path in in_doubt and mount.path not in devices
@@ -31,7 +31,7 @@ def verify_mounts(policy: Policy, mounts: Sequence[Mount], first_pid: int) -> No
             raise Unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
 
 
-def _devices(pid: int) -> dict[str, bytes]:
+def mount_points(pid: int) -> dict[str, bytes]:
     """The device at each of a process's mount points."""
     rows = [line.split(b" ") for line in Path(f"/proc/{pid}/mountinfo").read_bytes().split(b"\n") if line]
     return {os.fsdecode(_ESCAPE.sub(lambda octal: bytes([int(octal[1], 8)]), row[4])): row[2] for row in rows}

@@ -24,8 +24,9 @@ class Proxy:
     """Serves from entry to exit. The first listener speaks HTTP; any other is a forwarded port."""
 
     def __init__(self, listeners: Sequence[socket.socket], router: Router, refusals: Refusals) -> None:
-        self._listeners = listeners
-        self._router = router
+        self._first_listeners = listeners
+        self._acceptors: dict[socket.socket, threading.Thread] = {}
+        self.router = router
         self._refusals = refusals
         self._slots = threading.Semaphore(_MAX_CONNECTIONS)
         self._lock = threading.Lock()
@@ -34,18 +35,29 @@ class Proxy:
         self._closed = False
 
     def __enter__(self) -> Self:
-        http, *forwarded = self._listeners
-        self._acceptors = [_start(self._accept, http, self._serve_http)]
-        self._acceptors += [_start(self._accept, each, self._forward) for each in forwarded]
+        http, *forwarded = self._first_listeners
+        self._acceptors[http] = _start(self._accept, http, self._serve_http)
+        for listener in forwarded:
+            self.forward_out(listener)
         return self
+
+    def forward_out(self, listener: socket.socket) -> None:
+        """Lead from a port in the sandbox to the same port of the host's loopback."""
+        self._acceptors[listener] = _start(self._accept, listener, self._forward)
+
+    def forward_in(self, listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
+        """Lead from a port of the host to a server in the sandbox."""
+        self._acceptors[listener] = _start(
+            self._accept, listener, lambda client: self._join(client, connect())
+        )
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._closed = True
-            for connection in (*self._listeners, *self._connections):
+            for connection in (*self._acceptors, *self._connections):
                 _shut(connection, socket.SHUT_RDWR)
         self._slots.release(len(self._acceptors))
-        for acceptor, listener in zip(self._acceptors, self._listeners, strict=True):
+        for listener, acceptor in self._acceptors.items():
             acceptor.join()
             listener.close()
         # One that is still looking a name up cannot be woken; it ends by itself, having sent nothing.
@@ -99,15 +111,18 @@ class Proxy:
     def _forward(self, client: socket.socket) -> None:
         port = client.getsockname()[1]
         with suppress(Refused):
-            server = self._router.open("tcp", clients.forwarded_ports(self._router.allowed)[port], port)
-            with self._holding(server.connection):
-                _exchange(client, server.connection, lambda: _copy(client, server.connection))
+            server = self.router.open("tcp", clients.forwarded_ports(self.router.allowed)[port], port)
+            self._join(client, server.connection)
+
+    def _join(self, client: socket.socket, server: socket.socket) -> None:
+        with self._holding(server):
+            _exchange(client, server, lambda: _copy(client, server))
 
     def _open(self, peer: Peer) -> tuple[Head, Route] | None:
         client = peer.socket
         try:
             head = read_head(peer)
-            return head, self._router.open(
+            return head, self.router.open(
                 "https" if head.method == "CONNECT" else "http", head.host, head.port
             )
         except Refused as reason:

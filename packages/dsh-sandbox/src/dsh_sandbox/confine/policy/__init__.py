@@ -3,7 +3,7 @@
 It knows nothing of how a policy is carried out, and a policy holds no command.
 """
 
-from .build import Plan, make_plan, make_policy, project_of, why_not_writable
+from .build import Plan, make_plan, make_policy, project_of, why_never_writable, why_not_writable
 from .caching import Caches
 from .model import Limits, Network, Overlay, Policy
 from .protected_files import GuardedFiles
@@ -25,5 +25,6 @@ __all__ = [
     "make_plan",
     "make_policy",
     "project_of",
+    "why_never_writable",
     "why_not_writable",
 ]

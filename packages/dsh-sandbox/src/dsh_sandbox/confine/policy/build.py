@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ... import domains
 from ...errors import BadArguments, Denied
 from ...settings import Settings
-from ..request import Machine, Mode, Request, Scope
+from ..request import Lasting, Machine, Mode, Request, Scope
 from . import environment, hiding, known_paths, project_secrets, protected_files, repositories
 from .caching import Caches
 from .git import config, repository
@@ -78,8 +78,15 @@ def make_policy(
     project, home = project_of(workspace, machine), next(iter(machine.homes), None)
     search = _search(writable, files, machine, guarded)
     found = _find(search, machine, boundary.checkouts if writable else (), overlay, workspace)
+    lasting = scope.lasting
+    if memory and lasting:
+        memory = replace(memory, watches_tracked=lasting.runs_git)
+        files.put(Intent.CACHE, repositories.COPIES, memory.copies)  # A repository can appear later.
     watched, fixed = repositories.protect(files, found, writable, memory, project)
-    credentials = _hide_credentials(boundary, found, machine, workspace) if network.on else []
+    if lasting:
+        found.secrets -= lasting.own_credentials
+    hides = network.on or settings.credentials_in
+    credentials = _hide_credentials(boundary, found, machine, workspace, own=bool(lasting)) if hides else []
 
     checkouts = [*found.repositories, *boundary.checkouts]
     hidden = [path for top in {project, *writable} for path in files.hidden_below(top)]
@@ -93,7 +100,9 @@ def make_policy(
     if overlay and project != workspace:
         variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The overlay counts as one.
     commits = bool(boundary.checkouts) and files.can_write(boundary.checkouts[0].folder)
-    if commits and repositories.keep_git_whole(files, machine, project, workspace, fixed | masked):
+    if (
+        commits and repositories.keep_git_whole(files, machine, project, workspace, fixed | masked)
+    ) or lasting:
         variables["PATH"] = f"{known_paths.OWN_PROGRAMS}:{variables['PATH']}"
     return Policy(
         workspace,
@@ -114,6 +123,8 @@ def make_policy(
         watched=tuple(each for each in watched if files.can_write(each.path)),
         config_copies=config_copies,
         hidden_credentials=tuple(sorted(credentials)),
+        outputs=frozenset(filter(files.can_write, lasting.outputs if lasting else ())),
+        fixed=fixed,
     )
 
 
@@ -179,6 +190,9 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches
         if not within_any(real := os.path.realpath(folder), writable):
             writable.append(real)
         files.put(Intent.WRITE, real)
+    if scope.lasting:
+        _add_for_plugins(files, scope.lasting, machine, settings)
+        network = replace(network, ports=scope.lasting.ports)
     # The resolver's file is often a link into /run, which is private.
     if network.shared and os.path.islink(resolver := known_paths.RESOLVER):
         files.show(os.path.join(os.path.dirname(resolver), os.readlink(resolver)))
@@ -186,20 +200,37 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches
     return _Boundary(network, files, tuple(writable), settings, checkouts, user)
 
 
+def _add_for_plugins(files: Draft, lasting: Lasting, machine: Machine, settings: Settings) -> None:
+    """These may lie in Hermes' folder, but open no whole home and nothing that is hidden by name."""
+    for path in genuine(sorted(lasting.shown | lasting.outputs), machine, settings.writable):
+        real = os.path.realpath(path)
+        if holds_a_home(real, machine) or real in known_paths.PRIVATE_FOLDERS or files.can_write(real):
+            continue
+        if not hiding.is_secret(real, machine, settings, but_for_hermes=True):
+            if not files.shows(real) or not files.shows(path):
+                files.show(path)
+            if path in lasting.outputs and path == real and not is_system(real):
+                files.put(Intent.WRITE, real)
+
+
 def _more_writable(machine: Machine, settings: Settings) -> list[str]:
     """The folders of the setting `writable` that exist."""
     folders = list(filter(os.path.isdir, genuine(settings.writable, machine, settings.writable)))
     for folder in map(os.path.realpath, folders):
-        if holds_a_home(folder, machine) or (is_system(folder) and not within_any(folder, machine.homes)):
-            reason = "is a system folder, or holds HOME or Hermes' folder"
-        elif hiding.is_secret(folder, machine, settings):
-            reason = "is hidden"
-        elif protected_files.is_guarded_folder(folder):
-            reason = "holds files that the host executes"
-        else:
-            continue
-        raise Denied(f"The setting writable names {folder}, which {reason}. Ask the operator to correct it.")
+        if reason := why_never_writable(folder, machine, settings):
+            raise Denied(
+                f"The setting writable names {folder}, which {reason}. Ask the operator to correct it."
+            )
     return folders
+
+
+def why_never_writable(folder: str, machine: Machine, settings: Settings) -> str | None:
+    """Why not even a person may open this resolved folder."""
+    if holds_a_home(folder, machine) or (is_system(folder) and not within_any(folder, machine.homes)):
+        return "is a system folder, or holds HOME or Hermes' folder"
+    if hiding.is_secret(folder, machine, settings):
+        return "is hidden"
+    return "holds files that the host executes" if protected_files.is_guarded_folder(folder) else None
 
 
 def _network(scope: Scope, machine: Machine, settings: Settings) -> Network:
@@ -285,17 +316,23 @@ def _find(
     )
 
 
-def _hide_credentials(boundary: _Boundary, found: Found, machine: Machine, workspace: str) -> list[str]:
-    """In the whole checkout. `found` is what the writable folders have."""
+def _hide_credentials(
+    boundary: _Boundary, found: Found, machine: Machine, workspace: str, *, own: bool
+) -> list[str]:
+    """In the whole checkout. `found` is what the writable folders have.
+
+    With `own`, those that only an overlay has are the sandbox's own work, and stay.
+    """
     files, checkouts = boundary.files, boundary.checkouts
     outermost = next((each.top for each in reversed(checkouts) if each.top), workspace)
     git_folders = {each.common for each in checkouts if not within(each.common, outermost)}
-    roots = [root for root in (outermost, *git_folders) if root not in boundary.writable]
+    wanted = dict.fromkeys([outermost, *git_folders, *boundary.settings.credentials_in])
+    roots = [root for root in wanted if root not in boundary.writable]
     search = _search(roots, files, machine)
     rest = protected_files.find(replace(search, skip=search.skip.union(boundary.writable)), around=checkouts)
     everything = Found(
         secrets=found.secrets | {path for path in rest.secrets if files.shows(path)},
-        held_secrets=found.held_secrets,
+        held_secrets=set() if own else found.held_secrets,
         unlisted=found.unlisted | rest.unlisted,
         repositories=list({each.folder: each for each in (*rest.repositories, *found.repositories)}.values()),
     )

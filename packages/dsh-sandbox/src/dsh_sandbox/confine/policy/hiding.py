@@ -76,9 +76,16 @@ def exposed(machine: Machine, settings: Settings) -> list[str]:
     return genuine(settings.expose, machine, settings.writable)
 
 
-def is_secret(path: str, machine: Machine, settings: Settings) -> bool:
+def is_secret(path: str, machine: Machine, settings: Settings, *, but_for_hermes: bool = False) -> bool:
     """Whether a resolved path lies in what is hidden by name, and not merely for being a dot-entry."""
-    named = (*_credentials(machine), *machine.hermes_homes, machine.state_folder, *settings.hide)
+    hermes = () if but_for_hermes else machine.hermes_homes
+    named = (
+        *_credentials(machine),
+        *hermes,
+        machine.state_folder,
+        machine.shared_state_folder,
+        *settings.hide,
+    )
     return any(within(path, os.path.realpath(each)) for each in named)
 
 

@@ -5,6 +5,7 @@ PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
 # What the sandbox itself offers a command.
 OWN_FOLDER = "/run/dsh-sandbox"
 OWN_PROGRAMS = f"{OWN_FOLDER}/bin"
+INSIDE_VARIABLE = "DSH_SANDBOX"
 
 KERNEL_TREES = ("/proc", "/sys", "/dev", "/run")
 RESOLVER = "/etc/resolv.conf"

@@ -19,6 +19,8 @@ class Network:
     """A private address that is listed here may be what an allowed name resolves to."""
     upstream: Variables = field(default=(), repr=False)
     """The variables that name the user's own proxy. They can hold a login, and stay outside."""
+    ports: tuple[int, ...] = ()
+    """The servers inside that are reachable on the host's loopback."""
 
     @property
     def on(self) -> bool:
@@ -65,7 +67,7 @@ class ConfigCopy:
     copy: str
     """Where the host keeps the copy."""
     link: str
-    """A symlink to the copy in the sandbox, which the back end puts in the place of `path`."""
+    """Where the sandbox has the copy. The back end puts a symlink to that in the place of `path`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,4 +92,8 @@ class Policy:
     watched: tuple[Watched, ...]
     config_copies: tuple[ConfigCopy, ...]
     hidden_credentials: tuple[str, ...]
-    """The project's files that are hidden because the network is on."""
+    """The project's files that are hidden because the network is on, or the terminal is confined."""
+    outputs: frozenset[str] = frozenset()
+    """Writable for a plugin's sake. They lie outside the project, and hold nothing to protect."""
+    fixed: frozenset[str] = frozenset()
+    """The protected files that git tracks and can't replace."""

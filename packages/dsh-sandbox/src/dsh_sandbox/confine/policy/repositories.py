@@ -26,6 +26,7 @@ from .rules import Draft, Intent, Rule
 MAX_WATCHED_BYTES = 1 << 20
 _MAX_WATCHED_FILES = 200
 CONFIG_NAMES = ("config", "config.worktree")
+COPIES = f"{known_paths.OWN_FOLDER}/config"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,8 @@ class Memory:
     """The protected files that git took away, and that must not come back with any content."""
     held: Mapping[str, str] = field(default_factory=dict)
     """The files that were put back, each with the blob that the index has instead."""
+    watches_tracked: bool = True
+    """If not, the protected files that git tracks are read-only like the others."""
 
 
 def tracked(paths: Iterable[str], repositories: Sequence[Repository]) -> dict[str, Entry]:
@@ -94,7 +97,8 @@ def _watched(
     for path in present:
         its = frozenset(each for each in index if within(each, path))
         covered = any(within(path, each.path) for each in watched)
-        if (its or path in links or _is_made(path, made, found)) and not covered and _is_small(path):
+        may_change = (its and memory.watches_tracked) or path in links or _is_made(path, made, found)
+        if may_change and not covered and _is_small(path):
             watched.append(Watched(path, _checkout_of(path, found), its))
     # No mount can keep these from being made.
     absent = {
@@ -174,12 +178,10 @@ def copy_configs(files: Draft, found: Found, memory: Memory) -> tuple[ConfigCopy
     fixed = [path for path in fixed if files.rule(path).intent in (Intent.READ, Intent.FILE)]
     copies = []
     for number, path in enumerate(fixed):
-        link = f"{known_paths.OWN_FOLDER}/link-{number}"
-        files.put(Intent.CACHE, f"{known_paths.OWN_FOLDER}/config", memory.copies)
-        files.put(Intent.LINK, link, f"{known_paths.OWN_FOLDER}/config/{number}")
+        files.put(Intent.CACHE, COPIES, memory.copies)
         if files.rule(path).intent is Intent.FILE:
             files.put(Intent.DENY, path)  # Nothing can be mounted on a file of ours.
-        copies.append(ConfigCopy(path, f"{memory.copies}/{number}", link))
+        copies.append(ConfigCopy(path, f"{memory.copies}/{number}", f"{COPIES}/{number}"))
     return tuple(copies)
 
 

@@ -1,0 +1,123 @@
+"""The terminal back end `sandbox`, in the shapes that Hermes asks for. `tool/terminal.py` does the work."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from . import needs
+from .access import CONFINED_BACKEND
+
+# Where Hermes starts the commands of any back end that it does not know.
+_DEFAULT_FOLDER = "/root"
+# A login shell would set PATH afresh, and lose the agent's virtual environment.
+_JOB_SHELL, _PLAIN_SHELL = " && ( nohup bash -lc ", " && ( nohup bash -c "
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    script: str
+    cwd: str | None
+    """None for wherever the shell is."""
+    timeout: float | None
+    stdin: str
+    is_models: bool
+    """The model wrote it. The others are Hermes' own, such as those behind read_file."""
+    starts_job: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    output: str
+    exit_code: int
+    cwd: str | None = None
+    timed_out: bool = False
+    interrupted: bool = False
+
+
+class Terminal(Protocol):
+    def execute(self, order: Order) -> Reply: ...
+    def exec_command(self, session_id: str) -> list[str]: ...
+
+
+def register(ctx: Any, terminal: Callable[[], Terminal]) -> None:
+    if add := getattr(ctx, "register_terminal_environment_provider", None):
+        add(_provider(terminal))
+
+
+def _provider(terminal: Callable[[], Terminal]) -> object:
+    class Provider(needs.PROVIDER_BASE.get()):  # type: ignore[misc]
+        name = CONFINED_BACKEND
+        is_remote = is_container = False
+        description = "Run commands and file tools on this machine, confined to the project by bubblewrap."
+
+        def is_available(self) -> bool:
+            return sys.platform == "linux" and bool(shutil.which("bwrap"))
+
+        def check_requirements(self, config: object) -> bool:
+            """Hermes would withdraw the tools without a word, where a refused command names the fix."""
+            return sys.platform != "win32"
+
+        def create_environment(self, *, cwd: str, timeout: int, **_: object) -> object:
+            return _environment(terminal(), cwd, timeout)
+
+        def exec_command(self, session_id: str = "") -> list[str]:
+            """For other plugins: the start of a `dsh-sandbox exec` in this conversation's sandbox."""
+            return terminal().exec_command(session_id)
+
+    return Provider()
+
+
+def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
+    # Hermes tells the kinds of back end apart by words in this name, such as "local".
+    class ConfinedEnvironment(needs.ENVIRONMENT_BASE.get()):  # type: ignore[misc]
+        _persistent = True  # Or Hermes would drop it after each turn.
+
+        def execute(
+            self,
+            command: str,
+            cwd: str = "",
+            *,
+            timeout: int | None = None,
+            stdin_data: str | None = None,
+            bounded_capture: bool = False,
+            **_: object,
+        ) -> dict[str, object]:
+            starts_job = not bounded_capture and _JOB_SHELL in command
+            script = command.replace(_JOB_SHELL, _PLAIN_SHELL, 1) if starts_job else command
+            seconds = timeout or self.timeout
+            reply = terminal.execute(
+                Order(script, _chosen_folder(cwd), seconds, stdin_data or "", bounded_capture, starts_job)
+            )
+            if reply.cwd:
+                self.cwd = reply.cwd
+            return _as_result(reply, seconds)
+
+        def cleanup(self) -> None:
+            """The sandbox belongs to the conversation, not to this object."""
+
+    return ConfinedEnvironment(_chosen_folder(cwd) or starting_folder(), timeout)
+
+
+def starting_folder() -> str:
+    """`terminal.cwd`, or else where Hermes started."""
+    return str(needs.STARTING_FOLDER())
+
+
+def _chosen_folder(cwd: str) -> str | None:
+    return None if cwd in ("", _DEFAULT_FOLDER) else cwd
+
+
+def _as_result(reply: Reply, seconds: int) -> dict[str, object]:
+    if reply.timed_out:
+        note = f"{reply.output}\n[Command timed out after {seconds}s]"
+        return {"output": note.lstrip(), "returncode": 124, "hermes_timed_out": True}
+    if reply.interrupted:
+        return {
+            "output": f"{reply.output}\n[Command interrupted]",
+            "returncode": 130,
+            "hermes_interrupted": True,
+        }
+    moved = {"cwd": reply.cwd, "cwd_observed": True} if reply.cwd else {}
+    return {"output": reply.output, "returncode": reply.exit_code, **moved}

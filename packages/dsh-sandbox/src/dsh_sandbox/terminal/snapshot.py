@@ -1,0 +1,33 @@
+"""A cheap look at all in a project that a policy or the guard depends on. It runs no program."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..confine.policy import Policy, protected_files
+from ..confine.policy.listings import Stamp
+from ..confine.policy.patterns import expand
+from ..settings import Settings
+
+# A change of these can change which files git tracks.
+_GIT_FILES = ("HEAD", "index")
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    protected: Mapping[str, Stamp]
+    credentials: Mapping[str, Stamp]
+    """By their names alone."""
+    hidden: frozenset[str]
+    """What the setting `hide` names, and exists."""
+
+
+def take_snapshot(policy: Policy, settings: Settings) -> Snapshot:
+    found = protected_files.find(policy.search)
+    of_git = (f"{each.folder}/{name}" for each in found.repositories for name in _GIT_FILES)
+    watched = (each.path for each in policy.watched)
+    return Snapshot(
+        protected_files.stamps({*found.protected, *policy.protected, *found.noted, *of_git, *watched}),
+        protected_files.stamps(found.secrets),
+        frozenset(filter(os.path.lexists, expand(settings.hide, [policy.workspace]))),
+    )

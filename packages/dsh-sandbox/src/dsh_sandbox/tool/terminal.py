@@ -1,0 +1,107 @@
+"""Run the commands behind Hermes' terminal, file and code tools in the conversation's lasting sandbox."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+
+from ..confine import hints
+from ..confine.backend import Afterwards
+from ..confine.obstacles import Hint
+from ..confine.policy import Policy
+from ..errors import SandboxError
+from ..host import access, commands, tool_calls
+from ..host.provider import Order, Reply
+from ..host.tool_calls import ToolCall
+from ..output import Capture
+from ..streams import Stop, stopper
+from ..terminal import door
+from ..terminal.session import Session
+from ..terminal.shell import Script
+from . import lasting
+
+_NOT_RUN = 125
+# Hermes cuts the model's output again. Its own commands read whole files.
+_MODELS_CHARS, _HERMES_CHARS = 200_000, 100_000_000
+
+
+@dataclass(slots=True)
+class _Step:
+    """One tool call, which may run many commands."""
+
+    session: Session
+    policy: Policy
+    hints: list[Hint | None] = field(default_factory=list)
+    refused_hosts: list[str] = field(default_factory=list)
+
+
+def execute(order: Order) -> Reply:
+    """It never raises, since Hermes would sleep and try again."""
+    call = tool_calls.current()
+    try:
+        return _execute(order, call, _step_of(call) if call and not call.is_over else None)
+    except SandboxError as error:
+        message = str(error)
+    except Exception as error:
+        logging.getLogger(__name__).exception("A command could not be confined")
+        message = f"The command did not run ({type(error).__name__}: {error}). Run `dsh-sandbox doctor`."
+    if call and not order.is_models:  # The file tools would say only that the file is missing.
+        call.hint = lambda: message
+    return Reply(f"dsh-sandbox: {message}", _NOT_RUN)
+
+
+def exec_command(session_id: str) -> list[str]:
+    call = tool_calls.current()
+    return door.exec_command(
+        lasting.session_of(session_id, call.task_id if call else "", lasting.current_settings())
+    )
+
+
+def _step_of(call: ToolCall) -> _Step:
+    if not isinstance(step := call.state, _Step):
+        session = lasting.session_of(call.session_id, call.task_id, lasting.current_settings())
+        step = call.state = _Step(session, call.cleanup.enter_context(session.step()))
+        for path, writes in commands.files_named(call.tool, call.args, call.task_id):
+            step.hints.append(hints.about_path(step.policy, path, writing=writes))
+        call.hint = lambda: lasting.hint_text(session, step.hints, step.refused_hosts)
+    return step
+
+
+def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
+    session = step.session if step else lasting.session_of("", "", lasting.current_settings())
+    workdir = commands.workdir(call.tool, call.args) if step and call else None
+    named = workdir if workdir and (order.is_models or order.starts_job) else order.cwd
+    cwd = os.path.normpath(os.path.join(session.shell.cwd, os.path.expanduser(named or "")))
+    script = Script(
+        order.script,
+        cwd,
+        order.stdin,
+        keeps_state=order.is_models,
+        afterwards=Afterwards.STAY if order.is_models else Afterwards.FOLLOW_WRAPPER,
+        merges_output=True,
+        needs_cwd=order.is_models or order.starts_job,
+        stays_there=not workdir,
+    )
+    # A thread that polls a job is not the one that the user stops.
+    should_stop = stopper(
+        order.timeout, access.heartbeat("terminal command running") if step else lambda: False
+    )
+    output = Capture(_MODELS_CHARS if order.is_models else _HERMES_CHARS)
+    consent = bool(step and call and _was_asked_about(call, step.policy))
+    finished = session.run_script(script, should_stop, output.write, output.write, has_consent=consent)
+    if step and (order.is_models or finished.ending.refused_hosts):
+        step.hints.append(finished.hint)
+        step.refused_hosts += finished.ending.refused_hosts
+    head, tail = output.ends()
+    return Reply(
+        f"{head}\n[… middle cut; {output.total:,} bytes in all …]\n{tail}" if tail else head,
+        finished.ending.exit_code,
+        finished.cwd,
+        timed_out=finished.ending.stop is Stop.TIMEOUT,
+        interrupted=finished.ending.stop is Stop.INTERRUPT,
+    )
+
+
+def _was_asked_about(call: ToolCall, policy: Policy) -> bool:
+    """Hermes lets a file tool get as far as a command on a guarded file only after the user's yes."""
+    named = commands.files_named(call.tool, call.args, call.task_id)
+    return any(writes and path in policy.guarded for path, writes in named)

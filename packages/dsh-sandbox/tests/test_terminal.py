@@ -1,0 +1,245 @@
+"""The confined terminal: what lasts, what ends, and what the model is told."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from dsh_sandbox import plugin
+from dsh_sandbox.terminal import confinement, door, sessions
+
+from .helpers import is_running, leftovers, repository, unique_sleep, wait_until
+
+SERVE = "python -m http.server 8123 --bind 127.0.0.1"
+
+
+@pytest.fixture(autouse=True)
+def _confined(world):
+    world.confine()
+
+
+def test_the_directory_variables_tmp_and_loopback_last(world):
+    world.write("web app/page.txt", "served")
+    world.sh(f"cd 'web app'; export A=$'x\\ny é' B=1; unset PAGER; echo kept > /tmp/note; {SERVE} &")
+    world.sh("unset B; trap 'echo mine' EXIT; [[ -n $BASH_VERSION ]] && export C={1,2}")
+    assert world.terminal("export D=4; exit 3")["exit_code"] == 3
+    fetch = "curl -s --retry 50 --retry-connrefused --retry-delay 1 localhost:8123/page.txt"
+    said = world.sh(f'echo "$PWD|$A|${{B-none}}|$C|$D|${{PAGER-none}}"; cat /tmp/note; {fetch}')
+    assert said == f"{world.workspace}/web app|x\ny é|none|2|4|none\nkept\nserved"
+
+
+def test_another_conversation_sees_none_of_it(world):
+    world.sh(f"export A=1; echo mine > /tmp/note; {(job := unique_sleep())} &")
+    assert world.sh(f"echo ${{A-none}}; ls /tmp/note; pgrep -f '{job}'; true", session="other").split(
+        "\n"
+    ) == [
+        "none",
+        "ls: cannot access '/tmp/note': No such file or directory",
+    ]
+
+
+def test_a_subagent_and_the_sandbox_tool_share_it(world):
+    plugin.tool_calls._on_subagent(parent_session_id="chat", child_session_id="child")
+    world.sh("export A=1; echo shared > /tmp/note")
+    assert world.sh("echo $A; cat /tmp/note", session="child") == "1\nshared"
+    assert world.output("echo $A; ls /tmp/note 2>&-; true") == "\n"
+    result = plugin._sandbox({"cmd": "echo $A; cat /tmp/note", "session": True}, session_id="chat")
+    assert '"stdout":"1\\nshared\\n"' in result
+
+
+def test_a_workdir_holds_for_one_command_and_a_lost_folder_runs_nothing(world):
+    world.write("sub/file")
+    assert world.sh("pwd", workdir="sub") == f"{world.workspace}/sub"
+    assert world.sh("pwd; mkdir gone; cd gone; rmdir ../gone") == str(world.workspace)
+    refused = world.terminal("touch made")
+    assert (refused["exit_code"], "did not run" in refused["output"]) == (126, True)
+    assert (world.sh("pwd"), (world.workspace / "made").exists()) == (str(world.workspace), False)
+
+
+def test_a_script_of_any_length_is_text_and_in_no_process_list(world):
+    text = "x'\"$(false)`é\\" * 50_000
+    assert world.sh(f"cat > big <<'END'\n{text}\nEND\npgrep -f 'cat > big' || echo unseen") == "unseen"
+    assert (world.workspace / "big").read_text() == f"{text}\n"
+
+
+def test_a_timeout_or_a_stop_ends_all_of_a_command_and_no_other_job(world):
+    other, hidden = unique_sleep(), unique_sleep()
+    world.sh(f"{other} &")
+    escaping = f"(setsid nohup {hidden} >/dev/null 2>&1 &); echo started; trap '' TERM; sleep 99"
+    result = world.terminal(escaping, timeout=1)
+    assert (result["timed_out"], result["output"], is_running(hidden)) == (True, "started\n", False)
+    world.interrupted = lambda: is_running(hidden)
+    assert (world.terminal(escaping)["interrupted"], is_running(hidden), is_running(other)) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_killing_a_jobs_wrapper_ends_the_whole_job(world):
+    job, daemon = unique_sleep(), unique_sleep()
+    pid = world.sh(f"true && ( nohup bash -c '(setsid {daemon} &); {job}' >/tmp/log 2>&1; true ) & echo $!")
+    wait_until(lambda: is_running(job) and is_running(daemon))
+    world.sh(f"kill {pid}", tool="process_manage")
+    wait_until(lambda: not is_running(job) and not is_running(daemon))
+
+
+def test_a_job_that_prints_outlives_its_command(world):
+    world.sh("(while [ ! -e go ]; do sleep 0.05; done; seq 100000; touch done) &")
+    world.write("go")
+    wait_until((world.workspace / "done").exists)
+
+
+def test_pkill_spares_the_sandbox_and_a_dead_one_is_replaced(world):
+    world.sh("echo old > /tmp/note; export A=1; pkill python; pkill -f server; pkill -f socket; true")
+    assert "sandbox" not in (result := world.terminal("cat /tmp/note")), result
+    world.terminal("kill -9 -1")
+    result = world.terminal("echo $A; ls /tmp/note")
+    assert result["output"].startswith("1\nls: cannot access")
+    assert "this is a new one. Its background jobs and its /tmp are gone" in result["sandbox"]
+    assert "sandbox" not in world.terminal("true")
+
+
+def test_an_unused_sandbox_is_reaped_but_not_one_with_a_job(world, monkeypatch):
+    monkeypatch.setattr(confinement, "_REAP_SECONDS", 0.3)
+    world.sh(f"{(job := unique_sleep())} &", session="busy")
+    world.sh("true")
+    idle, busy = sessions.everyone()
+    wait_until(lambda: not idle.is_running)
+    assert (busy.is_running, is_running(job)) == (True, True)
+    assert "lay unused" in world.terminal("true")["sandbox"]
+
+
+def test_conversations_that_end_leave_nothing(world):
+    world.sh("true", session="first")
+    plugin._end_conversation("first")
+    door.open_door()
+    wait_until(lambda: not any("caretaker" in each.name for each in threading.enumerate()))
+    before, job = leftovers(), unique_sleep()
+    threads = [
+        threading.Thread(target=world.sh, args=(f"{job} &",), kwargs={"session": f"c{n}"}) for n in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sum(each.is_running for each in sessions.everyone()) == 4
+    for number in range(4):
+        plugin._end_conversation(f"c{number}")
+    assert not is_running(job)
+    wait_until(lambda: leftovers() == before)
+
+
+def test_nothing_outlives_a_killed_hermes(world):
+    job = unique_sleep()
+    code = f"""
+import os, sys
+from dsh_sandbox import Machine, Settings
+from dsh_sandbox.terminal import boundary, session, shell
+machine, here = Machine.current([os.environ["HERMES_HOME"]]), os.getcwd()
+place = boundary.place_of(here, machine, Settings())
+mine = session.Session("c", boundary.boundary_of(place, "c", machine, Settings()))
+mine.run_script(shell.Script("(setsid {job} &)", here), lambda: None, len, len)
+sys.stdin.read()
+"""
+    with subprocess.Popen([sys.executable, "-c", code], cwd=world.workspace, stdin=subprocess.PIPE) as hermes:
+        wait_until(lambda: is_running(job))
+        hermes.send_signal(signal.SIGKILL)
+    wait_until(lambda: not is_running(job))
+
+
+def test_the_project_is_the_whole_checkout_and_commands_start_where_the_user_was(world):
+    top = repository(world.workspace)
+    world.workspace = world.write("apps/web/file").parent
+    assert world.sh("pwd; touch ../../at-the-top") == str(world.workspace)
+    assert (top / "at-the-top").exists()
+
+
+@pytest.mark.parametrize("start", ["", "hermes"])
+def test_home_is_read_only_and_the_result_says_how_to_name_a_project(world, start):
+    world.workspace = world.home / start
+    result = world.terminal("pwd; touch project/made")
+    assert result["output"].startswith(f"{world.home}\ntouch: ")
+    assert "hermes config set terminal.cwd FOLDER" in result["sandbox"]
+    assert not (world.home / "project/made").exists()
+
+
+def test_if_it_cannot_be_confined_nothing_runs(world, put_on_path):
+    world.settings["hide"] = "~/a, ~/b"
+    assert "Nothing runs until config.yaml is corrected" in world.terminal("touch made")["output"]
+    del world.settings["hide"]
+    put_on_path("bwrap", "exit 1")
+    assert world.terminal("touch made")["exit_code"] == 125
+    assert "bwrap is broken" in world.terminal("cat > made", tool="write_file", path="made")["sandbox"]
+    assert os.listdir(world.workspace) == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "hint"),
+    [
+        ("read_file", "~/.ssh/key", "The sandbox hides"),
+        ("read_file", ".env", "shows a stand-in"),
+        ("write_file", "~/notes/new", '{"action":"allow","paths":["FOLDER"]}'),
+        ("patch", ".envrc", "the host may execute"),
+        ("write_file", "/tmp/new", None),
+    ],
+)
+def test_a_file_tool_is_told_what_stands_in_its_way(world, tool, path, hint):
+    for name in ("~/.ssh/key", ".env", "~/notes/old", ".envrc"):
+        world.write(name, "text")
+    world.sh("true")
+    result = world.terminal("true", tool=tool, path=os.path.expanduser(path))
+    assert hint in result["sandbox"] if hint else "sandbox" not in result
+
+
+def exec_in(world, *words, **options):
+    command = [*plugin._terminal().exec_command("chat"), *words]
+    return subprocess.run(command, cwd=world.workspace, capture_output=True, text=True, **options)
+
+
+def test_exec_runs_a_program_there_with_its_streams(world):
+    world.sh("export A=1; echo shared > /tmp/note")
+    script = "cat - /tmp/note; echo $A$B >&2; touch ../outside; exit 7"
+    done = exec_in(world, "--env", "B=2", "--", "sh", "-c", script, input="piped\n")
+    assert (done.returncode, done.stdout, done.stderr[:3]) == (7, "piped\nshared\n", "12\n")
+    assert not (world.home / "outside").exists()
+    assert exec_in(world, "--", "no-such-program").returncode == 127
+    by_hand = [sys.executable, "-c", "import sys, dsh_sandbox.cli as c; sys.exit(c.main())", "exec", "--"]
+    found = subprocess.run(
+        [*by_hand, "cat", "/tmp/note"], cwd=world.workspace, capture_output=True, text=True
+    )
+    assert found.stdout == "shared\n", found
+    elsewhere = subprocess.run([*by_hand, "true"], cwd=world.home, capture_output=True, text=True)
+    assert (elsewhere.returncode, "No conversation has a sandbox here" in elsewhere.stderr) == (125, True)
+
+
+def test_exec_shows_an_installation_only_while_it_runs_and_never_a_secret(world, tmp_path):
+    server = world.write("~/hermes/lsp/bin/server", "a server").parent
+    output = world.write("~/hermes/graphs/node/output", "")
+    scratch = world.write(tmp_path / "scratch/tool", "a tool")
+    key, config = world.write("~/.ssh/key", "secret"), world.write("~/hermes/.env", "secret")
+    world.sh(f"{(job := unique_sleep())} &")
+    shown = [f"--show={each}" for each in (server, scratch.parent, key.parent, world.hermes_home, world.home)]
+    script = (
+        f"cat {server}/server {scratch} {key} {config}; echo result > {output}; touch {server}/x {output}2"
+    )
+    done = exec_in(world, *shown, f"--write={output}", "--", "sh", "-c", script)
+    assert (done.stdout, output.read_text()) == ("a servera tool", "result\n")
+    assert (os.listdir(server), os.listdir(output.parent)) == (["server"], ["output"])
+    assert world.sh(f"cat {server}/server {scratch} {output} 2>/dev/null; true") == ""
+    assert is_running(job)
+
+
+def test_a_program_ends_with_its_visitor_and_no_command_reaches_the_door(world):
+    job, visit = unique_sleep(), plugin._terminal().exec_command("chat")
+    with subprocess.Popen([*visit, "--", *job.split()], cwd=world.workspace) as visitor:
+        wait_until(lambda: is_running(job))
+        visitor.kill()
+    wait_until(lambda: not is_running(job))
+    world.hermes["TERMINAL_SETTINGS"] = lambda: {"env_type": "local"}
+    result = world.run(shlex.join([*visit, "--", "touch", "made"]), network=True)
+    assert (result["exit_code"] != 0, os.listdir(world.workspace)) == (True, [])
