@@ -59,7 +59,7 @@ def test_every_action(hermes_runner, verifier):
         "hover": lsp("hover", symbol="Store.load"),
         "symbols": lsp("symbols", file="store.py"),
         "map": lsp("symbols", file=".", depth=1),
-        "body": lsp("goToDefinition", path="store.py:5", query="helper", body=True),
+        "body": lsp("definitions", path="store.py:5", query="helper", body=True),
         "affected": lsp("callers", symbol="helper", depth=2),
         "search": lsp("search", symbol="help"),
         "diagnostics": lsp("diagnostics", file="main.py"),
