@@ -1,9 +1,18 @@
 """What saves the model a search or a read: reasons, owners, bodies, maps and the callers of callers."""
 
+import argparse
+import ast
+import asyncio
+import doctest
+import inspect
 import json
+import random
 import re
 
 import pytest
+
+from dsh_lsp.analysis.labels.indentation import Indentation
+from dsh_lsp.answers import Spot
 
 from .helpers import Project, spots
 
@@ -109,6 +118,67 @@ def test_places_name_what_encloses_them_after_an_edit_too(emptied):
     assert rows(result, "l", "in") == [(2, None), (4, "A"), (6, "A.m")]
     result = emptied.write({"a.py": text.replace("A", "B")}).ask("references", symbol="f")
     assert rows(result, "l", "in") == [(2, None), (4, "B"), (6, "B.m")]
+
+
+NESTED = '''def f(): ...
+class A:
+    @wrap(
+        f,  # A.m
+    )
+    async def m(
+        self, x=f,  # A.m
+    ) -> f:  # A.m
+        sample = """
+def other(it):
+    it.f()  # A.m
+"""
+# Not code: """
+        if sample:
+            def inner(): f()  # A.m.inner
+        return '"""', sample.f  # A.m
+    x = [
+        f,  # A
+    ]
+if A:
+    f()
+'''
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_code_in_a_string_misleads_neither_owners_nor_reasons(emptied, line_end):
+    emptied.write({"a.py": NESTED}, lambda text: text.replace("\n", line_end).encode())
+    result = emptied.ask("references", symbol="f")
+    assert sorted(rows(result, "l", "in") + rows(result, "l", "in", of="unconfirmed")) == [
+        (number, line.partition("# ")[2] or None)
+        for number, line in enumerate(NESTED.split("\n"), 1)
+        if number > 1 and re.search(r"\bf\b", line)
+    ]
+    assert sorted(rows(result, "l", "why", of="unconfirmed")) == [(11, "string"), (16, "untyped receiver")]
+
+
+@pytest.mark.parametrize("module", [argparse, doctest, asyncio.base_events])
+def test_indentation_gives_the_owners_that_the_parser_does(module):
+    def owners(node, around):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            around = [*around, node.name]
+        elif isinstance(node, ast.Name):
+            yield Spot("", node.lineno - 1, node.col_offset), ".".join(around)
+        for child in ast.iter_child_nodes(node):
+            yield from owners(child, around)
+
+    text = inspect.getsource(module)
+    everywhere = list(owners(ast.parse(text), []))
+    for count in (1, 30, len(everywhere)):
+        expected = dict(random.Random(count).sample(everywhere, count))
+        assert dict(Indentation(text.split("\n")).owners(expected)) == expected
+
+
+def test_a_table_of_functions_is_not_itself_called(emptied):
+    text = "class Box(list): ...\ndef work(table):\n    table['a'](), Box[int]()\n"
+    result = emptied.write({"a.py": text}).ask("callees", symbol="work")
+    assert "table" not in {name for [name] in rows(result, "n")}
+    assert ("Box",) in rows(result, "n")
+    assert rows(result, "n", "why", of="unconfirmed") == [("table", "unresolved name")]
 
 
 def test_a_remembered_cross_check_gives_way_to_any_change(project, noticing):

@@ -12,7 +12,8 @@ from .search import Outcomes, outcomes_for, search_file
 from .stamps import stamp
 from .text import Text, read_text
 
-_TEXTS_KEPT = 6
+_TEXTS_KEPT, _TEXTS_ALWAYS_KEPT = 6, 2
+_CHARACTERS_KEPT = 600_000
 _SEARCHES_KEPT = 256
 _FILES_PER_CLOCK_CHECK = 32
 
@@ -48,11 +49,14 @@ class Sources:
     def text(self, path: str) -> Text:
         text = self._texts.pop(path) if path in self._texts else read_text(path)
         self._texts[path] = text
-        if len(self._texts) > _TEXTS_KEPT:
+        while len(self._texts) > _TEXTS_KEPT or (len(self._texts) > _TEXTS_ALWAYS_KEPT and self._is_full()):
             self._texts.popitem(last=False)
         if text.bom:
             self.with_bom.add(path)
         return text
+
+    def _is_full(self) -> bool:
+        return sum(len(each.original) for each in self._texts.values()) > _CHARACTERS_KEPT
 
     def line(self, path: str, number: int) -> str:
         """Raises IndexError past the end of the file."""

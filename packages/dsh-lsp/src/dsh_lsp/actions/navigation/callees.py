@@ -7,6 +7,7 @@ from ...analysis.address import at_symbol
 from ...analysis.labels.reasons import literal_kind, receiver_of
 from ...analysis.targets import Target, definitions, is_function, original
 from ...answers import Place, Places, Span, Spot, Why
+from ...client.replies import VALUE_KINDS
 from ...client.requests import Client
 from ...client.router import Router
 from ...errors import LspError
@@ -38,10 +39,20 @@ def _callees(client: Client, target: Target) -> Places:
             callees = [client.code.name_in(span, written[spot]) or span.start for span in spans]
             if not callees or client.code.in_import(callees[0]):
                 unconfirmed.append(_unresolved(client, spot, written[spot], is_imported=bool(callees)))
+            elif _is_item_of(client, spot, written[spot], callees[0]):
+                unconfirmed.append(_unresolved(client, spot, written[spot], is_imported=False))
             elif spot not in callees and found.keys().isdisjoint(callees):
                 found[callees[0]] = written[spot]
     places = [client.code.place(spot)._replace(name=name) for spot, name in sorted(found.items())]
     return Places(client.root, places, sorted(unconfirmed, key=lambda each: (each.why in _PROSE, each.spot)))
+
+
+def _is_item_of(client: Client, spot: Spot, name: str, declaration: Spot) -> bool:
+    """`table[key]()` calls an item of a value, whereas `Box[int]()` calls what it names."""
+    if not client.code.followed_by(spot, name, r"\["):
+        return False
+    symbol = client.outlines.declared_at(declaration)
+    return not symbol or symbol.kind in VALUE_KINDS
 
 
 def _unresolved(client: Client, spot: Spot, name: str, *, is_imported: bool) -> Place:

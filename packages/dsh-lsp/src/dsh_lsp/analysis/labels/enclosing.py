@@ -8,9 +8,10 @@ from ...answers import Place, Places, Spot
 from ...client.replies import TYPE_KINDS, Symbol
 from ...client.requests import Client
 from ...errors import LspError
-from ...project.languages import TEST_PATH
+from ...project.languages import PYTHON, TEST_PATH
 from ...project.paths import shown
 from ..targets import MAX_OUTLINES, is_function
+from .indentation import Indentation
 
 _NAMES_KEPT = 20_000
 # clangd, for one, compiles each file that it has to open.
@@ -37,7 +38,7 @@ def in_test(client: Client, spot: Spot) -> bool:
 
 
 def with_owners(client: Client, places: Places, offset: int, limit: int | None) -> Places:
-    """Only the places that can be on this page, as each file's outline costs a request."""
+    """Only the places that can be on this page, as each file has to be read or outlined."""
     known: dict[Spot, str] = client.supervisor.listing.derived("owners", dict)
     if len(known) > _NAMES_KEPT:
         known.clear()
@@ -61,19 +62,24 @@ def with_owners(client: Client, places: Places, offset: int, limit: int | None) 
 
 
 def _learn(client: Client, spots: Sequence[Spot], known: dict[Spot, str]) -> None:
-    is_cheap = client.reads_closed_files or client.server.loads_projects_on_open
     wanted: dict[str, list[Spot]] = {}
     for spot in spots:
         wanted.setdefault(spot.path, []).append(spot)
+    is_indented = client.language.name == PYTHON.name
 
     def is_unknown(path: str) -> bool:
         if client.code.is_own(path):
             return not all(spot in known for spot in wanted[path])
         # Such a file can change without the listing, and opening it can load a whole other project.
-        return client.reads_closed_files
+        return is_indented or client.reads_closed_files
 
-    paths = list(filter(client.code.is_served, wanted))[: MAX_OUTLINES if is_cheap else _FILES_OPENED]
-    unknown = list(filter(is_unknown, paths))
+    paths = list(filter(client.code.is_served, wanted))
+    if is_indented:
+        for path in filter(is_unknown, paths):
+            known.update(Indentation(client.sources.text(path).lines).owners(wanted[path]))
+        return
+    is_cheap = client.reads_closed_files or client.server.loads_projects_on_open
+    unknown = list(filter(is_unknown, paths[: MAX_OUTLINES if is_cheap else _FILES_OPENED]))
     for path in client.outlines.each(unknown, client.deadline.share(0.5)):
         for spot in wanted[path]:
             known[spot] = next((each.qualified for each in owners(client, spot)), "")

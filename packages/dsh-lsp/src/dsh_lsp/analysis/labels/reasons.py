@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from ...answers import Place, Spot, Why
 from ...client.requests import Client
+from ...project.languages import PYTHON
 from ...project.paths import is_inside
 from ...project.syntax import Syntax
+from ...project.text import Text
 from ..cross_check import Uses
 from ..family import Role
 from ..hierarchy import Hierarchy
+from .indentation import Indentation
 
 _RECEIVER_REACH = 80
 # For the text before a name, read backwards: the access, any brackets, and the receiver's last word.
@@ -60,10 +63,36 @@ def receiver_of(line: str, col: int) -> str | None:
     return sys.intern(word[::-1] + brackets[-1:] + brackets[:1])
 
 
+class _Literals:
+    """Lexes a Python file only from one function to the next, since few of them hold a match."""
+
+    def __init__(self, client: Client, path: str) -> None:
+        self.path = path
+        self._language, self._lines = client.language, client.sources.text(path).lines
+        self._indentation = Indentation(self._lines) if client.language.name == PYTHON.name else None
+        self._lexed: tuple[range, Syntax] | None = None
+
+    def kind_at(self, spot: Spot) -> Why | None:
+        if not self._lexed or spot.line not in self._lexed[0]:
+            stretch = self._stretch_around(spot.line)
+            text = Text("\n".join(self._lines[stretch.start : stretch.stop]), "utf-8")
+            self._lexed = stretch, Syntax(self.path, text, self._language)
+        stretch, syntax = self._lexed
+        return literal_kind(syntax, spot._replace(line=spot.line - stretch.start))
+
+    def _stretch_around(self, line: int) -> range:
+        count = len(self._lines)
+        if not self._indentation:
+            return range(count)
+        is_header = self._indentation.is_header
+        first = next(filter(is_header, range(line, 0, -1)), 0)
+        return range(first, next(filter(is_header, range(line + 1, count)), count))
+
+
 class _Reasons:
     def __init__(self, client: Client, uses: Uses) -> None:
         self._client, self._uses = client, uses
-        self._syntax: tuple[str, Syntax] | None = None
+        self._literals: _Literals | None = None
         self._chances: dict[str, Chance] = {}
 
     def of(self, spot: Spot, line: str, receiver: str | None) -> tuple[Why, Chance]:
@@ -112,11 +141,10 @@ class _Reasons:
         return Why.KEYWORD if is_keyword else Why.UNRESOLVED
 
     def _literal(self, spot: Spot) -> Why | None:
-        # Spots come file by file, so one file's syntax is enough to hold.
-        if not self._syntax or self._syntax[0] != spot.path:
-            text = self._client.sources.text(spot.path)
-            self._syntax = spot.path, Syntax(spot.path, text, self._client.language)
-        return literal_kind(self._syntax[1], spot)
+        # Spots come in order, so one file is enough to hold.
+        if not self._literals or self._literals.path != spot.path:
+            self._literals = _Literals(self._client, spot.path)
+        return self._literals.kind_at(spot)
 
     def _by_receiver(self, receiver: str) -> Chance:
         """By its name, and by what the server made of that name where it knew the type."""
