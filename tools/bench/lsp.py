@@ -1,16 +1,15 @@
 """Each contender is asked for references in a copy of Hermes' own source, by file and name. Ours is the
 whole tool as Hermes calls it: the access rules, the check for changed files, the text cross-check,
 redaction and the first page of JSON. Bare ty is the same ty with the same settings, sent one request at a
-known position. Serena 2.1.0 runs as an MCP server, once with pyright and once with ty; "at its best"
-takes the quicker of the two for each symbol, with its caches warm.
+known position.
 
-The first answer is timed in two ways. Beside bare ty, the clock starts before the language server does, in
-a process that has loaded Hermes and its model client, as an agent's has. Beside Serena, it starts before
-the whole process does, so ours includes starting Python and loading Hermes. Later answers are summed over
-six symbols, among them a method called `get`: once as each is asked for the first time, and once as they
-are asked again, when every contender's caches help (while no file changes, ours remembers a name's text
-matches, its cross-check of them and the names around them; it always asks ty for the references again). Ours
-and bare ty take turns, and each figure is a median. Serena, being slow, is started once.
+For the first answer, the clock starts before the language server does, in a process that has loaded Hermes
+and its model client, as an agent's has, but not the tool's own code. Later answers are summed over six
+symbols, among them a method called `get`: once as each is asked for the first time, and once as they are
+asked again, when every contender's caches help (while no file changes, ours remembers a name's text matches,
+its cross-check of them and the names around them; it always asks ty for the references again). Ours and bare
+ty take turns. Each figure is a median: of seven starts for the first answer, and of two for the later ones,
+with each symbol asked again three times.
 
 References are compared, position by position, with those that Python's `ast` finds, over all pages. That
 covers the four functions and classes; for the two methods `ast` can only show that nothing else was
@@ -41,7 +40,7 @@ from pathlib import Path
 
 import lsp_truth
 from figures import Figure, Setup, Table
-from lsp_contenders import BareTy, Ours, Serena, Symbol, install_serena
+from lsp_contenders import BareTy, Ours, Symbol
 
 TITLE = "Code navigation"
 FIRST = Symbol("utils.py", "atomic_json_write")
@@ -53,32 +52,26 @@ SYMBOLS = [
     Symbol("tools/registry.py", "ToolRegistry.register"),
     Symbol("gateway/platform_registry.py", "PlatformRegistry.get"),
 ]
-STARTS, REPEATS = 5, 5
+STARTS, FULL_STARTS, REPEATS = 7, 2, 3
+"""Only a full start goes on to the later answers, which take many times as long as the first."""
+OWN_SHARE_REPEATS = 40
 SOURCE_FILES, FOLDERS = 900, 2_500
 
 
 def measure(setup: Setup) -> list[Figure | Table]:
-    # pip compiles a package as it installs it; an editable install would compile during the first answer.
-    compileall.compile_dir(importlib.util.find_spec("dsh_lsp").submodule_search_locations[0], quiet=1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        root = _project(folder / "hermes", copies=1)
-        ours, bare = _ours_and_bare_ty(root)
-        wide = _with_folders(folder / "wide", FOLDERS)
-        many_folders = _beside_bare_ty(*_ours_and_bare_ty(wide))
-        own_share = _own_share(wide, _with_folders(folder / "wider", 10 * FOLDERS))
-        accuracy = _accuracy(root)
-        growth = _growth(root, _project(folder / "large", copies=10))
-        programs = install_serena(setup.cache)
-        serenas = {backend: _serena(programs, backend, root, folder) for backend in ("pyright", "ty")}
-    return [
-        *_speed(ours, bare, serenas),
-        *many_folders,
-        own_share,
-        *accuracy,
-        *growth,
-        _by_symbol(ours, bare, serenas),
-    ]
+        root, wide = project(folder / "hermes", copies=1), _with_folders(folder / "wide", FOLDERS)
+        ours, bare = ours_and_bare_ty(root)
+        return [
+            *_beside_bare_ty("Hermes' source", ours, bare),
+            *_beside_bare_ty("Many folders", *ours_and_bare_ty(wide)),
+            _own_share(wide, _with_folders(folder / "wider", 10 * FOLDERS)),
+            Figure("Our own memory", "MB", ours.megabytes, target="under 50", met=ours.megabytes < 50),
+            *_accuracy(root),
+            *_growth(root, project(folder / "large", copies=10)),
+            by_symbol({"ours": ours, "bare ty": bare}),
+        ]
 
 
 class Timings:
@@ -91,17 +84,17 @@ class Timings:
         self.megabytes = 0.0
 
 
-def _timed(work: Callable[[], object]) -> float:
+def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def _total(timings: dict[Symbol, list[float]]) -> float:
+def total(timings: dict[Symbol, list[float]]) -> float:
     return sum(map(statistics.median, timings.values()))
 
 
-def _project(root: Path, copies: int) -> Path:
+def project(root: Path, copies: int) -> Path:
     files = [each for each in importlib.metadata.files("hermes-agent") if each.parts[0] != ".."]
     for copy in range(copies):
         for file in files:
@@ -118,7 +111,7 @@ def _project(root: Path, copies: int) -> Path:
 
 
 def _with_folders(root: Path, count: int) -> Path:
-    _project(root, copies=1)
+    project(root, copies=1)
     (root / ".gitignore").write_text(".venv/\n__pycache__/\n*.py[cod]\nbuild/\ndist/\n*.egg-info/\n")
     scripts = SOURCE_FILES - len(list(root.rglob("*.py")))
     for number in range(count - len(list(root.rglob("*/")))):
@@ -133,102 +126,40 @@ def _with_folders(root: Path, count: int) -> Path:
     return root
 
 
-def _ours_and_bare_ty(root: Path) -> tuple[Timings, Timings]:
+def ours_and_bare_ty(root: Path) -> tuple[Timings, Timings]:
+    # pip compiles a package as it installs it; an editable install would compile during the first answer.
+    compileall.compile_dir(importlib.util.find_spec("dsh_lsp").submodule_search_locations[0], quiet=1)
     ours, bare = Timings(), Timings()
     positions = {symbol: symbol.position(root) for symbol in SYMBOLS}
-    for _ in range(STARTS):
+    for number in range(STARTS):
         with ExitStack() as stack:
             start = time.perf_counter()
             tool = stack.enter_context(closing(Ours(root)))
-            ours.first.append(_timed(partial(tool.references, FIRST)))
+            ours.first.append(timed(partial(tool.references, FIRST)))
             ours.from_launch.append(time.perf_counter() - start)
             start = time.perf_counter()
             ty = stack.enter_context(closing(BareTy(root, positions)))
             ty.references(FIRST)
             bare.first.append(time.perf_counter() - start)
+            if number >= FULL_STARTS:
+                continue
             for turn in range(1 + REPEATS):
                 for symbol in SYMBOLS:
                     for contender, timings in ((tool, ours), (ty, bare)):
-                        seconds = _timed(partial(contender.references, symbol))
+                        seconds = timed(partial(contender.references, symbol))
                         (timings.again if turn else timings.new)[symbol].append(seconds)
             ours.first_bytes, ours.megabytes = len(tool.references(FIRST).encode()), tool.megabytes
     return ours, bare
 
 
-def _serena(programs: Path, backend: str, root: Path, folder: Path) -> Timings:
-    timings, start = Timings(), time.perf_counter()
-    with closing(Serena(programs, backend, root, folder / f"serena-{backend}")) as serena:
-        serena.references(FIRST)
-        timings.from_launch.append(time.perf_counter() - start)
-        for turn in range(2):
-            for symbol in SYMBOLS:
-                (timings.again if turn else timings.new)[symbol].append(
-                    _timed(partial(serena.references, symbol))
-                )
-        timings.first_bytes = len(serena.references(FIRST).encode())
-    return timings
-
-
-def _speed(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> list[Figure]:
-    first, bare_first = statistics.median(ours.first), statistics.median(bare.first)
-    launches = {f"Serena + {name}": each.from_launch[0] for name, each in serenas.items()}
-    new, again = _total(ours.new), _total(ours.again)
-    best = sum(
-        min(min(each.again[symbol] + each.new[symbol]) for each in serenas.values()) for symbol in SYMBOLS
-    )
-    new_peers = {"bare ty": _total(bare.new)} | {
-        f"Serena + {name}": _total(each.new) for name, each in serenas.items()
-    }
-    sizes = {f"Serena + {name}": each.first_bytes for name, each in serenas.items()}
-    return [
-        Figure(
-            "First answer",
-            "s",
-            first,
-            {"bare ty": bare_first},
-            "at most 1.5 × bare ty",
-            first <= 1.5 * bare_first,
-        ),
-        Figure("First answer, with the process's start", "s", statistics.median(ours.from_launch), launches),
-        Figure(
-            "Later answers, new symbols",
-            "s",
-            new,
-            new_peers,
-            "at most 1.5 × bare ty",
-            new <= 1.5 * _total(bare.new),
-        ),
-        Figure(
-            "Later answers, asked again",
-            "s",
-            again,
-            {"bare ty": _total(bare.again), "Serena at its best": best},
-            "at most 1.5 × bare ty, and a tenth of Serena",
-            again <= 1.5 * _total(bare.again) and again <= best / 10,
-            chart=True,
-        ),
-        Figure(
-            f"Result for `{FIRST.name}`",
-            "bytes",
-            ours.first_bytes,
-            sizes,
-            "at most a third of Serena + pyright",
-            ours.first_bytes <= sizes["Serena + pyright"] / 3,
-        ),
-        Figure("Our own memory", "MB", ours.megabytes, target="under 50", met=ours.megabytes < 50),
-    ]
-
-
-def _beside_bare_ty(ours: Timings, bare: Timings) -> list[Figure]:
+def _beside_bare_ty(tree: str, ours: Timings, bare: Timings) -> list[Figure]:
     pairs = {
         "first answer": (statistics.median(ours.first), statistics.median(bare.first)),
-        "later answers, new symbols": (_total(ours.new), _total(bare.new)),
-        "later answers, asked again": (_total(ours.again), _total(bare.again)),
+        "later answers, new symbols": (total(ours.new), total(bare.new)),
+        "later answers, asked again": (total(ours.again), total(bare.again)),
     }
     return [
-        Figure(
-            f"Many folders: {what}", "s", own, {"bare ty": peer}, "at most 1.5 × bare ty", own <= 1.5 * peer
-        )
+        Figure(f"{tree}: {what}", "s", own, {"bare ty": peer}, "at most 1.5 × bare ty", own <= 1.5 * peer)
         for what, (own, peer) in pairs.items()
     ]
 
@@ -236,7 +167,7 @@ def _beside_bare_ty(ours: Timings, bare: Timings) -> list[Figure]:
 def _own_share(wide: Path, wider: Path) -> Figure:
     with closing(Ours(wide)) as few, closing(Ours(wider)) as many:
         seconds: dict[Ours, list[float]] = {few: [], many: []}
-        for _ in range(1 + 8 * REPEATS):
+        for _ in range(1 + OWN_SHARE_REPEATS):
             for tool, taken in seconds.items():
                 tool.references(FIRST)
                 taken.append(tool.processor_seconds)
@@ -286,8 +217,8 @@ def _growth(small: Path, large: Path) -> list[Figure]:
         with closing(Ours(root)) as tool, closing(BareTy(root, {FIRST: FIRST.position(root)})) as ty:
             for name, contender in (("ours", tool), ("bare ty", ty)):
                 ask = partial(contender.references, FIRST)
-                costs["first answer", name] = _timed(ask)
-                costs["later answer", name] = statistics.median(_timed(ask) for _ in range(REPEATS))
+                costs["first answer", name] = timed(ask)
+                costs["later answer", name] = statistics.median(timed(ask) for _ in range(REPEATS))
             return costs | {("our own memory", "ours"): tool.megabytes}
 
     turns = [(cost(small), cost(large)) for _ in range(3)]
@@ -306,10 +237,7 @@ def _growth(small: Path, large: Path) -> list[Figure]:
     ]
 
 
-def _by_symbol(ours: Timings, bare: Timings, serenas: dict[str, Timings]) -> Table:
-    contenders = {"ours": ours, "bare ty": bare} | {
-        f"Serena + {name}": each for name, each in serenas.items()
-    }
+def by_symbol(contenders: dict[str, Timings]) -> Table:
     rows = [
         [
             f"`{symbol.name}`",

@@ -21,6 +21,7 @@ from figures import Figure, Setup
 HERE = Path(__file__).resolve().parent
 TOPICS = (
     "lsp",
+    "lsp_serena",
     "lsp_cost",
     "rename",
     "sandbox",
