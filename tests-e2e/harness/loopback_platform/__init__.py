@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import uuid
+from pathlib import Path
 from typing import Any
 
 
@@ -41,6 +42,9 @@ def _adapter(config: Any) -> Any:
         async def send(self, chat_id: str, content: str, reply_to: Any = None, metadata: Any = None) -> Any:
             self._tell(chat=chat_id, text=content)
             return SendResult(success=True, message_id=uuid.uuid4().hex)
+
+        async def send_document(self, chat_id: str, file_path: str, *_: Any, **__: Any) -> Any:
+            return await self.send(chat_id, f"[file] {Path(file_path).read_text(errors='replace')}")
 
         async def _listen(self, reader: asyncio.StreamReader) -> None:
             # A message that comes while the gateway restores its sessions is put aside for later.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .host import access, deferral, hermes, provider, tool_calls
+from .host import access, deferral, hermes, outside, provider, tool_calls
 from .tool import enforce, schemas
 
 
@@ -22,6 +22,8 @@ def register(ctx: Any) -> None:
     ctx.register_hook("on_session_finalize", _end_conversation)
     ctx.register_command("sandbox", _slash, "Show or widen what the sandbox allows", "[COMMAND]")
     ctx.register_hook("pre_tool_call", enforce.before_tool_call)
+    ctx.register_middleware("tool_execution", enforce.around_tool)
+    outside.filter_replies(ctx, enforce.after_reply)
     ctx.register_cli_command("dsh-sandbox", "Run commands in a sandbox", _add_arguments, _run_command)
     deferral.introduce(ctx, "dsh-sandbox", _introduction)
     if schemas.SKILL.is_file():

@@ -13,6 +13,7 @@ provides_hooks:
   - pre_llm_call
   - pre_tool_call
   - subagent_start
+  - transform_llm_output
 provides_middleware:
   - tool_execution
 python_dependencies:
@@ -31,6 +32,10 @@ config_schema:
     type: bool
     default: false
     description: Block the tools that would run commands unconfined
+  enforce_files:
+    type: bool
+    default: false
+    description: Hold Hermes' file tools to the sandbox's hidden and protected paths
   allow_unconfined:
     type: list
     description: Tools that may run outside although the terminal is confined

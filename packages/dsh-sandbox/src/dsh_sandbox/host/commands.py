@@ -9,26 +9,24 @@ from . import needs
 
 UNCONFINED_TOOLS = frozenset({"terminal", "execute_code", "browser_exec"})
 """Hermes' tools that run the model's code on the host."""
-NEVER_CONFINED_TOOLS = frozenset({"browser_exec"})
-"""Those that do so even with the terminal back end sandbox."""
+SEARCH_TOOL = "search_files"
+FILE_TOOLS = {"read_file": False, SEARCH_TOOL: False, "write_file": True, "patch": True}
+"""Each with whether it writes."""
 EDITOR_PLATFORM = "acp"
 INSTRUCTION_FOLDERS = (".hermes",)
 
-
-_WRITES_FILES = {"read_file": False, "search_files": False, "write_file": True, "patch": True}
-_PATCHED_FILE = re.compile(r"^\*\*\*[ \t]*(?:Update|Add|Delete|Move)[ \t]+File:(.+)$", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"\*\*\*\s*(?:(?:Update|Add|Delete)\s+File:(.+)|Move\s+File:\s*(.+?)->(.+))")
 
 
 def files_named(tool: str, args: Mapping[str, object], task_id: str) -> list[tuple[str, bool]]:
     """The resolved paths in a call of one of Hermes' file tools, each with whether it is to be written."""
-    if tool not in _WRITES_FILES:
+    if tool not in FILE_TOOLS:
         return []
-    headers = _PATCHED_FILE.findall(str(args.get("patch") or ""))
-    names = [args.get("path"), *(name.strip() for header in headers for name in header.split("->"))]
-    paths = (
-        needs.RESOLVE_PATH(name, task_id or "default") for name in names if name and isinstance(name, str)
-    )
-    return [(os.path.realpath(path), _WRITES_FILES[tool]) for path in paths]
+    lines = str(args.get("patch") or "").split("\n") if (tool, args.get("mode")) == ("patch", "patch") else ()
+    headers = filter(None, map(_PATCHED_FILE.match, lines))
+    names = [args.get("path"), *(name.strip() for header in headers for name in header.groups() if name)]
+    paths = (needs.RESOLVE_PATH(str(name), task_id or "default") for name in names if name)
+    return [(os.path.realpath(path), FILE_TOOLS[tool]) for path in paths]
 
 
 def workdir(tool: str, args: Mapping[str, object]) -> str | None:

@@ -276,6 +276,31 @@ UNATTENDED = Need(
 )
 
 
+# For outside.py and search.py.
+CHAT_ADAPTER = Need(
+    "telling which files a reply would attach",
+    ("gateway.platforms.base:BasePlatformAdapter",),
+    lambda adapter: (
+        adapter.extract_media("MEDIA:/a.png")[0] == [("/a.png", False)]
+        and adapter.extract_local_files("words") == ([], "words")
+    ),
+    since=providers(),
+)
+_NO_SEARCH = "with enforce_files, search_files is refused"
+FILE_OPERATIONS = Need(
+    "searching inside the sandbox",
+    ("tools.file_operations:ShellFileOperations",),
+    lambda kind: {"path", "target", "file_glob", "output_mode"} <= set(kind.search.__code__.co_varnames),
+    fallback=_NO_SEARCH,
+)
+DROP_UNREADABLE = Need(
+    "keeping what read_file refuses out of a search",
+    ("tools.file_tools:_filter_read_blocked_search_results",),
+    lambda drop: drop(None, "default") == 0,
+    fallback=_NO_SEARCH,
+)
+
+
 # For commands.py. Its probes only ask about commands, and run none.
 @contextmanager
 def _trial_profile(config: str) -> Iterator[None]:

@@ -1,40 +1,103 @@
-"""The setting `enforce`: block Hermes' tools that would run the model's code unconfined."""
+"""Hermes' hooks that keep its own tools within the boundary: the switch, `enforce` and `enforce_files`."""
 
-from ..host import access, commands, deferral, hermes
+import json
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from ..host import access, commands, deferral, hermes, outside
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+
+_FILE_TOOLS = frozenset({*commands.FILE_TOOLS, *outside.PICTURE_ARGUMENTS})
+_JUDGED = frozenset({*commands.UNCONFINED_TOOLS, *outside.ROUTES, *_FILE_TOOLS})
+_Arguments = Mapping[str, object]
 
 
-def before_tool_call(tool_name: str = "", task_id: str = "", session_id: str = "", **_: object) -> object:
-    if tool_name not in commands.UNCONFINED_TOOLS:
+class _Garbled(Exception):
+    """A setting that is wrong, misplaced or in an unreadable file was most likely meant to be on."""
+
+
+def before_tool_call(
+    tool_name: str = "", args: _Arguments | None = None, task_id: str = "", session_id: str = "", **_: object
+) -> object:
+    if tool_name not in _JUDGED:
         return None
     try:
-        message = _why_blocked(tool_name, task_id, session_id)
+        message = _why_blocked(tool_name, args or {}, task_id, session_id)
     except Exception as error:  # noqa: BLE001 - Hermes 0.19 would log it, and run the tool
-        message = (
-            f"dsh-sandbox could not tell whether its setting enforce allows {tool_name} ({error!s:.300}). "
-            "The operator can run `dsh-sandbox doctor`."
-        )
+        message = _undecided(tool_name, error)
     return message and {"action": "block", "message": message}
 
 
-def _why_blocked(tool: str, task_id: str, session_id: str) -> str | None:
+def around_tool(
+    tool_name: str,
+    args: _Arguments,
+    next_call: Callable[[_Arguments], object],
+    task_id: str = "",
+    **_: object,
+) -> object:
+    if tool_name == commands.SEARCH_TOOL:
+        try:
+            if not access.is_confined(task_id) and _settings("enforce_files").enforce_files:
+                from .outside import files
+
+                return files.search_inside(args, task_id)
+        except Exception as error:  # noqa: BLE001 - Hermes would log it, and run the tool
+            return json.dumps({"error": _undecided(tool_name, error)}, ensure_ascii=False)
+    return next_call(args)
+
+
+def after_reply(response_text: str = "", session_id: str = "", platform: str = "", **_: object) -> str | None:
+    if "/" not in response_text or platform in outside.SENDS_NO_FILES or not access.is_confined(""):
+        return None
+    from .outside import replies
+
+    return replies.without_hidden_files(response_text, session_id)
+
+
+def _undecided(tool: str, error: Exception) -> str:
+    if isinstance(error, _Garbled):
+        return f"{tool} is off until the dsh-sandbox setting {error}"
+    return (
+        f"dsh-sandbox could not tell whether its setting enforce, or the boundary, allows {tool} "
+        f"({error!s:.300}). The operator can run `dsh-sandbox doctor`."
+    )
+
+
+def _settings(needed: str | None) -> "Settings":
     from .. import settings
 
     chosen, problems = settings.read(hermes.config(), hermes.config_slips(settings.PLUGIN, settings.NAMES))
-    # An `enforce` that is garbled, misplaced or in an unreadable file was most likely meant to be on.
-    for problem in problems:
-        if problem.key == "enforce" or (not problem.key and b"enforce" in hermes.config_file().read_bytes()):
-            return f"{tool} is off until the dsh-sandbox setting enforce is corrected. {problem.message}"
-    if access.is_confined(task_id):
-        if tool not in commands.NEVER_CONFINED_TOOLS or (
-            tool in chosen.allow_unconfined and not chosen.enforce
+    for problem in problems if needed else ():
+        if problem.key == needed or (
+            not problem.key and str(needed).encode() in hermes.config_file().read_bytes()
         ):
+            raise _Garbled(f"{needed} is corrected. {problem.message}")
+    return chosen
+
+
+def _why_blocked(tool: str, args: _Arguments, task_id: str, session_id: str) -> str | None:
+    runs_code = tool in commands.UNCONFINED_TOOLS
+    if access.is_confined(task_id):
+        if tool not in outside.ROUTES:
             return None
-        return (
-            f"{tool} would run outside the sandbox, so it is off while the terminal is confined. "
-            f"The operator can list it in {settings.WHERE}.allow_unconfined."
-        )
-    if not chosen.enforce:
-        return None
+        from .outside import tools
+
+        chosen = _settings("enforce" if runs_code else None)
+        if tool in chosen.allow_unconfined:
+            return _use_the_sandbox(tool, task_id, session_id) if runs_code and chosen.enforce else None
+        return tools.why_blocked(tool, args, session_id, task_id)
+    if runs_code and _settings("enforce").enforce:
+        return _use_the_sandbox(tool, task_id, session_id)
+    if tool in _FILE_TOOLS and _settings("enforce_files").enforce_files:
+        from .outside import files
+
+        return files.why_blocked(tool, args, session_id, task_id)
+    return None
+
+
+def _use_the_sandbox(tool: str, task_id: str, session_id: str) -> str:
     call = deferral.how_to_call("sandbox", {"cmd": "...", "session": True})
     message = (
         f"The operator has turned {tool} off (the dsh-sandbox setting enforce). Use the sandbox tool: "
