@@ -79,7 +79,13 @@ class LastingSandbox(Sandbox, Protocol):
         """All that the command would start with."""
 
     def is_busy(self) -> bool:
-        """Whether any process runs in it."""
+        """Whether any process runs in it. One that is paused does not."""
+
+    def pause(self, jobs: int) -> bool:
+        """Hold all still, if it has just so many jobs and they were quiet since the last try. True if so."""
+
+    def resume(self) -> None:
+        """Let what was paused go on."""
 
     def has_lost_a_mount(self) -> bool:
         """Whether the host has undone a protection, by replacing the file that it stood on."""

@@ -40,6 +40,10 @@ class Wishes:
     runs_git: bool = False
     has_consent: bool = False
     """The user has agreed to a change of the guarded files."""
+    standby: bool = False
+    """It only waits to be needed. When all else is quiet it is paused, and then counts as no job."""
+    wakes: bool = False
+    """It needs the programs on standby."""
 
 
 class Confinement:
@@ -86,6 +90,8 @@ class Confinement:
             with self._lock:
                 self._update(look=not self._steps and self._looked < time.monotonic() - _LOOK_SECONDS)
                 self._begin_guarding()
+                if wishes.standby or wishes.wakes:
+                    self.sandbox.resume()
                 policy = self.policy
             yield policy
         finally:
@@ -235,7 +241,10 @@ class Confinement:
 
     def _tend_once(self) -> None:
         self._update(look=False)
-        idle = 0 if self._wishes or self._steps else time.monotonic() - self._used
+        in_use = self._steps or not all(each.standby for each in self._wishes)
+        idle = 0 if in_use else time.monotonic() - self._used
+        if self._wishes and (in_use or not self.sandbox.pause(len(self._wishes))):
+            return
         if idle >= (_SETTLE_SECONDS if self._guarding else _REAP_SECONDS) and not self.sandbox.is_busy():
             if self._guarding:
                 self._settle(jobs_go_on=False)

@@ -19,7 +19,7 @@ from ..confine.backend import Command
 from ..confine.policy.paths import within
 from ..errors import SandboxError
 from ..streams import Stop
-from . import sessions, visitor
+from . import installations, sessions, visitor
 from .confinement import Wishes
 from .session import Session
 
@@ -35,10 +35,16 @@ class _Request:
     env: dict[str, str] = field(default_factory=dict)
     show: frozenset[str] = frozenset()
     write: frozenset[str] = frozenset()
+    programs: frozenset[str] = frozenset()
+    standby: bool = False
+    wake: bool = False
 
 
 def exec_command(session: Session) -> list[str]:
-    """The words before `[--show PATH] [--write PATH] [--env NAME=VALUE] -- PROGRAM ...`."""
+    """The words before `[--show PATH] [--write PATH] [--env NAME=VALUE] -- PROGRAM ...`.
+
+    The last one names the conversation, and stays the same when Hermes restarts.
+    """
     script = [sys.executable, "-I", "-S", str(Path(visitor.__file__))]
     return [*script, f"--door={open_door()}", f"--conversation={session.conversation}"]
 
@@ -113,7 +119,7 @@ def _run(request: _Request, streams: Sequence[int], client: socket.socket) -> di
     command = Command(request.argv, request.cwd, request.env, stdin, descriptors={1: stdout, 2: stderr})
     gone = select.poll()
     gone.register(client, select.POLLHUP)
-    ending = meant[0].run(
-        command, Wishes(request.show, request.write), lambda: Stop.INTERRUPT if gone.poll(0) else None
-    )
+    shown = request.show | installations.of_programs(request.programs, meant[0].boundary)
+    wishes = Wishes(shown, request.write, standby=request.standby, wakes=request.wake)
+    ending = meant[0].run(command, wishes, lambda: Stop.INTERRUPT if gone.poll(0) else None)
     return {"exit_code": ending.exit_code, "refused": list(ending.refused_hosts)}

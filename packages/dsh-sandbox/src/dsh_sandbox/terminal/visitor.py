@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     parser.add_argument("--show", action="append", default=[], metavar="PATH", help="let it read this too")
     parser.add_argument("--write", action="append", default=[], metavar="PATH", help="let it write this too")
+    parser.add_argument(
+        "--show-program", action="append", default=[], metavar="PATH", help="show this program's installation"
+    )
+    parser.add_argument("--standby", action="store_true", help="pause it whenever the sandbox is quiet")
+    parser.add_argument("--wake", action="store_true", help="resume the programs on standby while it runs")
     parser.add_argument("words", nargs="+", metavar="CMD", help="after --: a program and its arguments")
 
 
@@ -93,6 +98,9 @@ def visit(args: argparse.Namespace) -> dict[str, object]:
         "env": {name: value for name, _, value in (each.partition("=") for each in args.env)},
         "show": list(map(os.path.abspath, args.show)),
         "write": list(map(os.path.abspath, args.write)),
+        "programs": list(map(os.path.abspath, args.show_program)),
+        "standby": args.standby,
+        "wake": args.wake,
     }
     copiers: list[threading.Thread] = []
     streams = _pipes(copiers)

@@ -22,6 +22,7 @@ from ..mounts import Kind, Mount
 from ..process import LinuxProcess
 from . import renewal
 from .job import Job
+from .standby import Standby
 
 _ANSWER_SECONDS = 20
 _CENSUS_MILLISECONDS = 250
@@ -41,6 +42,7 @@ class LastingLinuxSandbox:
         self._applied = renewal.wanted_mounts(policy, needed)
         roots = {m.path for m in needed if m.kind in (Kind.BIND, Kind.OVERLAY)} - self._applied.keys()
         self._roots = {path: renewal.inode(path) for path in roots}
+        self._standby = Standby(lambda: self._process.first_pid, self.is_busy)
         started: Future[None] = Future()
         # The sandbox dies with the thread that starts it.
         self._keeper = threading.Thread(
@@ -76,6 +78,12 @@ class LastingLinuxSandbox:
             return self._ask(b"?")[0]
         return False
 
+    def pause(self, jobs: int) -> bool:
+        return self._standby.pause(jobs)
+
+    def resume(self) -> None:
+        self._standby.resume()
+
     def has_lost_a_mount(self) -> bool:
         mounted = verify.mount_points(self._process.first_pid)
         return bool(renewal.lost(self._applied, mounted)) or bool(self._replaced_roots(mounted))
@@ -94,6 +102,7 @@ class LastingLinuxSandbox:
         if threading.current_thread() is not self._keeper:
             self._keeper.join()
         with self._closing:
+            self._standby.resume()
             self._network.close()
             self._control.close()
 

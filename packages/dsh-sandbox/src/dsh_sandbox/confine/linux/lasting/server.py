@@ -4,7 +4,7 @@ Its input is a socket on which each request is one byte, and gets one answer:
 
     J   Start a job. The descriptors are the job's channel, and then those that the command gets.
     4 6 Make a TCP socket of that IP version in the sandbox's network.
-    ?   Is any other process alive? The answer is y or n.
+    ?   Is any job alive, and not paused? The answer is y or n.
 
 Each job has a keeper, which adopts the job's orphans. It reads an order from the channel, writes the exit
 code and whether anything is left, and closes the channel when nothing is. If the other end closes first, the
@@ -148,7 +148,26 @@ def others_live() -> bool:
         os.kill(-1, 0)
     except ProcessLookupError:
         return False
-    return True
+    return not all_are_paused()
+
+
+def all_are_paused() -> bool:
+    """Nothing in here can trace, so `freezer.py` holds any traced thread. A fork meanwhile counts as no."""
+
+    def last_pid() -> bytes:
+        with open("/proc/loadavg", "rb") as file:
+            return file.read().split()[-1]
+
+    try:
+        before, own = last_pid(), os.getpid()
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            is_ours = int(pid) in (1, own) or int(stat_of(pid)[_PARENT]) == own
+            for thread in () if is_ours else os.listdir(f"/proc/{pid}/task"):
+                if stat_of(f"{pid}/task/{thread}")[0] not in (b"t", b"Z"):
+                    return False
+        return last_pid() == before
+    except (OSError, IndexError):
+        return False
 
 
 def serve(control: _socket.socket) -> None:
