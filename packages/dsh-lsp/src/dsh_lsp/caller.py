@@ -29,3 +29,5 @@ class Caller:
     write_refusal: Callable[[str], str | None] = _no_objection
     writing: Callable[[Collection[str], Collection[str]], AbstractContextManager[object]] = _unobserved
     """Entered around each write, with all the paths that change and those that go. It may refuse."""
+    journal_home: str = ""
+    """The folder that holds the journal, if that is not Hermes' own."""

@@ -1,8 +1,10 @@
 """Try the real thing, and name the command that fixes whatever is missing."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +16,9 @@ from ..answers import Inventory, Places
 from ..caller import Caller
 from ..catalog.providers import load_catalog
 from ..client.pool import Pool
+from ..confined.link import Workers
 from ..errors import LspError
-from ..host import access, hermes, rules
+from ..host import access, hermes, rules, sandbox
 from ..host.need import UnmetNeed
 from ..navigator import navigate
 from ..settings import PLUGIN, WHERE
@@ -50,6 +53,10 @@ def checks() -> Iterator[Check]:
         return
     yield Check("providers", True, f"{len(catalog.custom) + len(catalog.disabled)} entries in {catalog.path}")
     yield _real_query(caller)
+    if access.configured_backend() == access.CONFINED_BACKEND:
+        yield _confined_query(caller)
+    else:
+        yield Check("sandbox", True, "not used, so language servers run a project's code unconfined")
     inventory = navigate(Query("servers"), caller).body
     servers = inventory.servers if isinstance(inventory, Inventory) else ()
     installed = [each.name for each in servers if each.state == "installed"]
@@ -63,15 +70,33 @@ def _check(name: str, problem: str, otherwise: str, fix: str) -> Check:
     return Check(name, False, problem, fix) if problem else Check(name, True, otherwise)
 
 
-def _real_query(caller: Caller) -> Check:
-    pool, fix = Pool(), f"{_INSTALL}, or: pip install --upgrade ty"
+@contextmanager
+def _sample_project() -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="dsh-lsp-doctor-") as folder:
         files = {"pyproject.toml": "", "lib.py": "def probe(): ...\n", "app.py": "import lib\nlib.probe()\n"}
         for name, text in files.items():
             Path(folder, name).write_text(text)
+        yield os.path.realpath(folder)
+
+
+def _confined_query(caller: Caller) -> Check:
+    arguments, fix = {"action": "references", "file": "lib.py", "symbol": "probe"}, "dsh-sandbox doctor"
+    with _sample_project() as folder, closing(Workers()) as workers:
+        try:
+            entry = sandbox.entry_for_a_trial()
+            result = json.loads(workers.ask(entry, arguments, replace(caller, cwd=folder), str, [folder]))
+        except LspError as error:
+            return Check("sandbox", False, f"the agent's queries are refused. {error}", fix)
+    problem = "" if result["total"] == 1 else "a server in the sandbox missed a reference"
+    return _check("sandbox", problem, "the agent's queries run in its sandbox; this command's do not", fix)
+
+
+def _real_query(caller: Caller) -> Check:
+    pool, fix = Pool(), f"{_INSTALL}, or: pip install --upgrade ty"
+    with _sample_project() as folder:
         try:
             query = Query("references", file="lib.py", symbol="probe")
-            body = navigate(query, replace(caller, cwd=os.path.realpath(folder)), pool).body
+            body = navigate(query, replace(caller, cwd=folder), pool).body
             server = pool.running()[0][0]
         except LspError as error:
             return Check("python", False, str(error), fix)

@@ -30,8 +30,12 @@ class Proposal:
     """For an edit that moves files, which a server can judge only once they have moved."""
 
 
+def journal_of(caller: Caller) -> Journal:
+    return Journal(caller.journal_home or caller.hermes_home)
+
+
 def carry_out(router: Router, propose: Callable[[], Proposal], *, apply: bool, force: bool) -> Places:
-    journal = Journal(router.caller.hermes_home)
+    journal = journal_of(router.caller)
     seen = journal.state()
     proposal = propose()
     if not apply:
@@ -86,7 +90,7 @@ def undoing(record: Record) -> Record:
 
 def recover(router: Router, path: str) -> list[str]:
     """Wait for a write that is under way near the path, and finish or take back one that was killed."""
-    journal, notes = Journal(router.caller.hermes_home), []
+    journal, notes = journal_of(router.caller), []
     for project in journal.interrupted(path):
         try:
             with locked(project, router.deadline):

@@ -224,3 +224,15 @@ REDACT = Need(
     ("agent.redact:redact_sensitive_text",),
     lambda redact: _SAMPLE_TOKEN not in redact(_SAMPLE_TOKEN, force=True, file_read=True),
 )
+TERMINAL_PROVIDER = Need(
+    "running language servers in a confined terminal's sandbox",
+    ("agent.terminal_env_registry:get_provider",),
+    lambda find: find("dsh-doctor") is None,
+    since=Need("back ends from plugins", ("agent.terminal_env_provider:TerminalEnvironmentProvider",)),
+)
+LOAD_PLUGINS = Need(
+    "finding dsh-sandbox from a shell",
+    ("hermes_cli.plugins:discover_plugins",),
+    fallback="only `hermes dsh-lsp doctor` can try a confined server",
+    since=TERMINAL_PROVIDER.since,
+)

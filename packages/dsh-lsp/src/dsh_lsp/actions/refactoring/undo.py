@@ -11,7 +11,7 @@ from ...answers import Place, Places, Spot
 from ...client.router import Router
 from ...editing.commit import content
 from ...editing.journal import KEPT_DAYS, Journal, Record, locked
-from ...editing.pipeline import effects, undoing, write
+from ...editing.pipeline import effects, journal_of, undoing, write
 from ...editing.plan import digest
 from ...editing.steps import Move, Write, relocated
 from ...errors import LspError
@@ -22,7 +22,7 @@ from ..query import Query
 
 
 def run(query: Query, router: Router) -> Places:
-    path, journal = os.path.realpath(named_path(router, query.file)), Journal(router.caller.hermes_home)
+    path, journal = os.path.realpath(named_path(router, query.file)), journal_of(router.caller)
     if is_too_wide(path):
         raise LspError("LSP_BAD_ARGS", f"{path} is not a project. Give `file`, or cd into the project.")
     project = _last(journal, path).project
