@@ -44,6 +44,22 @@ def test_a_folder_and_what_the_last_commit_did_not_have(project):
     assert {path: path.stat().st_mtime_ns for path in project.root.rglob("*")} == before
 
 
+def test_a_checkout_of_many_projects_is_checked_whole_and_only_changed_ones_for_new(project):
+    project.configure(max_servers=2)
+    for name in "abc":
+        project.write({f"examples/{name}/setup.py": "", f"examples/{name}/app.py": "old: int = ''\n"})
+    project.write({"build.zig": ""})
+    for command in ("init -q", "add .", "commit -qm one"):
+        git(project, *command.split())
+    assert (problems(project.ask("diagnostics", new=True)), project.pool.running()) == ([], [])
+    project.write({"examples/c/late.py": "nothing\n"})
+    assert problems(project.ask("diagnostics", new=True)) == [
+        ("examples/c/late.py", 1, "unresolved-reference")
+    ]
+    result = project.ask("diagnostics", file=".")
+    assert (len(result["diagnostics"]), "build.zig could not be checked" in result["incomplete"]) == (4, True)
+
+
 def test_a_moved_file_keeps_its_old_problems_and_its_broken_imports_are_new(project):
     project.write({"pkg/util.py": "", "pkg/lib.py": "from .util import *\nold: int = ''\n", "far/x.py": ""})
     for command in ("init -q", "add .", "commit -qm one"):

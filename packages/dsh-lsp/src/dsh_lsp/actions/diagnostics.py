@@ -2,21 +2,31 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from ..analysis.address import files_under, in_file, named_path
-from ..analysis.last_commit import Baseline, last_commit
-from ..answers import Diagnostic, Diagnostics, Spot
+from ..analysis.last_commit import Baseline, changed_files, last_commit
+from ..answers import Diagnostic, Diagnostics
 from ..client.diagnostics import by_severity, diagnostics_of_each, reported
 from ..client.imports import note_unresolved_imports
 from ..client.requests import Client
 from ..client.router import Router
 from ..client.unsaved import with_texts
 from ..editing.judge import only_new
+from ..errors import LspError
+from ..project.paths import is_inside, is_utf8, shown
 from ..project.text import Unreadable
+from ..project.tree import suffix
+from ..project.workspace import Workspace
 from .query import Query
 
 _IMPORT = re.compile(r"\b(import|include|require|from|use|mod)\b")
+_MAX_FAILURES = 5
+
+_Shares = dict[tuple[str, str], list[str]]
+"""Files by their server's name and their project's root."""
+_Check = Callable[[Client, Sequence[str]], list[Diagnostic]]
 
 
 def run(query: Query, router: Router) -> Diagnostics:
@@ -25,16 +35,73 @@ def run(query: Query, router: Router) -> Diagnostics:
     if not os.path.isdir(folder):
         return Diagnostics(in_file(router, query.file, lambda client, path: check(client, [path])))
     project, paths = files_under(router, folder)
-    files = [Spot(path, 0, 0) for path in paths]
-    found = router.gather(files, lambda client, spots: check(client, _readable(client, spots)))
+    shares = _by_project(router, paths)
+    if query.new:
+        shares = _changed(router, project, shares)
+    found = _check_each(router, shares, check, project.root)
     return Diagnostics(
         sorted((each for each in found if each.severity in "ew"), key=by_severity), project.root
     )
 
 
-def _readable(client: Client, files: Sequence[Spot]) -> list[str]:
+def _by_project(router: Router, paths: Sequence[str]) -> _Shares:
+    """The largest first, in case time runs short."""
+    keys: dict[tuple[str, str], tuple[str, str]] = {}
+    shares: _Shares = defaultdict(list)
+    for path in paths:
+        if not is_utf8(path):
+            router.doubt(
+                f"{os.fsencode(path).decode(errors='backslashreplace')} has a name that is not UTF-8"
+            )
+            continue
+        if (kind := (os.path.dirname(path), suffix(path) or path)) not in keys:
+            servers, workspace = router.route(path)
+            keys[kind] = servers[0].name, workspace.root
+        shares[keys[kind]].append(path)
+    return dict(sorted(shares.items(), key=lambda share: -len(share[1])))
+
+
+def _changed(router: Router, project: Workspace, shares: _Shares) -> _Shares:
+    """Nothing is new where nothing has changed, so no server need start there."""
+    if not os.path.exists(f"{project.repository}/.git"):
+        return shares  # A folder of checkouts: each is asked for itself.
+    changed = changed_files(router, project.root, router.code_files(project))
+    kinds = {
+        (each[0].name, os.path.dirname(path)) for path in changed if (each := router.catalog.serving(path))
+    }
+    return {
+        (server, root): paths
+        for (server, root), paths in shares.items()
+        if (root != project.root and is_inside(project.root, root))
+        or any(name == server and is_inside(folder, root) for name, folder in kinds)
+    }
+
+
+def _check_each(router: Router, shares: _Shares, check: _Check, root: str) -> list[Diagnostic]:
+    def ask(paths: list[str]) -> list[Diagnostic]:
+        return router.ask(paths[0], lambda client: check(client, _readable(client, paths)))
+
+    found: list[Diagnostic] = []
+    failures: dict[str, LspError] = {}
+    for paths in shares.values():
+        try:
+            found += ask(paths)
+        except LspError as error:
+            if error.code not in ("LSP_UNAVAILABLE", "LSP_SPAWN", "LSP_TIMEOUT"):
+                raise
+            failures[shown(paths[0], root) + f" and {len(paths) - 1} more" * (len(paths) > 1)] = error
+    if failures and len(failures) == len(shares):
+        raise next(iter(failures.values()))
+    for files, failure in list(failures.items())[:_MAX_FAILURES]:
+        router.doubt(f"{files} could not be checked: {failure!s:.200}".rstrip("."))
+    if len(failures) > _MAX_FAILURES:
+        router.doubt(f"{len(failures) - _MAX_FAILURES} more projects could not be checked")
+    return found
+
+
+def _readable(client: Client, files: Sequence[str]) -> list[str]:
     paths = []
-    for path, _, _ in files:
+    for path in files:
         try:
             client.sources.text(path)
             paths.append(path)

@@ -5,9 +5,11 @@ import io
 import os
 import subprocess
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..client.requests import Client
+from ..client.router import Router
 from ..errors import LspError
 from ..project.text import Text, Unreadable, decode, read_bytes
 from ..project.workspace import is_dependency
@@ -23,18 +25,31 @@ class Baseline(NamedTuple):
     moved: set[str]
 
 
-def last_commit(client: Client) -> Baseline:
+def changed_files(router: Router, root: str, present: Sequence[str]) -> list[str]:
+    """The source below `root` that is new, changed or gone. No server is started."""
+    blobs, _ = _committed(router, root, lambda path: bool(router.catalog.serving(path)))
+    differing = [path for path, blob in blobs.items() if not _holds(path, blob)]
+    return differing + [path for path in present if path not in blobs]
+
+
+def _committed(
+    asker: Client | Router, root: str, is_wanted: Callable[[str], bool]
+) -> tuple[dict[str, bytes], list[str]]:
+    """The name of each file's blob, and the submodules."""
     blobs, submodules = {}, []
-    for entry in _git(client, "ls-tree", "-rz", "HEAD").split(b"\0")[:-1]:
+    for entry in _git(asker, root, "ls-tree", "-rz", "HEAD").split(b"\0")[:-1]:
         details, name = entry.split(b"\t", 1)
         mode, kind, blob = details.split()
-        path = f"{client.root}/{os.fsdecode(name)}"
+        path = f"{root}/{os.fsdecode(name)}"
         if kind == b"commit":
             submodules.append(f"{path}/")
-        elif (
-            mode in _FILE_MODES and client.code.is_served(path) and not is_dependency(f"/{os.fsdecode(name)}")
-        ):
+        elif mode in _FILE_MODES and is_wanted(path) and not is_dependency(f"/{os.fsdecode(name)}"):
             blobs[path] = blob
+    return blobs, submodules
+
+
+def last_commit(client: Client) -> Baseline:
+    blobs, submodules = _committed(client, client.root, client.code.is_served)
     differing = [
         path
         for path, blob in blobs.items()
@@ -42,7 +57,7 @@ def last_commit(client: Client) -> Baseline:
     ]
     baseline = Baseline({}, {}, set())
     output = io.BytesIO(
-        _git(client, "cat-file", "--batch", stdin=b"".join(blobs[p] + b"\n" for p in differing))
+        _git(client, client.root, "cat-file", "--batch", stdin=b"".join(blobs[p] + b"\n" for p in differing))
     )
     for path in differing:
         try:
@@ -95,24 +110,22 @@ def _holds(path: str, blob: bytes) -> bool:
     return digest.hexdigest().encode() == blob
 
 
-def _git(client: Client, *arguments: str, stdin: bytes = b"") -> bytes:
+def _git(asker: Client | Router, root: str, *arguments: str, stdin: bytes = b"") -> bytes:
     try:
         return subprocess.run(
             ["git", "-c", "core.fsmonitor=false", *arguments],
-            cwd=client.root,
-            env={**client.caller.env, "GIT_NO_LAZY_FETCH": "1"},
+            cwd=root,
+            env={**asker.caller.env, "GIT_NO_LAZY_FETCH": "1"},
             input=stdin,
             capture_output=True,
-            timeout=client.deadline.remaining,
+            timeout=asker.deadline.remaining,
             check=True,
         ).stdout
     except subprocess.TimeoutExpired:
-        raise client.deadline.timeout("git did not answer") from None
+        raise asker.deadline.timeout("git did not answer") from None
     except (OSError, subprocess.CalledProcessError) as error:
         cause = (
             os.fsdecode(error.stderr).strip() if isinstance(error, subprocess.CalledProcessError) else error
         )
-        message = (
-            f"`new` compares with the last commit, and git found none in {client.root} ({cause!s:.200})."
-        )
+        message = f"`new` compares with the last commit, and git found none in {root} ({cause!s:.200})."
         raise LspError("LSP_BAD_ARGS", f"{message} Leave `new` out, or commit first.") from None
