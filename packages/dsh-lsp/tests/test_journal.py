@@ -82,6 +82,22 @@ def test_after_a_kill_at_any_moment_the_next_use_finishes_or_takes_back(project)
     assert outcomes == {"been finished", "been taken back"}
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_killed_edit_that_the_user_finished_by_hand_is_not_taken_back(project):
+    root, book = str(project.root), Journal(project.caller.hermes_home)
+    renamed = {name: text.replace("save", "keep") for name, text in FILES.items()}
+    steps = [Write(f"{root}/{name}", FILES[name].encode(), renamed[name].encode()) for name in FILES]
+    for count in range(999):
+        killed_at(count, lambda: book.write(Record(root, root, "edit", steps)))
+        if project.read("lib.py") == renamed["lib.py"]:
+            break
+        book.repair(root)
+    assert project.read("use2.py") == FILES["use2.py"]
+    project.write(renamed)
+    assert book.repair(root) == ["The edit was interrupted, and has been finished."]
+    assert {name: project.read(name) for name in FILES} == renamed
+
+
 def rename(project, **arguments):
     return project.ask("rename", **{"symbol": "save", "new_name": "keep", "apply": True} | arguments)
 

@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Sequence
 
 from ..project.text import read_bytes
-from .steps import Folder, Move, Step, Write
+from .steps import Folder, Move, Step, Write, outcome, relocated
 
 _AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = -100, 1, 2
 _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
@@ -43,6 +43,20 @@ def perform(steps: Sequence[Step], staging: str) -> None:
     for step, slot in slots:
         if isinstance(step, Write) and step.before is not None and content(slot) != step.before:
             raise Changed(step.path)
+
+
+def is_complete(steps: Sequence[Step], staging: str) -> bool:
+    """Whether every file is as the steps would leave it, and no save lies in the staging folder."""
+    for number, step in enumerate(steps):
+        if isinstance(step, Write) and content(f"{staging}/{number}") not in (None, step.before, step.after):
+            return False
+        if isinstance(step, Move) and not os.path.lexists(relocated(step.to, _moves(steps[number + 1 :]))):
+            return False
+    return all(content(path) == data for path, data in outcome(steps).items())
+
+
+def _moves(steps: Sequence[Step]) -> list[Move]:
+    return [step for step in steps if isinstance(step, Move)]
 
 
 def take_back(steps: Sequence[Step], staging: str) -> list[str]:

@@ -113,7 +113,8 @@ class Journal:
         notes = []
         for file in [file for file, each in _near(self._pending, project) if each == project]:
             record = _load(file)
-            if file.suffix == ".written":
+            # The user may have finished it by hand, and that must not be taken back.
+            if file.suffix == ".written" or commit.is_complete(record.steps, record.staging):
                 self._finish(file, record)
                 notes.append(f"The {record.title} was interrupted, and has been finished.")
             else:

@@ -44,6 +44,18 @@ def opposite(steps: Sequence[Step]) -> list[Step]:
     return [of(step) for step in reversed(steps)]
 
 
+def outcome(steps: Sequence[Step]) -> dict[str, bytes | None]:
+    """What each written file holds in the end. None stands where a file has gone."""
+    contents: dict[str, bytes | None] = {}
+    for step in steps:
+        if isinstance(step, Write):
+            contents[step.path] = step.after
+        elif isinstance(step, Move):
+            kept = {relocated(path, [step]): data for path, data in contents.items() if data is not None}
+            contents = kept | {step.path: None}
+    return contents
+
+
 def paths_of(step: Step) -> tuple[str, ...]:
     return (step.path, step.to) if isinstance(step, Move) else (step.path,)
 

@@ -13,7 +13,7 @@ from ...editing.commit import content
 from ...editing.journal import KEPT_DAYS, Journal, Record, locked
 from ...editing.pipeline import effects, journal_of, undoing, write
 from ...editing.plan import digest
-from ...editing.steps import Move, Write, relocated
+from ...editing.steps import Write, outcome
 from ...errors import LspError
 from ...project.paths import shown
 from ...project.text import decode
@@ -49,13 +49,7 @@ def _last(journal: Journal, path: str) -> Record:
 
 
 def _changed_since(record: Record) -> list[str]:
-    expected: dict[str, bytes | None] = {}
-    for step in record.steps:
-        if isinstance(step, Write):
-            expected[step.path] = step.after
-        elif isinstance(step, Move):
-            kept = {relocated(path, [step]): data for path, data in expected.items() if data is not None}
-            expected = kept | {step.path: None}
+    expected = outcome(record.steps)
     return sorted(
         {path for path, data in expected.items() if content(path) != data}
         | {path for path, known in record.digests.items() if path not in expected and digest(path) != known}
