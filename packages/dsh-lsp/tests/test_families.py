@@ -323,6 +323,7 @@ def test_what_is_known_to_break_is_refused_even_with_force(emptied, text, words)
         ("def test_it(«tmp_path): ...\n", "framework passes"),
         ("class «Box: ...\nassert repr(Box()).startswith('<app.Box at')\n", "app.py:2"),
         ('class A:\n    def «f(self):\n        """\n        >>> A().f()\n        """\n', "app.py:4"),
+        ("«a = 1\ndict(b=a)\nf'{a == 1} {dict(b=a)}'\nf'{a=}'\n", "prints the name: app.py:4."),
         ("def «f(): ...\neval('f(1)')\n", "app.py:2"),
         ("def f(«a):\n    return '%(a)s' % locals()\n", "app.py:2"),
         ("class A:\n    def «f(self): ...\nimport types\ntypes.SimpleNamespace(f=1)\n", "app.py:4"),
@@ -337,6 +338,15 @@ def test_what_is_known_to_break_is_refused_even_with_force(emptied, text, words)
 )
 def test_what_may_depend_on_the_name_is_warned_of(emptied, text, words):
     assert words in rename(emptied.write({"app.py": text}))["warning"]
+
+
+def test_a_new_name_that_python_treats_specially(emptied):
+    text = "class A:\n    def go(self): self.inner()\n    def inner(self): ...\nA().go()\n"
+    project = emptied.write({"app.py": text})
+    assert "at app.py:2, app.py:4." in project.ask("rename", symbol="A.go", new_name="__go")["error"]
+    assert "may call `__bool__`" in project.ask("rename", symbol="A.go", new_name="__bool__")["warning"]
+    assert project.ask("rename", symbol="A.inner", new_name="__inner", apply=True)["applied"]
+    python(project, "app.py")
 
 
 def test_a_test_that_would_no_longer_be_collected_is_warned_of(emptied):

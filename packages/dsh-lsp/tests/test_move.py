@@ -120,6 +120,7 @@ def test_a_move_that_causes_errors_is_taken_back_unless_forced(emptied):
         ("pkg/mod.py", "pkg/util.py", "already exists"),
         ("pkg", "pkg/sub", "inside what is moved"),
         ("pkg/mod.py", "core", "ends in .py"),
+        ("pkg/mod.py", "pkg/mod.pyi", "ends in .py"),
         ("pkg/util.py", "pkg/my-util.py", "no name that Python can import"),
         ("pkg/mod.py", "../x.py", "not part of the workspace"),
         ("pkg/__init__.py", "x.py", "Move the folder"),
@@ -129,3 +130,38 @@ def test_a_move_that_cannot_work_is_refused(emptied, file, to, words):
     before = emptied.write(BASE).contents()
     assert words in move(emptied, file, to)["error"]
     assert emptied.contents() == before
+
+
+def test_a_module_that_its_package_imports_from_follows(emptied):
+    files = {"pkg/__init__.py": "from .util import VALUE\nfrom .mod import f\n"}
+    project = emptied.write(BASE | files)
+    assert move(project, "pkg/util.py", "pkg/sub/core.py").get("new_diagnostics") == []
+    assert python(project, "-c", "import pkg; print(pkg.f())") == "2\n"
+
+
+def test_a_new_name_that_hides_another_module_is_refused(emptied):
+    project = emptied.write({"a.py": "", "b.py": "import json\njson.dumps(1)\n"})
+    assert "b.py:2" in move(project, "a.py", "json.py")["error"]
+
+
+LOADER = "import importlib\nimportlib.import_module('.a', __package__)\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "to", "words"),
+    [
+        ({"p/a.py": "# __file__\nopen(__file__ + '/../data')\n"}, "p/q/a.py", "where it lies: p/a.py:2."),
+        ({"p/a.py": "open(__file__ + '/../data')\n"}, "p/b.py", ""),
+        ({"p/a.py": "", "p/__init__.py": LOADER}, "p/b.py", "load it by name: p/__init__.py:2."),
+        ({"p/a.py": "", "p/__init__.py": "__all__ = ['a']\n"}, "p/b.py", "by name: p/__init__.py:1."),
+        ({"p/a.py": "", "p/x.py": "SUFFIX = '.a'\n"}, "p/b.py", ""),
+        ({"s/a.py": "", "s/run.py": "import a\n"}, "t/a.py", "`sys.path`: s/run.py:1."),
+        ({"s/a.py": "", "s/run.py": "import a\n"}, "s/b.py", ""),
+        ({"test_a.py": ""}, "a.py", "treats the name a.py differently"),
+        ({"test_a.py": ""}, "test_b.py", ""),
+    ],
+)
+def test_what_depends_on_a_files_place_or_name_is_warned_of(emptied, files, to, words):
+    result = move(emptied.write(files), next(iter(files)), to)
+    assert result["applied"], result
+    assert words in result["warning"] if words else "warning" not in result, result

@@ -96,7 +96,12 @@ def test_typescript(tmp_path, server):
             "{ addVat: gross };\napi.addVat(gross(all.gross(draw(circle))));\n"
         )
         applied(project, "move", file="tax.ts", new_name="lib/money.ts")
-        applied(project, "move", file="lib", new_name="deep/er")
+        mock = 'declare const mock: Function;\nmock("./lib/money.js", "./lib/other");\nexport {};\n'
+        project.write({"a.test.ts": mock, "lib/own.ts": 'export const data = "../tsconfig.json";\n'})
+        assert "a.test.ts:2" in project.ask("move", file="lib/money.ts", new_name="cash.ts")["warning"]
+        applied(project, "move", file="lib", new_name="deep/er", include=["a.test.ts", "lib/own.ts"])
+        assert project.read("a.test.ts") == mock.replace("./lib", "./deep/er")
+        assert '"../../tsconfig.json"' in project.read("deep/er/own.ts")
         assert "./deep/er/money" in project.read("index.ts")
         break_and_fix(project, "late.ts", "export const n = draw({ size: () => 1 });\n", "./shape")
         compiles(project, "tsc -p .")
@@ -115,6 +120,7 @@ def test_go(tmp_path):
         refused(project, "rename", symbol="Draw", new_name="Taken")
         assert "main.go" in refused(project, "move", file="shape/shape.go", new_name="other/")
         applied(project, "move", file="shape", new_name="internal/shape")
+        assert "differently" in project.ask("move", file="row.go", new_name="row_windows.go")["warning"]
         applied(project, "move", file="main.go", new_name="app.go")
         break_and_fix(project, "late.go", 'package main\n\nvar _ = errors.New("")\n', '"errors"')
         compiles(project, "go build -o /dev/null .")
@@ -149,7 +155,9 @@ def test_c(tmp_path):
     with Project(tmp_path, "clangd") as project:
         project.write(C)
         refused(project, "rename", file="shape.c", symbol="area", new_name="taken")
-        applied(project, "rename", file="shape.c", symbol="area", new_name="extent")
+        project.write({"far.c": "int far(void) { return 0; }\nstatic int extent(void) { return 0; }\n"})
+        assert "far.c:1" in project.ask("rename", file="shape.c", symbol="area", new_name="far")["warning"]
+        assert "warning" not in applied(project, "rename", file="shape.c", symbol="area", new_name="extent")
         applied(project, "move", file="shape.h", new_name="lib/")
         assert project.read("main.c") == '#include "lib/shape.h"\nint main(void) { return extent(0); }\n'
         break_and_fix(project, "late.c", "int late(void) { return extent(1); }\n", "shape.h")

@@ -7,6 +7,7 @@ from ..answers import Spot
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
 from ..project.code import HEADER_LINES, Code
+from ..project.languages import PYTHON, C
 from .cross_check import Uses
 from .family import Role
 from .hierarchy import Hierarchy
@@ -24,11 +25,16 @@ class HiddenUses:
     def by_cause(self) -> Iterator[tuple[str, list[Spot]]]:
         family, name, language = self._family, self._name, self._client.language
         yield "It may be called through a dependency's interface", sorted(family.fulfils)
+        yield "A string prints the name", list(self._self_describing_fields())
+        if family.role is Role.MEMBER and re.fullmatch(language.implicit, self._new):
+            yield f"The language may call `{self._new}` by itself", sorted(family.members)
         if family.role in (Role.GLOBAL, Role.MEMBER):
             yield "The name may be put together at run time", list(self._fragments())
             yield "Another name may be made from it", [*self._derived_names(), *self._mangled_names()]
             if self._is_found_by_prefix():
                 yield "A framework may find it by the start of its name", sorted(family.members)
+        if family.role is Role.GLOBAL and language.name == C.name:
+            yield f"The linker may find another `{self._new}`", list(self._linked_namesakes())
         if family.role is Role.GLOBAL and name in language.entry_points:
             yield "The runtime calls it by this name", sorted(family.members)
         if family.role is Role.MEMBER:
@@ -41,6 +47,28 @@ class HiddenUses:
         if family.role is Role.PARAMETER:
             injected = [each for each in sorted(family.functions) if self._code.is_injected(each)]
             yield f"A framework passes `{name}` by its name", injected
+
+    def _self_describing_fields(self) -> Iterator[Spot]:
+        """Python's `f"{size=}"` holds its own source."""
+        code = self._code
+        for spot in sorted(self._uses.confirmed) if self._client.language.name == PYTHON.name else ():
+            if code.followed_by(spot, self._name, r"[^{}]*?(?<![=!<>])=\s*[}!:]"):
+                syntax = code.syntax(spot.path)
+                if syntax.literal_at(syntax.offset(spot)):
+                    yield spot
+
+    def _linked_namesakes(self) -> Iterator[Spot]:
+        """A server sees one file's code at a time, and not which files are linked together."""
+        code, outlines = self._code, self._client.outlines
+
+        def is_linked(spot: Spot) -> bool:
+            symbol = code.is_served(spot.path) and outlines.declared_at(spot)
+            return bool(symbol and not symbol.parent) and not code.preceded_by(spot, r"\bstatic\b.*")
+
+        if any(map(is_linked, self._family.members)):
+            yield from filter(
+                is_linked, (each for each in code.matches(self._new) if code.may_declare(each, self._new))
+            )
 
     def _fragments(self) -> Iterator[Spot]:
         """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""

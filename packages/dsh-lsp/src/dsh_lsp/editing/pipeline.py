@@ -115,13 +115,14 @@ def listed(spots: Iterable[Spot], root: str, most: int = _NAMED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def likely_warning(spots: Sequence[Spot], root: str) -> str:
-    if not spots:
-        return ""
-    return (
-        f"Likely uses that could not be proved are not changed: {listed(spots, root, _LIKELY_NAMED)}. "
+def warning_of(likely: Sequence[Spot], causes: Iterable[tuple[str, Sequence[Spot]]], root: str) -> str:
+    """The likely uses, then each other cause for care that has any places."""
+    unproved = (
+        f"Likely uses that could not be proved are not changed: {listed(likely, root, _LIKELY_NAMED)}. "
         "Read them, and give the real ones in `include`."
     )
+    others = [f"{cause}: {listed(spots, root)}." for cause, spots in causes if spots]
+    return " ".join([unproved, *others] if likely else others)
 
 
 def _refuse_errors(proposal: Proposal, *, force: bool) -> None:

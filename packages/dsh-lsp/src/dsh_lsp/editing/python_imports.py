@@ -42,6 +42,8 @@ class PythonMove:
         self._new_root = self._import_root(self._new)
         self.old_name = _dotted(self._old, self._old_root)
         self.new_name = _dotted(self._new, self._new_root)
+        self.former_neighbours: set[str] = set()
+        """The files in which the draft turns an import from their own folder into one from the root."""
 
     def draft(self) -> Draft:
         code, (path, to) = self._client.code, self._move
@@ -61,8 +63,17 @@ class PythonMove:
                 for start, end, new in edits
                 if syntax.text[start:end] != new
             ]
+            if draft.changes[each] and self._was_neighbour(each):
+                self.former_neighbours.add(each)
         draft.operations += [Create(f"{folder}/{_PACKAGE_FILE}", "") for folder in self._new_packages()]
         return draft
+
+    def _was_neighbour(self, importer: str) -> bool:
+        folder, leaf = os.path.split(self._old)
+        if os.path.dirname(importer) != folder or _is_package(folder) or is_inside(self._new, folder):
+            return False
+        bare = (spot for spot in self._client.code.matches(leaf) if spot.path == importer)
+        return any(self._client.code.preceded_by(spot, r"^\s*(from|import)\s+") for spot in bare)
 
     def _import_root(self, module: str) -> str:
         """Above the outermost package; without one, the nearest `src` or project."""
@@ -180,10 +191,10 @@ class PythonMove:
 
     def _is_attribute(self, spot: Spot) -> bool:
         """Whether `from package import name` means something in the package that hides its module."""
-        spans = self._client.definitions(spot)
-        return bool(spans) and all(
-            self._client.code.name_in(span, os.path.basename(self._old)) for span in spans
-        )
+        code, leaf = self._client.code, os.path.basename(self._old)
+        named = [code.name_in(span, leaf) for span in self._client.definitions(spot)]
+        # In a package's own file, `from .name import thing` binds the module too.
+        return bool(named) and all(each and not code.preceded_by(each, r"\bfrom\s+[\w.]*") for each in named)
 
     def _relative(self, module: str, importer: str) -> str:
         """Empty where the two are not in one package."""

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ...analysis.address import chosen_places, named_path
 from ...answers import Places, Spot, Why
@@ -14,29 +13,19 @@ from ...editing.changes import Change
 from ...editing.draft import Draft, draft_edit
 from ...editing.judge import NOT_YET, judge_later, users_of
 from ...editing.path_imports import draft_c_move, draft_go_move
-from ...editing.pipeline import Proposal, carry_out, likely_warning
+from ...editing.pipeline import Proposal, carry_out, warning_of
 from ...editing.plan import check_inside, make_plan
 from ...editing.python_imports import PythonMove
-from ...editing.renaming import is_changed
 from ...editing.steps import Move
 from ...errors import LspError
 from ...project.languages import GO, PYTHON, C
 from ...project.paths import is_inside, shown
 from ...project.tree import suffix
 from ...project.workspace import current_project, is_too_wide
+from ..move_hazards import Spelling, cautions, mentions
 from ..query import Query
 
 _OWN_DRAFTS: dict[str, Callable[[Client, Move], Draft]] = {GO.name: draft_go_move, C.name: draft_c_move}
-_BUILD_FILES = re.compile(
-    r"(?i)(makefile.*|cmakelists\.txt|meson\.build|dockerfile|.*\.(json|toml|mk|cmake))"
-)
-
-
-class _Spelling(NamedTuple):
-    """How text outside imports names what moves, and how it would after the move."""
-
-    old: str
-    new: str
 
 
 def run(query: Query, router: Router) -> Places:
@@ -61,15 +50,16 @@ def _move(router: Router, query: Query) -> Move:
     if is_inside(to, path) or os.path.lexists(to):
         problem = "already exists" if os.path.lexists(to) else "lies inside what is moved"
         raise LspError("LSP_BAD_ARGS", f"{to} {problem}. Give another path as `new_name`.")
-    if (
-        not os.path.isdir(path)
-        and suffix(path)
-        and router.catalog.serving(to) != router.catalog.serving(path)
-    ):
+    if not os.path.isdir(path) and suffix(path) and _kind(router, to) != _kind(router, path):
         raise LspError(
             "LSP_BAD_ARGS", f"`new_name` must be a path that ends in {suffix(path)}, or a folder with a /."
         )
     return Move(path, to)
+
+
+def _kind(router: Router, path: str) -> object:
+    servers = router.catalog.serving(path)
+    return servers, [bool(re.search(each.language.stub, path)) for each in servers]
 
 
 def _first_source(router: Router, path: str) -> str:
@@ -89,20 +79,25 @@ def _propose(router: Router, client: Client, move: Move, query: Query) -> Propos
         check_inside(client, path)
     code, (old, new) = client.code, (shown(path, client.root) for path in move)
     moved = [path for path in code.searched_files if is_inside(path, move.path)]
-    spellings = [_Spelling(old, new)]
+    spellings = [Spelling(old, new)]
+    causes = list(cautions(client, move))
     if client.language.name == PYTHON.name:
         python = PythonMove(client, move)
         draft = python.draft()
-        spellings.append(_Spelling(python.old_name, python.new_name))
+        spellings.append(Spelling(python.old_name, python.new_name))
+        scripts = [Spot(path, *draft.changes[path][0].start) for path in sorted(python.former_neighbours)]
+        causes.append(("It was imported as a neighbour, and now needs the project on `sys.path`", scripts))
     else:
         draft = _OWN_DRAFTS.get(client.language.name, _servers_draft)(client, move)
-    left = _mentions(client, draft, spellings)
+    left = mentions(client, draft, move, spellings)
     for spot in chosen_places(client, query.include, list(left), lambda spot: True):
         if spelling := left.pop(spot, None):
             change = Change(spot.line, spot.col, spot.line, spot.col + len(spelling.old), spelling.new)
             draft.changes[spot.path] = sorted([*draft.changes.get(spot.path, ()), change])
     plan = make_plan(client, draft, f"move of {old} to {new}")
-    users = [*moved, *users_of(client, moved, [os.path.basename(move.path).partition(".")[0]])]
+    # The new name may hide another module from those who import that.
+    names = [os.path.basename(path).partition(".")[0] for path in move]
+    users = [*moved, *users_of(client, moved, names)]
     return Proposal(
         plan,
         NOT_YET,
@@ -110,7 +105,7 @@ def _propose(router: Router, client: Client, move: Move, query: Query) -> Propos
             code.place(spot)._replace(why=Why.STRING if code.is_served(spot.path) else Why.OTHER_LANGUAGE)
             for spot in left
         ],
-        warning=likely_warning(list(left), client.root),
+        warning=warning_of(list(left), causes, client.root),
         judge_written=judge_later(router, client, plan, users),
     )
 
@@ -135,28 +130,3 @@ def _servers_draft(client: Client, move: Move) -> Draft:
     if not any(is_inside(move.path, each.path) for each in draft.operations):
         draft.operations.append(move)
     return draft
-
-
-def _mentions(client: Client, draft: Draft, spellings: list[_Spelling]) -> dict[Spot, _Spelling]:
-    """Strings, settings and build files that name what moves."""
-    code, found = client.code, {}
-    builds = [
-        entry.path
-        for entry in os.scandir(client.root)
-        if _BUILD_FILES.fullmatch(entry.name) and entry.is_file()
-    ]
-    for spelling in spellings:
-        is_word = spelling.old.isidentifier()
-        for spot in client.sources.search(dict.fromkeys([*code.searched_files, *builds]), spelling.old):
-            if (
-                is_changed(draft, spot, len(spelling.old))
-                or code.in_comment(spot)
-                or code.preceded_by(spot, r"\w[./-]")
-            ):
-                continue
-            is_quoted = code.preceded_by(spot, r"""['"](\./)?""") and code.followed_by(
-                spot, spelling.old, r"""[\w./:]*['"]"""
-            )
-            if is_quoted or not (is_word or code.is_served(spot.path)):
-                found[spot] = spelling
-    return dict(sorted(found.items()))

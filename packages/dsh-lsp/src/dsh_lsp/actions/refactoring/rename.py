@@ -14,12 +14,12 @@ from ...analysis.scopes import same_scope
 from ...analysis.targets import Target, original
 from ...analysis.uses import find_uses
 from ...answers import Diagnostic, Places, Spot
-from ...client.replies import WorkspaceEdit
+from ...client.replies import TYPE_KINDS, WorkspaceEdit
 from ...client.requests import Client
 from ...client.router import Router
 from ...editing.clashes import captures
 from ...editing.judge import NOT_YET, judge, judge_later, users_of
-from ...editing.pipeline import Proposal, carry_out, likely_warning, listed
+from ...editing.pipeline import Proposal, carry_out, listed, warning_of
 from ...editing.plan import check_inside, make_plan
 from ...editing.renaming import draft_rename, expand_shorthands, is_changed, replace_words
 from ...errors import LspError
@@ -184,6 +184,7 @@ class _Rename:
         plan = make_plan(client, draft, f"rename of {old} to {new}")
         declared = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
         renamed = [spot for spot in wanted if is_changed(draft, spot, len(old))]
+        self._refuse_mangling(renamed)
         if not draft.operations and (clashes := captures(client, plan, renamed, declared or renamed, new)):
             raise self._clash(clashes)
         left = [
@@ -208,15 +209,29 @@ class _Rename:
             verdict.without({(spot.path, spot.line) for spot in spared}),
             places,
             sum(spot in self._own.unchecked for spot in left),
-            " ".join(filter(None, [likely_warning(sorted(likely), client.root), *self._cautions()])),
+            warning_of(sorted(likely), HiddenUses(client, self._own, new).by_cause(), client.root),
             judge_written=judge_later(self._router, client, plan, users, reword)
             if draft.operations
             else None,
         )
 
-    def _cautions(self) -> list[str]:
-        causes = HiddenUses(self._client, self._own, self._new).by_cause()
-        return [f"{cause}: {listed(spots, self._client.root)}." for cause, spots in causes if spots]
+    def _refuse_mangling(self, renamed: Sequence[Spot]) -> None:
+        """In each class Python turns `__name` into a name of that class's own. No server knows."""
+        client = self._client
+        if not re.fullmatch(client.language.private_member, self._new):
+            return
+        by_class: dict[str, Spot] = {}
+        for spot in renamed:
+            around = (each for each in client.outlines.enclosing(spot) if each.kind in TYPE_KINDS)
+            itself = client.outlines.declared_at(spot)
+            by_class.setdefault(next((each.word for each in around if each != itself), ""), spot)
+        if len(by_class) > 1:
+            raise LspError(
+                "LSP_REFUSED",
+                f"`{self._new}` would be private to each class, so it would not mean the same at "
+                f"{listed(by_class.values(), client.root)}. No file was changed. "
+                "Begin it with one underscore.",
+            )
 
     def _users(self, declared: Sequence[Spot]) -> list[str]:
         """The files in which the rename could cause a problem, the likeliest first."""
