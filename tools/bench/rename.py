@@ -5,27 +5,28 @@ Python, `tsc` for immer, `go test` for pflag, and `cargo check --tests` for semv
 other projects.
 
 Ours is one `rename` call with `apply: true`, without `include` or `force`; `undo` must then restore every
-byte. It has warned if its result has a `warning` or any `new_diagnostics`. The bare server is the same
-running server (ty, typescript-language-server, gopls or rust-analyzer), sent one rename request at the
-declaration. Serena 2.1.0 runs with pyright, on the Python projects, and is given the symbol's name path.
-Neither of those two has a way to warn. Whoever changes no file has refused, whatever the reason. A rename
-that passes the check may still have missed code that the check does not reach.
+byte. It has warned if its result has a `warning` or any `new_diagnostics`. If it broke the project with a
+warning, it is tried again with every file that the warning names in `include`. The last table shows how that
+ended, and no figure counts it.
 
-Growth is the CPU time, ours and the server's, of an applied rename of a method with 5,000 uses in one file,
-over that with 500, on a server that has loaded the project. Each is the least of three runs.
+The bare server is the same running server (ty, typescript-language-server, gopls or rust-analyzer), sent one
+rename request at the declaration. Serena 2.1.0 runs with pyright, on the Python projects, and is given the
+symbol's name path. Neither of those two has a way to warn.
+
+Whoever changes no file has refused, whatever the reason. The draw does not leave out symbols that cannot be
+renamed, such as an override of a library's method. A rename that passes the check may still have missed code
+that the check does not reach, or that is untyped where the check is a compiler.
 
 To try a project of your own, run `python tools/bench/rename.py FOLDER GLOB COMMAND...`.
 """
 
 import argparse
-import os
 import random
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +63,8 @@ class Trial(NamedTuple):
     symbol: Symbol
     outcome: str
     remark: str
+    mended: bool | None = None
+    """Whether a rename that broke with a warning works once the files that it names are included."""
 
 
 def measure(setup: Setup) -> list[Figure | Table]:
@@ -71,13 +74,7 @@ def measure(setup: Setup) -> list[Figure | Table]:
     with ThreadPoolExecutor(len(PROJECTS)) as threads:
         runs = threads.map(lambda each: list(try_project(each, folders[each], env, serena)), PROJECTS)
         trials = [trial for run in runs for trial in run]
-    growth = _cost(5_000, env) / _cost(500, env)
-    return [
-        *_figures(trials),
-        Figure("Ten times the uses", "× the CPU time", growth, target="at most 12", met=growth <= 12),
-        _outcomes(trials),
-        _failures(trials),
-    ]
+    return [*_figures(trials), _outcomes(trials), _failures(trials)]
 
 
 def try_project(
@@ -99,6 +96,8 @@ def try_project(
             for contender, rename in contenders.items():
                 attempt = rename(symbol)
                 trial = Trial(project.name, contender, symbol, _outcome(attempt, check), attempt.remark)
+                if trial.outcome == WARNED:
+                    trial = trial._replace(mended=_works_when_included(tool, symbol, attempt, check))
                 print(
                     *trial[:2], symbol.kind, symbol.name, *trial[3:], sep=" | ", file=sys.stderr, flush=True
                 )
@@ -131,6 +130,12 @@ def _outcome(attempt: Attempt, check: _Check) -> str:
     return WORKING if check.passes(attempt.files) else WARNED if attempt.remark else SILENT
 
 
+def _works_when_included(tool: Tool, symbol: Symbol, attempt: Attempt, check: _Check) -> bool:
+    named = re.match(r"Likely uses[^:]*: (.*?)\. Read them", attempt.remark)
+    files = dict.fromkeys(re.findall(r"([^\s:]+):\d+", named[1] if named else ""))
+    return bool(files) and _outcome(tool.ours(symbol, list(files)), check) == WORKING
+
+
 def _draw(tool: Tool, root: Path, sources: str, seed: int) -> list[Symbol]:
     pools: dict[str, list[Symbol]] = {kind: [] for kind in DRAW}
     for path in sorted(root.glob(sources)):
@@ -150,38 +155,6 @@ def _draw(tool: Tool, root: Path, sources: str, seed: int) -> list[Symbol]:
                     pools["parameter"].append(Symbol(file, line, found.start(1) + 1, name, "parameter"))
     chance = random.Random(seed)
     return [symbol for kind, count in DRAW.items() for symbol in chance.sample(pools[kind], count)]
-
-
-def _cost(uses: int, env: Mapping[str, str]) -> float:
-    with tempfile.TemporaryDirectory() as name:
-        (root := Path(name, "project").resolve()).mkdir()
-        (root / "pyproject.toml").touch()
-        (root / "lib.py").write_text("class Store:\n    def name0(self) -> int:\n        return 1\n")
-        (root / "other.py").write_text(
-            "class Other:\n" + "".join(f"    def name{n}(self): ...\n" for n in range(3))
-        )
-        (root / "app.py").write_text("from lib import Store\nstore = Store()\n" + "store.name0()\n" * uses)
-        with closing(Tool(root, env)) as tool:
-            tool.ask(action="symbols", file="lib.py")
-            costs = []
-            for run in range(3):
-                before = _cpu_seconds()
-                answer = tool.ask(
-                    action="rename", symbol=f"Store.name{run}", new_name=f"name{run + 1}", apply=True
-                )
-                costs.append(_cpu_seconds() - before)
-                assert len(answer.body.found) == uses + 1
-    return min(costs)
-
-
-def _cpu_seconds() -> float:
-    """Of this process and all that descend from it."""
-    total, queue = 0, [os.getpid()]
-    for pid in queue:
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            queue += map(int, (task / "children").read_text().split())
-            total += int((task / "schedstat").read_text().split()[0]) if pid != os.getpid() else 0
-    return total / 1e9 + time.process_time()
 
 
 def _figures(trials: Sequence[Trial]) -> list[Figure]:
@@ -234,7 +207,13 @@ def _outcomes(trials: Sequence[Trial]) -> Table:
 def _failures(trials: Sequence[Trial]) -> Table:
     bare = {(each.project, each.symbol): each.outcome for each in trials if each.contender == BARE}
     rows = [
-        [each.project, f"`{each.symbol.name}`", each.outcome, bare[each.project, each.symbol]]
+        [
+            each.project,
+            f"`{each.symbol.name}`",
+            each.outcome
+            + {None: "", True: "; works with `include`", False: "; also with `include`"}[each.mended],
+            bare[each.project, each.symbol],
+        ]
         for each in trials
         if each.contender == OURS and each.outcome != WORKING
     ]

@@ -5,7 +5,7 @@ Each returns the files that it changed, and leaves its copy of the project as it
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +81,9 @@ class Tool:
     def ask(self, **arguments: object) -> Answer:
         return navigate(parse_query(arguments), self._caller, self._pool)
 
-    def ours(self, symbol: Symbol) -> Attempt:
+    def ours(self, symbol: Symbol, include: Sequence[str] = ()) -> Attempt:
         before = contents(self._root)
-        address = {"file": symbol.file, "line": symbol.line, "col": symbol.col}
+        address = {"file": symbol.file, "line": symbol.line, "col": symbol.col, "include": list(include)}
         try:
             edit = self.ask(action="rename", **address, new_name=symbol.new_name, apply=True).body.renaming
         except LspError as error:

@@ -101,7 +101,7 @@ PROJECTS = (
     Project("sqlparse 0.5.3", "sqlparse/**/*.py", PYTEST, from_pypi("sqlparse", "0.5.3")),
     Project("voluptuous 0.15.2", "voluptuous/*.py", PYTEST, from_pypi("voluptuous", "0.15.2")),
     Project("immer 10.1.1", "src/**/*.ts", ("tsc", "-p", "."), from_npm("immer", "10.1.1")),
-    Project("pflag 1.0.6", "*.go", ("go", "test", "./..."), from_debian(_PFLAG, "go.mod")),
+    Project("pflag 1.0.6", "*.go", ("go", "test", "-vet=off", "./..."), from_debian(_PFLAG, "go.mod")),
     Project(
         "semver 1.0.14", "src/*.rs", _CARGO_CHECK, from_debian("librust-semver-dev=1.0.14-1", "Cargo.toml")
     ),

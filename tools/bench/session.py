@@ -24,6 +24,7 @@ TOPICS = (
     "lsp_serena",
     "lsp_cost",
     "rename",
+    "rename_growth",
     "sandbox",
     "preview",
     "remote",
