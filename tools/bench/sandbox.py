@@ -3,7 +3,8 @@ sandbox-runtime 0.0.78 (`srt`), both from npm.
 
 Commands are set beside commands. Each starts a new process that runs `sh -c true` with a writable
 workspace, so ours (`dsh-sandbox run`) includes starting Python, as Codex's and sandbox-runtime's include
-starting Node. Codex's native binary is also timed without Node. HOME has 40 dot-entries.
+starting Node. Codex's native binary is also timed without Node. HOME has 40 dot-entries. Our command
+loads Hermes to check its settings only when config.yaml has changed, which is in the uncounted first round.
 
 The "in-process call" is reported apart. It is a call of the tool's handler in a process that has loaded
 Hermes, with Hermes' checks, which is what an agent pays. The peers were not timed that way. Its read-only

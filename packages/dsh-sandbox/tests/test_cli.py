@@ -127,6 +127,30 @@ def test_the_active_profile_is_followed(world, main):
     assert main("run", "--", "cat", str(world.write("~/hermes/other", "x")))[0] == 1
 
 
+def test_settings_are_read_again_only_when_they_can_have_changed(world, main, monkeypatch):
+    reads, read = [], hermes.config
+    monkeypatch.setattr(hermes, "config", lambda: reads.append(1) or read())
+    secret = world.write("secret", "shown")
+
+    def second_run(**settings):
+        """Whether it saw the secret, and whether it read config.yaml."""
+        world.settings.update(settings)
+        world.write("~/hermes/config.yaml", json.dumps(world.config))
+        first = main("run", "--", "cat", str(secret))[1]
+        reads.clear()
+        assert main("run", "--", "cat", str(secret))[1] == first
+        return first == "shown", bool(reads)
+
+    assert second_run(hide=["other"], allowed_domains=["a.test"]) == (True, False)
+    assert second_run(hide=["secret"]) == (False, False)
+    world.write("~/hermes/dsh-sandbox/checked-settings.json", '{"format": 1, "sou')
+    assert second_run() == (False, False)
+    assert second_run(cache_ttl_days="never") == (False, True)
+    assert second_run(cache_ttl_days=1, env_passthrough=["${NAME}"]) == (False, True)
+    monkeypatch.setenv("HERMES_MANAGED_DIR", str(world.home))
+    assert second_run(env_passthrough=[]) == (False, True)
+
+
 def test_results_and_errors_as_json(main):
     def answer(*words):
         code, stdout, _ = main(*words)

@@ -16,19 +16,22 @@ from ..confine.policy import make_plan
 from ..confine.policy.paths import within
 from ..confine.preview import actions
 from ..confine.preview.store import Store
-from ..confine.request import Mode, Request
+from ..confine.request import Machine, Mode, Request
 from ..confine.run import execute
 from ..errors import BadArguments
+from ..host import session
 from ..streams import Stop
 from ..tool import results
-from .shared import counted, load, sink, tell, warn_about
+from . import checked_settings
+from .shared import counted, sink, tell, warn_about
 
 _OWNER = "command line"
 _TIMED_OUT = 124
 
 
 def run(args: argparse.Namespace) -> int:
-    (chosen, machine), request = load(), _request(args)
+    machine = Machine.current(session.homes())
+    chosen, request = checked_settings.load(machine), _request(args)
     captures = {name: output.Capture(chosen.max_output_chars) for name in ("stdout", "stderr")}
     out, err = (
         [each.write for each in captures.values()] if args.json else map(sink, (sys.stdout, sys.stderr))

@@ -15,6 +15,11 @@ def homes() -> tuple[str, str]:
     return str(hermes.home()), str(needs.PROFILES_ROOT() if hermes.is_installed() else profile.homes()[1])
 
 
+def has_managed_config() -> bool:
+    """Whether an administrator's configuration may overrule config.yaml."""
+    return bool(os.environ.get("HERMES_MANAGED_DIR")) or os.path.exists("/etc/hermes")
+
+
 def current_directory(task_id: str) -> str:
     """Where the agent is, after any `cd` in the terminal. Under `chat -q`, 0.22's file tools miss it."""
     task, key, folder = task_id or "default", needs.TERMINAL_KEY.find(), needs.TERMINAL_FOLDER.find()
