@@ -12,6 +12,7 @@ DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2020-01-01T00:
 USER = """
 [user]\nname = Me\nemail = me@example.com\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always
 [filter "upper"]\nclean = tr A-Z a-z\nsmudge = tr a-z A-Z
+[alias]\nco = go -q\ngo = checkout
 """
 HISTORY = """
 git init -q --bare ../server.git; git init -q ../library; git -C ../library commit -q --allow-empty -m one
@@ -149,10 +150,69 @@ def test_what_would_change_a_file_that_is_read_only_fails_whole(project, args):
     for step in (
         *("switch next", "checkout theirs", "-C . merge next", "rebase next", "reset --hard next"),
         *("cherry-pick next", "pull origin next", "checkout -b new origin/next"),
+        *("co next", "rm api/a .envrc"),
     ):
         result = project.run(f"git {step}", **{"mode": "rw-workspace", **args})
         assert (result["exit_code"], "so nothing was done" in result["hint"]) == (1, True), step
     assert state(project.workspace) == before
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "rm .envrc",
+        "rm -r api .vscode",
+        "-C web rm .envrc",
+        "mv .husky/pre-push api",
+        "stash -u",
+        "worktree remove 'my tree'",
+        "worktree remove --force beside",
+        "worktree move '../project/my tree' moved",
+    ],
+)
+def test_so_does_what_would_take_a_protected_file_away(project, step):
+    project.write(".vscode/launch.json")
+    on_host(project.workspace, "git worktree add -d 'my tree'; git worktree add ../beside; echo x > api/a")
+    before = state(project.workspace)
+    result = project.rw(f"git {step}")
+    assert (result["exit_code"], "so nothing was done" in result["hint"]) == (1, True), result
+    assert state(project.workspace) == before
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["git rm -r web", "git rm --cached .envrc", "git mv api/a .vscode", "git rm A.up"],
+        ["git sparse-checkout set api", "git switch next", "git sparse-checkout disable"],
+        ["git fetch --filter=blob:none origin", "git remote rename origin up", "git branch -m next other"],
+    ],
+)
+def test_rarer_commands_give_the_same_repository_too(world, steps):
+    inside, outside = prepare(world, "in/project"), prepare(world, "out/project")
+    for folder in (inside, outside):
+        git(folder, "config", "branch.next.vscode-merge-base", "origin/main")
+    for step in steps:
+        result = world.rw(step, workspace=str(inside))
+        assert (result["exit_code"], result.keys()) == (0, {"exit_code", "stdout", "stderr"}), result
+        assert on_host(outside, step).returncode == 0
+        assert state(inside) == state(outside), step
+
+
+def test_a_worktree_that_is_out_of_sight_is_not_pruned(project):
+    git(project.workspace, "worktree", "add", "-q", "../.editor/tree", "next")
+    before = tree(project.workspace / ".git/worktrees")
+    result = project.rw("git worktree prune -v; ls ~/.editor/tree")
+    assert result == {"exit_code": 0, "stdout": "", "stderr": ""}
+    assert tree(project.workspace / ".git/worktrees") == before
+
+
+def test_a_push_takes_the_lfs_files_along_where_lfs_could_not_install_its_hook(project):
+    on_host(project.workspace, "git lfs install --skip-repo")
+    git(project.workspace, "remote", "set-url", "origin", f"file://{project.home}/server.git")
+    project.settings["writable"] = ["~/server.git"]
+    script = "git lfs track '*.bin' && echo weights > a.bin && git add -A && git commit -m lfs && git push"
+    project.output(script, mode="rw-workspace")
+    assert [each.read_text() for each in project.home.glob("server.git/lfs/objects/*/*/*")] == ["weights\n"]
 
 
 def test_a_commit_in_a_submodule_that_is_the_workspace(project):
@@ -237,6 +297,7 @@ def test_no_placeholder_is_ever_committed(world, hidden_by):
     result = world.rw("cat .env.test keys/*; touch new a.log; git add -A; git commit -qam next", **args)
     assert (result["exit_code"], result["stdout"]) == (0, "committed\n" * 3)
     assert git(world.workspace, "show", "--format=", "--name-status") == "A\tnew\n"
+    assert "hint" not in world.rw("echo x > new; git restore .", **args)
     forced = world.rw("git add -f a*/.env", **args)
     assert (forced["exit_code"], "placeholder" in forced["hint"]) == (128, True)
     assert [path.read_text() for path in edited] == ["the user's\n"] * 3

@@ -34,7 +34,7 @@ def protected(world):
         "echo planted >> .envrc",
         PLANT,
         "rm .envrc",
-        "git rm -qr .husky; git commit -qm gone",
+        "rm -r .husky; git commit -qam gone",
         "rm -r .vscode",
         "chmod -x .husky/pre-push",
         "echo planted > .husky/pre-commit",
@@ -129,6 +129,41 @@ def test_a_fetched_change_that_was_undone_is_not_reverted_by_the_next_commit(pro
         "stdout": "",
         "stderr": "",
     }
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ("echo new > .husky/pre-commit", " M .husky/pre-commit\n"),
+        ("rm .envrc", "?? .envrc\n"),
+        ("rm .husky/pre-push", "?? .husky/\n"),
+    ],
+)
+def test_nor_is_a_fetched_addition_or_removal(project, change, status):
+    on_host(project.home, f"git clone -q server.git o; cd o; {change}; git add -A; git commit -m x; git push")
+    assert "undid the change" in project.rw("git pull -q")["hint"]
+    assert on_host(project.workspace, "grep -r new .husky").stdout == ""
+    assert "hint" not in project.rw("echo x > api/a; git add -A; git commit -qm mine")
+    assert git(project.workspace, "show", "--format=", "--name-only") == "api/a\n"
+    assert git(project.workspace, "status", "-s") == status
+
+
+def test_nor_by_a_commit_in_a_preview(project):
+    project.rw("rm .vscode/settings.json; " + PLANT)
+    script = "echo x > api/a; git add -A; git commit -qm mine; git show --format= --name-only"
+    assert project.output(script, mode="preview") == "api/a\n"
+
+
+def test_a_switch_away_from_a_change_that_was_undone_fails_whole(project):
+    project.rw(PLANT)
+    assert "so nothing was done" in project.rw("git switch next")["hint"]
+    assert git(project.workspace, "branch", "--show-current") == "main\n"
+
+
+def test_a_switch_back_to_a_file_whose_removal_was_undone_works(project):
+    project.rw("rm .envrc; git commit -qam gone")
+    assert project.rw("git switch -q next") == {"exit_code": 0, "stdout": "", "stderr": ""}
+    assert (project.workspace / ".envrc").read_text() == "TWO\n"
 
 
 def test_what_the_user_commits_between_calls_is_theirs(project):

@@ -102,8 +102,10 @@ def test_credentials_that_a_variable_has_moved_are_hidden(world, monkeypatch):
     assert not readable(world, *files)
 
 
-def test_a_toolchain_configuration_with_a_token_is_hidden(world):
-    assert not readable(world, world.write("~/.cargo/config.toml", f'[registry]\ntoken = "{SECRET}"'))
+@pytest.mark.parametrize("folder", [".cargo", "tools/cargo"])
+def test_a_toolchain_configuration_with_a_token_is_hidden(world, monkeypatch, folder):
+    monkeypatch.setenv("CARGO_HOME", f"{world.home}/tools/cargo")
+    assert not readable(world, world.write(f"~/{folder}/config.toml", f'[registry]\ntoken = "{SECRET}"'))
 
 
 def test_root_reads_no_more_of_the_systems_configuration_than_others_may(world, monkeypatch):
@@ -214,7 +216,10 @@ PRIVATE_KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{SECRET}"
 CREDENTIALS = {
     **dict.fromkeys((".env", ".pypirc", ".netrc", "api/.dev.vars", "prod.env", "web/.env.local"), SECRET),
     **dict.fromkeys(("deploy/id_ed25519", "tls/server.key", "tls/key.pem"), PRIVATE_KEY),
+    **dict.fromkeys(("deploy/id_rsa_github", "ci/AuthKey.p8", "ci/ssh_host_rsa_key"), PRIVATE_KEY),
+    **dict.fromkeys((".env-prod", ".envrc.local", "config/master.key", ".streamlit/secrets.toml"), SECRET),
     "infra/terraform.tfstate": SECRET,
+    "api/.npmrc": f"registry=https://me:{SECRET}@npm.test/\n",
     ".npmrc": f"registry=https://npm.test/\n//npm.test/:_authToken={SECRET}\n",
 }
 
@@ -225,9 +230,8 @@ def test_with_a_network_the_whole_checkouts_credentials_are_hidden_and_named(wor
     git(repository(world.workspace), "remote", "add", "origin", f"https://me:{SECRET}@git.test/a")
     git(world.workspace, "config", "http.extraHeader", f"Authorization: {SECRET}")
     secrets = [world.workspace / ".git/config", *(world.write(*each) for each in CREDENTIALS.items())]
-    harmless = {
-        world.write(name, SECRET) for name in ("tls/cert.pem", "web/.npmrc", "web/node_modules/a/.env")
-    }
+    names = ("tls/cert.pem", "web/.npmrc", "web/node_modules/a/.env", "id_rsa.pub", ".env-example", "a_key")
+    harmless = {world.write(name, SECRET) for name in names}
     args = {"mode": mode, "workspace": workspace, "domains": ["example.test"]}
     assert readable(world, *secrets, *harmless, **args) == harmless
     result = world.run(f"git remote get-url origin; cat {world.workspace}/.npmrc", **args)

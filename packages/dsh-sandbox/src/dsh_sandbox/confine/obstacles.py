@@ -46,8 +46,8 @@ class Obstacle(Enum):
         "Use git -c for one command, or ask the user."
     )
     GIT_STOPPED = (
-        "Git would have changed {subject}, which the sandbox keeps read-only, so nothing was done. "
-        "Use {write} with the checkout's top as {workspace}, and no network. If that fails too, ask the user."
+        "Git would have changed {subject}, which the sandbox protects, so nothing was done. Leave it out, or "
+        "use {write} with the checkout's top as {workspace}, and no network. If that fails too, ask the user."
     )
     MASKED = (
         "The sandbox keeps the host's {subject} as it is, and shows a stand-in. "

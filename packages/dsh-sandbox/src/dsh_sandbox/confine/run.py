@@ -12,7 +12,7 @@ from ..streams import Sink, Stop, stopper
 from . import hints, obstacles
 from .backend import Backend, Command, Ending, Process, Streams
 from .caches import CacheStore
-from .guard import Guard, Report
+from .guard import Guard, Report, recall
 from .linux import LinuxBackend, features
 from .obstacles import Hint
 from .policy import (
@@ -81,7 +81,7 @@ def execute(
             )
 
         def run_with(caches: Caches | None) -> tuple[Policy, Ending, Hint | None, Report]:
-            memory = guard.memory() if guard else None
+            memory = guard.memory() if guard else recall(machine) if overlay else None
             policy = make_policy(
                 request.scope,
                 machine,

@@ -31,7 +31,7 @@ _TEXTS = {
         "Use patch or write_file, which ask them."
     ),
     Obstacle.GIT_STOPPED: (
-        "Git would have changed {subject}, which the sandbox keeps read-only, so nothing was done. Run git "
+        "Git would have changed {subject}, which the sandbox protects, so nothing was done. Run git "
         "itself in the foreground, not from a script. If that fails too, ask the user."
     ),
     Obstacle.FOLDER_RENAME: (

@@ -4,7 +4,7 @@ It puts back the protected files that may not change, takes over git's harmless 
 host may later execute. It knows nothing of how a command is confined, or of what the command is.
 """
 
-from .guard import Guard
+from .guard import Guard, recall
 from .settle import Report
 
-__all__ = ["Guard", "Report"]
+__all__ = ["Guard", "Report", "recall"]

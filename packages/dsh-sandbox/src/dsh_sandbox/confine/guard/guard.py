@@ -16,12 +16,12 @@ from ..policy.git import config, repository
 from ..policy.git.repository import Repository
 from ..policy.listings import Stamp
 from ..policy.paths import within, within_any
-from ..policy.protected_files import Found, Search
+from ..policy.protected_files import Found, Search, served_folder
 from ..request import Machine
 from . import files, history, review
 from .files import Version
 from .records import Journal, Records
-from .settle import Report, Settlement, served_folder
+from .settle import Report, Settlement
 
 _MAX_SEEN = 50
 _MAX_NOTED = 1000
@@ -47,7 +47,7 @@ class Guard:
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._records = records = Records(Path(os.path.realpath(machine.shared_state_folder), "git"))
+        self._records = records = _records_of(machine)
         self._folder = records.sandboxes / os.urandom(8).hex()
         self._cleanup, self._watchdog = ExitStack(), ExitStack()
         self._begun: tuple[Journal, Search] | None = None
@@ -97,6 +97,15 @@ class Guard:
         with self._cleanup, locked(self._records.folder):
             if not (self._folder / "journal.json").exists():
                 remove(self._folder)
+
+
+def recall(machine: Machine) -> Memory:
+    """For a sandbox with no guard, whose commits could still revert a change that was undone."""
+    return Memory(None, held=_records_of(machine).notes().held)
+
+
+def _records_of(machine: Machine) -> Records:
+    return Records(Path(os.path.realpath(machine.shared_state_folder), "git"))
 
 
 def recover(folder: str) -> None:

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..folders import remove
-from ..policy import known_paths
 from ..policy.git.repository import Repository, is_blob
 from ..policy.model import Watched
 from ..policy.paths import within
+from ..policy.protected_files import served_folder
 from ..policy.repositories import CONFIG_NAMES
 from . import configs, files, history, review
 from .files import OTHER, Version
 from .records import Journal, Notes, Records
 
 _KEEP_REFUSED_SECONDS = 30 * 24 * 3600
+_EMPTY = Version(0o100644)
 
 
 @dataclass(slots=True)
@@ -76,9 +77,8 @@ class Settlement:
         for watched in self._journal.watched:
             for path, old, new in self._changes(watched) if watched.checkout else ():
                 assert watched.checkout
-                if not self._may_stay(watched, watched.checkout, path, new):
-                    self._put_back(path, old, new)
-                    self._hold(watched.checkout, path, new)
+                if not self._may_stay(watched, watched.checkout, path, old, new):
+                    self._undo(watched, watched.checkout, path, old, new)
                 elif new is None:
                     self._notes.removed.append(path)
                 elif new.digest not in self._notes.named:
@@ -94,8 +94,12 @@ class Settlement:
             if (path in old and old[path].digest) != (path in new and new[path].digest)
         ]
 
-    def _may_stay(self, watched: Watched, checkout: Repository, path: str, new: Version | None) -> bool:
+    def _may_stay(
+        self, watched: Watched, checkout: Repository, path: str, old: Version | None, new: Version | None
+    ) -> bool:
         if new is None and not os.path.lexists(served_folder(watched.path)):
+            return True
+        if new is None and old and checkout.has_sparsely(path, old.content):
             return True
         with self._records.ledger(checkout) as ledger:
             if new is None:
@@ -134,10 +138,17 @@ class Settlement:
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_bytes(version.content)
 
-    def _hold(self, checkout: Repository, path: str, new: Version | None) -> None:
+    def _undo(
+        self, watched: Watched, checkout: Repository, path: str, old: Version | None, new: Version | None
+    ) -> None:
+        """Where git's index has the change, note that, so that no later commit reverts it by accident."""
         entry = checkout.tracked([path]).get(path)
         if entry and new and is_blob(new.content, entry.object_id):
             self._notes.held[path] = entry.object_id
+            old = old or _EMPTY  # Git's version can be shown only in the place of a file.
+        elif not entry and not new and path in watched.tracked:
+            self._notes.held[path] = ""
+        self._put_back(path, old, new)
 
 
 def _may_lead_to(path: str, old: Version) -> list[str]:
@@ -145,9 +156,3 @@ def _may_lead_to(path: str, old: Version) -> list[str]:
     folder, name = os.path.split(path)
     target = old.text.strip().removeprefix("gitdir: ")
     return [os.path.realpath(os.path.join(folder, target))] if name == ".git" else []
-
-
-def served_folder(path: str) -> str:
-    """The folder that a protected file acts on. Where that is gone, so may the file be."""
-    folder = os.path.dirname(path)
-    return os.path.dirname(folder) if os.path.basename(folder) in known_paths.EDITOR_FOLDERS else folder

@@ -13,6 +13,7 @@ from .caching import Caches
 from .git import config, repository
 from .git.config import UserConfig
 from .git.repository import Repository
+from .git.whole import keep_git_whole
 from .links import genuine, holds_a_home, in_dot_entry
 from .model import Limits, Network, Overlay, Policy
 from .paths import is_system, require_linux, upwards, within, within_any
@@ -67,7 +68,7 @@ def make_policy(
 ) -> Policy:
     """Settle all that a command may see and change. `overlay` goes with the mode preview.
 
-    Give `memory` only if a guard will stand around each command.
+    Give a `memory` with `copies` only if a guard will stand around each command.
     """
     if (scope.mode is Mode.PREVIEW) != (overlay is not None):
         raise BadArguments(
@@ -79,9 +80,10 @@ def make_policy(
     search = _search(writable, files, machine, guarded)
     found = _find(search, machine, boundary.checkouts if writable else (), overlay, workspace)
     lasting = scope.lasting
-    if memory and lasting:
+    copies = memory and memory.copies
+    if memory and copies and lasting:
         memory = replace(memory, watches_tracked=lasting.runs_git)
-        files.put(Intent.CACHE, repositories.COPIES, memory.copies)  # A repository can appear later.
+        files.put(Intent.CACHE, repositories.COPIES, copies)  # A repository can appear later.
     watched, fixed = repositories.protect(files, found, writable, memory, project)
     if lasting:
         found.secrets -= lasting.own_credentials
@@ -90,19 +92,18 @@ def make_policy(
 
     checkouts = [*found.repositories, *boundary.checkouts]
     hidden = [path for top in {project, *writable} for path in files.hidden_below(top)]
-    masked, untracked = project_secrets.mask_for_git(files, {*hidden, *credentials}, checkouts)
+    untracked = project_secrets.mask_for_git(files, {*hidden, *credentials}, checkouts)
     if home:
-        project_secrets.user_config_file(files, boundary.user, home, untracked, checkouts)
+        ignored = repositories.left_behind(memory, writable, checkouts)
+        project_secrets.user_config_file(files, boundary.user, home, untracked, ignored, checkouts)
     if not overlay:  # There, no folder of the host can be renamed anyway.
         repositories.pin(files, found.anchors, writable)
-    config_copies = repositories.copy_configs(files, found, memory) if memory else ()
+    config_copies = repositories.copy_configs(files, found, copies) if copies else ()
     variables = dict(environment.variables(workspace, machine, settings, shared_network=network.shared))
     if overlay and project != workspace:
         variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The overlay counts as one.
-    commits = bool(boundary.checkouts) and files.can_write(boundary.checkouts[0].folder)
-    if (
-        commits and repositories.keep_git_whole(files, machine, project, workspace, fixed | masked)
-    ) or lasting:
+    own = next((each for each in boundary.checkouts[:1] if files.can_write(each.folder)), None)
+    if (own and keep_git_whole(files, machine, own, workspace, watched, checkouts, boundary.user)) or lasting:
         variables["PATH"] = f"{known_paths.OWN_PROGRAMS}:{variables['PATH']}"
     return Policy(
         workspace,
@@ -159,7 +160,7 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches
     reason = scope.mode is not Mode.READ_ONLY and why_not_writable(workspace, machine, settings)
     settings = _expanded(settings, workspace, machine)
     user = config.user_config(machine, repository.of_checkout(project_of(scope.cwd or workspace, machine)))
-    files = hiding.base_rules(workspace, machine, settings, user.files, caches)
+    files = hiding.base_rules(scope, machine, settings, user.files, caches)
     if _is_hidden(workspace, files, machine):
         raise Denied(
             f"The workspace {workspace} is hidden from the sandbox. Name another workspace, "

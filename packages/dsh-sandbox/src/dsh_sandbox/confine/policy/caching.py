@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..request import Machine
 from . import known_paths
 from .links import genuine, holds_a_home
-from .paths import is_system, resolve, within, within_any
+from .paths import holds_something, is_system, resolve, within, within_any
 from .rules import Draft, Intent, Rule
 
 
@@ -75,7 +74,7 @@ def _rule(files: Draft, machine: Machine, caches: Caches, path: str) -> Rule | N
     layers: tuple[str, ...] = (host,) if host else ()
     if caches.keep:
         return Rule(Intent.WARM_CACHE if host else Intent.CACHE, host or path, own, layers)
-    if caches.layered and _holds_something(own):
+    if caches.layered and holds_something(own):
         layers += (own,)
     if layers:
         return Rule(Intent.WARM_CACHE if host else Intent.CACHE, host or path, "", layers)
@@ -91,10 +90,4 @@ def _began_cold(files: Draft, path: str) -> bool:
     """Whether the project filled this part of a cache before the host had one, which must not cover it."""
     around = files.rule(os.path.dirname(path))
     own = around.text or (around.layers[-1] if around.layers else "")
-    return around.intent is Intent.CACHE and _holds_something(own + path.removeprefix(around.path))
-
-
-def _holds_something(folder: str) -> bool:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return any(entries)
-    return False
+    return around.intent is Intent.CACHE and holds_something(own + path.removeprefix(around.path))

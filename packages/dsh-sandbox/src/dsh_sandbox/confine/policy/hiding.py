@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ...settings import Settings, ssh_control_folder
-from ..request import Machine
+from ..request import Machine, Scope
 from . import caching, dotfiles, known_paths
 from .caching import Caches
 from .links import genuine, holds_a_home
-from .paths import is_system, resolve, within
+from .paths import holds_something, is_system, resolve, within
 from .rules import Draft, Intent
 
 # Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
@@ -23,10 +23,10 @@ _TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
 
 
 def base_rules(
-    workspace: str, machine: Machine, settings: Settings, git_files: Sequence[str], caches: Caches | None
+    scope: Scope, machine: Machine, settings: Settings, git_files: Sequence[str], caches: Caches | None
 ) -> Draft:
     """Later steps overrule earlier ones."""
-    files = Draft()
+    files, workspace = Draft(), scope.workspace
     # 1. Temporary folders are private, and each home shows only what has no dot.
     for folder in known_paths.PRIVATE_FOLDERS:
         files.put(Intent.PRIVATE, folder)
@@ -54,7 +54,9 @@ def base_rules(
     # 4. of which only the skills, the user's attachments and the Kanban task's workspace come back.
     for home in machine.hermes_homes[:1]:
         for name in known_paths.HERMES_SHOWN:
-            files.show(os.path.join(home, name))
+            # A mount takes time, and most of these are empty.
+            if scope.lasting or holds_something(os.path.join(home, name)):
+                files.show(os.path.join(home, name))
         for name in known_paths.HERMES_HIDDEN:
             files.hide(os.path.join(home, name))
     for path in kanban_workspace(machine):
@@ -168,6 +170,7 @@ def _credentials(machine: Machine) -> Iterator[str]:
                 yield path
     if cargo := machine.environ.get("CARGO_HOME"):
         yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")
+        yield from filter(_holds_token, (f"{cargo}/config", f"{cargo}/config.toml"))
 
 
 def _system_secrets() -> tuple[str, ...]:

@@ -158,14 +158,22 @@ NOTED_FOLDERS = {
 
 # With a network these are hidden, by how their names end: always, or if the text shows the sign.
 NPM_CONFIGS = (".npmrc", ".yarnrc.yml")
+PRIVATE_KEY_SIGN = "PRIVATE KEY( BLOCK)?-----"
 SECRET_SIGNS = {
-    (".pem", ".key", "credentials.json", "service-account.json"): "PRIVATE KEY-----",
+    (".pem", ".key", ".p8", ".asc", "_key", "credentials.json", "service-account.json"): PRIVATE_KEY_SIGN,
     (".envrc", ".tfvars"): r"(?i)(token|secret|password|api_?key)\w*\s*=\s*[\"']?\w",
 }
-SECRET_ENDINGS = (
+ALWAYS_SECRET = (
     *(".env", ".dev.vars", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".tfstate", ".tfstate.backup"),
-    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "deploy_key", ".p12", ".pfx", ".ppk"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "deploy_key", ".p12", ".pfx", ".ppk", ".jks"),
+    *("master.key", "secrets.toml"),
+)
+SECRET_ENDINGS = (
+    *ALWAYS_SECRET,
     *NPM_CONFIGS,
     *(ending for endings in SECRET_SIGNS for ending in endings),
 )
-TEMPLATES = (".example", ".sample", ".template", ".dist")
+# And by how they begin, unless they end as a template does. A key must show its sign.
+SECRET_BEGINNINGS = (".env.", ".env-", ".env_", ".env~", ".envrc.", ".dev.vars.")
+KEY_BEGINNINGS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+TEMPLATES = ("example", "sample", "template", "dist")

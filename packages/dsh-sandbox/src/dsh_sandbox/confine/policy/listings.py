@@ -18,8 +18,10 @@ _NOTABLE = known_paths.GIT_PARTS.union(
     *known_paths.EDITOR_FOLDERS.values(),
     *known_paths.NOTED_FOLDERS.values(),
 )
+_BEGINNINGS = (".", *known_paths.KEY_BEGINNINGS)
 _ENDINGS = known_paths.SECRET_ENDINGS
-# Nearly every name can be passed over by its last three letters.
+# Nearly every name can be passed over by its first letter and its last three.
+_INITIALS = frozenset(name[0] for name in _BEGINNINGS)
 _TAILS = frozenset(name[-3:] for name in (*_NOTABLE, *_ENDINGS))
 # A folder that changed this recently could change again without getting a new time stamp.
 _SETTLED_NS = 2_000_000_000
@@ -81,7 +83,8 @@ class Lister:
         notable = [
             name
             for name in names
-            if name[0] == "." or (name[-3:] in _TAILS and (name in _NOTABLE or name.endswith(_ENDINGS)))
+            if (name[0] in _INITIALS and name.startswith(_BEGINNINGS))
+            or (name[-3:] in _TAILS and (name in _NOTABLE or name.endswith(_ENDINGS)))
         ]
         if not folder.endswith(self._whole_folders):
             files = [*filter(self._matches, files)] if self._matches else []

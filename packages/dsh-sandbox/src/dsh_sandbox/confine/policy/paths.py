@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ...errors import Unavailable
 from .known_paths import SYSTEM_FOLDERS, SYSTEM_TREES
@@ -43,6 +44,12 @@ def resolve(path: str) -> str | None:
         return os.readlink(f"/proc/self/fd/{descriptor}")
     finally:
         os.close(descriptor)
+
+
+def holds_something(folder: str) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return any(entries)
+    return False
 
 
 def is_system(path: str) -> bool:

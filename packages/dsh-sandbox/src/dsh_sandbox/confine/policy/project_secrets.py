@@ -17,6 +17,7 @@ from .rules import Draft, Intent
 _REFUSAL = "echo dsh-sandbox: git cannot add a hidden file: %f >&2; exit 1"
 _NPM_LOGIN = re.compile(
     r"(?im)^.*(_auth|_authToken|_password|npmAuthToken|npmAuthIdent)\s*[=:](?!\s*\W?\$\{).*\n?"
+    r"|(?<=://)[^/\s:]*:(?!\$\{)[^/\s]*@"
 )
 
 
@@ -30,7 +31,11 @@ def _is_secret(path: str) -> bool:
     name = os.path.basename(path)
     if name in known_paths.NPM_CONFIGS:
         return bool(_NPM_LOGIN.search(read_start(path)))
+    if name.endswith(known_paths.ALWAYS_SECRET):
+        return True
     sign = next((sign for names, sign in known_paths.SECRET_SIGNS.items() if name.endswith(names)), None)
+    if name.startswith(known_paths.KEY_BEGINNINGS):
+        sign = known_paths.PRIVATE_KEY_SIGN
     return not sign or bool(re.search(sign, read_start(path)))
 
 
@@ -60,10 +65,8 @@ def hide_credentials(
     return hidden
 
 
-def mask_for_git(
-    files: Draft, hidden: Iterable[str], checkouts: Sequence[Repository]
-) -> tuple[set[str], list[str]]:
-    """Let each hidden file that git tracks read as the index has it. Returns those, and the other files."""
+def mask_for_git(files: Draft, hidden: Iterable[str], checkouts: Sequence[Repository]) -> list[str]:
+    """Let each hidden file that git tracks read as the index has it. Returns the other files."""
     paths = [path for path in hidden if "/.git/" not in f"{path}/" and holding(path, checkouts)]
     index = {
         path: entry
@@ -75,28 +78,37 @@ def mask_for_git(
     }
     for path, entry in index.items():
         repositories.show_committed(files, path, entry, checkouts)
-    return set(index), [path for path in paths if path not in index and not os.path.isdir(path)]
+    return [path for path in paths if path not in index and not os.path.isdir(path)]
 
 
 def user_config_file(
-    files: Draft, user: UserConfig, home: str, untracked: Sequence[str], checkouts: Sequence[Repository]
+    files: Draft,
+    user: UserConfig,
+    home: str,
+    untracked: Sequence[str],
+    ignored: Sequence[str],
+    checkouts: Sequence[Repository],
 ) -> None:
-    """The command's ~/.gitconfig. With it, git passes over a placeholder, and refuses one that is named."""
+    """The command's ~/.gitconfig.
+
+    With it, git passes over what is `ignored` and the placeholders, and refuses a placeholder that is named.
+    """
     settings = list(user.settings)
     patterns = list(_patterns(untracked, checkouts))
-    for key, name, ending in _LISTS if patterns else ():
-        own = os.path.expanduser(dict(user.settings).get(key, f"{home}/.config/git/{name}"))
-        text = read_start(own) if files.shows(os.path.realpath(own)) else ""
-        path = f"{known_paths.OWN_FOLDER}/{name}"
-        files.put(Intent.FILE, path, "".join([text, "\n", *(f"{each}{ending}\n" for each in patterns)]))
-        settings.append(Setting(key, path))
+    for key, name, lines in (
+        ("core.excludesfile", "ignore", [*patterns, *_patterns(ignored, checkouts)]),
+        ("core.attributesfile", "attributes", [f"{each} filter=dsh-hidden" for each in patterns]),
+    ):
+        if lines:
+            own = os.path.expanduser(dict(user.settings).get(key, f"{home}/.config/git/{name}"))
+            text = read_start(own) if files.shows(os.path.realpath(own)) else ""
+            path = f"{known_paths.OWN_FOLDER}/{name}"
+            files.put(Intent.FILE, path, "\n".join([text, *lines, ""]))
+            settings.append(Setting(key, path))
     if patterns:
         refusing = {"clean": _REFUSAL, "smudge": "cat", "required": "true"}
         settings += [Setting(f"filter.dsh-hidden.{name}", value) for name, value in refusing.items()]
     files.put(Intent.FILE, os.path.join(home, ".gitconfig"), keys.as_file(settings))
-
-
-_LISTS = (("core.excludesfile", "ignore", ""), ("core.attributesfile", "attributes", " filter=dsh-hidden"))
 
 
 def _patterns(paths: Iterable[str], checkouts: Sequence[Repository]) -> Iterator[str]:

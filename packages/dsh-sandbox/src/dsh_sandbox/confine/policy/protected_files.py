@@ -60,6 +60,12 @@ def is_guarded_folder(path: str) -> bool:
     return parts[-1] == "hooks" and os.path.exists(os.path.join(os.path.dirname(path), "HEAD"))
 
 
+def served_folder(path: str) -> str:
+    """The folder that a protected file acts on. Where that is gone, so may the file be."""
+    folder = os.path.dirname(path)
+    return os.path.dirname(folder) if os.path.basename(folder) in known_paths.EDITOR_FOLDERS else folder
+
+
 def stamps(paths: Iterable[str]) -> dict[str, Stamp]:
     """For each file in these, something that changes when it is created, replaced or edited."""
     found = {}
@@ -172,6 +178,6 @@ def _is_git_folder(folder: str, names: set[str]) -> bool:
 
 
 def _may_be_secret(name: str) -> bool:
-    if name.startswith((".env.", ".dev.vars.")):
+    if name.startswith((*known_paths.SECRET_BEGINNINGS, *known_paths.KEY_BEGINNINGS)):
         return not name.endswith(known_paths.TEMPLATES)
     return name.endswith(known_paths.SECRET_ENDINGS) and not name.startswith(("example.", "sample."))

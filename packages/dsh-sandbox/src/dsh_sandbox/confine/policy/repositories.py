@@ -6,15 +6,11 @@ is *watched*: writable, and checked after each command. Or, if it is git's confi
 """
 
 import os
-import shlex
-import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
-from ..request import Machine
 from . import known_paths
 from .git import repository
 from .git.repository import Entry, Repository
@@ -31,16 +27,19 @@ COPIES = f"{known_paths.OWN_FOLDER}/config"
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """What the guard knows of earlier commands. Only with it are files watched or copied."""
+    """What the guard knows of earlier commands."""
 
-    copies: str
-    """The host's folder for this sandbox's copies of git's configuration."""
+    copies: str | None
+    """The host's folder for this sandbox's copies of git's configuration.
+
+    None if no guard stands around its commands. Then no file is watched or copied.
+    """
     made: frozenset[str] = frozenset()
     """The git folders and checkouts that commands made, and so may remove."""
     removed: frozenset[str] = frozenset()
     """The protected files that git took away, and that must not come back with any content."""
     held: Mapping[str, str] = field(default_factory=dict)
-    """The files that were put back, each with the blob that the index has instead."""
+    """The files that were put back, each with the blob that the index has instead, or "" if it has none."""
     watches_tracked: bool = True
     """If not, the protected files that git tracks are read-only like the others."""
 
@@ -52,6 +51,15 @@ def tracked(paths: Iterable[str], repositories: Sequence[Repository]) -> dict[st
         if "/.git/" not in f"{path}/" and (owner := repository.holding(path, repositories)):
             asked.setdefault(owner, []).append(path)
     return {path: entry for owner, its in asked.items() for path, entry in owner.tracked(its).items()}
+
+
+def left_behind(
+    memory: Memory | None, around: Sequence[str], repositories: Sequence[Repository]
+) -> list[str]:
+    """The files that were put back after git had dropped them. `git add -A` must not bring them in again."""
+    dropped = [path for path, blob in memory.held.items() if not blob] if memory else []
+    paths = [path for path in dropped if within_any(path, around)]
+    return sorted(set(paths).difference(tracked(paths, repositories)))
 
 
 def protect(
@@ -67,7 +75,8 @@ def protect(
     paths = sorted(filter(can_change, set(map(os.path.realpath, found.protected - linked))))
     present = list(filter(os.path.exists, paths))
     index = tracked(present, found.repositories)
-    watched = _watched(present, index, found, memory, project) if memory else []
+    known = {*index, *left_behind(memory, present, found.repositories)}
+    watched = _watched(present, known, found, memory, project) if memory and memory.copies else []
     watched = [each for each in watched if can_change(each.path)]
     opened = [each.path for each in watched]
     locked = [
@@ -78,7 +87,7 @@ def protect(
     held = _mask_held(files, index, found, memory.held) if memory else []
     return (
         tuple(each for each in watched if each.path not in held),
-        frozenset(path for path in index if within_any(path, locked)),
+        frozenset(path for path in known if within_any(path, locked)),
     )
 
 
@@ -169,7 +178,7 @@ def pin(files: Draft, anchors: Iterable[str], writable: Sequence[str]) -> None:
             files.put(Intent.WRITE, folder)
 
 
-def copy_configs(files: Draft, found: Found, memory: Memory) -> tuple[ConfigCopy, ...]:
+def copy_configs(files: Draft, found: Found, folder: str) -> tuple[ConfigCopy, ...]:
     """Git replaces its configuration by renaming, which a mount forbids. But it follows a symlink."""
     paths = sorted(f"{each.folder}/{name}" for each in found.repositories for name in CONFIG_NAMES)
     fixed = [
@@ -178,28 +187,8 @@ def copy_configs(files: Draft, found: Found, memory: Memory) -> tuple[ConfigCopy
     fixed = [path for path in fixed if files.rule(path).intent in (Intent.READ, Intent.FILE)]
     copies = []
     for number, path in enumerate(fixed):
-        files.put(Intent.CACHE, COPIES, memory.copies)
+        files.put(Intent.CACHE, COPIES, folder)
         if files.rule(path).intent is Intent.FILE:
             files.put(Intent.DENY, path)  # Nothing can be mounted on a file of ours.
-        copies.append(ConfigCopy(path, f"{memory.copies}/{number}", f"{COPIES}/{number}"))
+        copies.append(ConfigCopy(path, f"{folder}/{number}", f"{COPIES}/{number}"))
     return tuple(copies)
-
-
-def keep_git_whole(files: Draft, machine: Machine, top: str, workspace: str, fixed: Collection[str]) -> bool:
-    """Put a script in front of git, if it can't write all of its checkout. Returns whether that was so."""
-    names = sorted(os.path.relpath(path, top) for path in fixed if within(path, workspace))
-    git = (names or top != workspace) and shutil.which("git", path=machine.environ.get("PATH", os.defpath))
-    if not git:
-        return False
-    script = (
-        f"#!/bin/sh\ngit={shlex.quote(git)} top={shlex.quote(top)}\n"
-        f"inside={shlex.quote(os.path.relpath(workspace, top))}\n"
-        f"""in_fixed_files() {{ {'"$@" ' + shlex.join(names) if names else ":"}; }}\n{_whole_script()}"""
-    )
-    files.add(Rule(Intent.FILE, f"{known_paths.OWN_PROGRAMS}/git", script, executable=True))
-    return True
-
-
-@cache
-def _whole_script() -> str:
-    return (Path(__file__).parent / "git/whole.sh").read_text(encoding="utf-8")

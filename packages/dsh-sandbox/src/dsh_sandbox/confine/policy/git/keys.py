@@ -32,7 +32,8 @@ _PREFERENCES = """
 _HARMLESS = _any_of(
     _PREFERENCES
     + """
-    remote.*.(fetch|push|tagopt|prune|mirror|gh-resolved) branch.*.(merge|rebase|description)
+    remote.*.(fetch|push|tagopt|prune|mirror|promisor|partialclonefilter|gh-resolved)
+    branch.*.(merge|rebase|description|vscode-merge-base|gh-merge-base|github-pr-(owner-number|base-branch))
     submodule.active submodule.*.(active|branch|ignore|shallow|fetchrecursesubmodules)
     core.(repositoryformatversion|logallrefupdates|sparsecheckout|sparsecheckoutcone) index.sparse
     extensions.worktreeconfig lfs.repositoryformatversion lfs.*.(access|locksverify) (commit|tag).gpgsign
@@ -49,15 +50,15 @@ _HARMLESS_VALUES = {
     ): "git-lfs ((clean|smudge) -- %f|filter-process)|true",
 }
 # What `git init` and `git clone` write besides.
-_STOCK = _any_of(
-    "core.(bare|worktree) extensions.(objectformat|refstorage) remote.*.(promisor|partialclonefilter)"
-)
+_STOCK = _any_of("core.(bare|worktree) extensions.(objectformat|refstorage)")
 # The part of the user's own configuration that a command gets. What it names runs confined.
 _CARRIED_OVER = _any_of(
     _PREFERENCES
     + """
     safe.directory core.(excludesfile|attributesfile|hookspath) protocol(.*)?.allow url.*.(push)?insteadof
     filter.*.(clean|smudge|process|required) merge.*.(name|driver|recursive) diff.*.(textconv|xfuncname)
+    gc(.*)?.(reflogexpire(unreachable)?|(worktree)?pruneexpire) remote.pushdefault
+    apply.whitespace am.threeway merge.directoryrenames
     """
 )
 _PROGRAMS = _any_of(

@@ -50,6 +50,11 @@ class Repository:
         rows = [row.split("\t", 1) for row in os.fsdecode(listing or b"").split("\0") if row]
         return {f"{self.top}/{name}": Entry(*about.split()[:2]) for about, name in rows}
 
+    def has_sparsely(self, path: str, content: bytes) -> bool:
+        """Whether the index has the file with this content, and a sparse checkout leaves it out."""
+        row = (self.ask("ls-files", "--stage", "-t", "--", self.relative(path)) or b"").split()
+        return row[:1] == [b"S"] and is_blob(content, row[2].decode())
+
     def content(self, entry: Entry) -> bytes | None:
         return self.ask("cat-file", "blob", entry.object_id)
 

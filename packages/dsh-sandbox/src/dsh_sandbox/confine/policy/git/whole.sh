@@ -1,12 +1,14 @@
-# Stands in front of git where a checkout has tracked files that can't be written. Git would skip those, move
-# the branch anyway, and often exit with 0. This refuses such a command before it starts. It guards against
+# Stands in front of git where a checkout has files that git can't change. Git would skip those, move the
+# branch anyway, and often exit with 0. This refuses such a command before it starts. It guards against
 # accidents, not against a hostile command, which the mounts stop.
 #
-# The lines above set $git, $top and $inside, the writable part of $top, and define `in_fixed_files`.
+# whole.py writes the lines above. They set $git, $top, $inside (the writable part of $top) and $lfs_hooks,
+# and define `in_fixed_files`, `each_watched` and `each_worktree`, which run their arguments on those paths.
 
+at_top() { "$git" -C "$top" -c core.quotePath=false "$@"; }
 changed() {
-  [ "$inside" = . ] || "$git" -C "$top" "$@" -- ":(exclude,literal)$inside"
-  in_fixed_files "$git" -C "$top" --literal-pathspecs "$@" --
+  [ "$inside" = . ] || at_top "$@" -- ":(exclude,literal)$inside"
+  in_fixed_files at_top --literal-pathspecs "$@" --
 }
 differ() { changed diff --name-only "$@"; }
 commit() {
@@ -16,17 +18,56 @@ commit() {
 }
 has() { case " $options " in *" $1 "*) true ;; *) false ;; esac; }
 rebased() { "$git" merge-base --is-ancestor "$1" HEAD && ! has -i && ! has --onto || differ HEAD "$1"; }
+is_ours() { [ "$("$git" rev-parse --show-toplevel)" = "$top" ]; }
 
+# What `git rm` or `git mv` would take away, and may not.
+taken() {
+  left=$#
+  for word; do
+    shift
+    left=$((left - 1))
+    case $verb$left:$word in *:--cached | *:-n | *:--dry-run) return ;; *:-* | mv0:*) ;; *) set -- "$@" "$word" ;; esac
+  done
+  [ $# != 0 ] && gone=$("$git" -c core.quotePath=false ls-files --full-name -- "$@") || return
+  { changed ls-files; each_watched unless_its_folder_goes; } | grep -xF -e "$gone"
+}
+unless_its_folder_goes() {
+  at_top --literal-pathspecs ls-files -- "$2" | grep -qvxF -e "$gone" && at_top --literal-pathspecs ls-files -- "$1"
+}
+
+# Git knows a worktree by its path, or by the end of that.
+if_named() { case $2 in */"${1%/}") echo "$2" ;; *) [ "$1" -ef "$2" ] && echo "$2" ;; esac; }
+
+# Prints the files that are in the way of a git command, or the word for a push that needs the LFS hook.
 in_the_way() (
+  set -f
   while [ $# -gt 0 ]; do
     case $1 in -C) cd "$2" && shift || exit ;; -c) shift ;; -*) ;; *) break ;; esac
     shift
   done
-  case $1 in switch | checkout | reset | merge | rebase | pull | cherry-pick | revert | stash) ;; *) exit ;; esac
-  [ "$("$git" rev-parse --show-toplevel)" = "$top" ] || exit
   verb=$1 options= names= paths=
-  set -f
-  shift
+  [ $# != 0 ] && shift && is_ours || exit
+  case $verb in
+    switch | checkout | reset | merge | rebase | pull | cherry-pick | revert | stash | restore)
+      [ "$inside" != . ] || [ -n "$(in_fixed_files echo)" ] || exit
+      # Until git has compared a stand-in with its own version, it would try to replace it.
+      "$git" update-index -q --refresh >/dev/null ;;
+    rm | mv) taken "$@"; exit ;;
+    worktree)
+      case $1 in remove | move) shift ;; *) exit ;; esac
+      for word; do case $word in -*) ;; *) each_worktree if_named "$word"; exit ;; esac; done
+      exit ;;
+    push)
+      [ -d "$("$git" rev-parse --git-common-dir)/lfs/objects" ] &&
+        ! [ -e "$("$git" rev-parse --git-path hooks/pre-push)" ] && echo "$lfs_hooks"
+      exit ;;
+    *)
+      # An alias that runs a shell begins with !, and so names no command and no other alias.
+      [ ${depth:=0} -lt 5 ] && words=$("$git" config "alias.$verb") || exit
+      depth=$((depth + 1))
+      in_the_way $words "$@"
+      exit ;;
+  esac
   while [ $# -gt 0 ]; do
     case $1 in
       --abort | --continue | --skip | --quit | -h | --help) exit ;;
@@ -55,13 +96,20 @@ in_the_way() (
     stash)
       case $2 in '') which='stash@{0}' ;; *[!0-9]*) which=$2 ;; *) which="stash@{$2}" ;; esac
       case ${1:-push} in
-        push | save) [ "$1" = push ] && [ $# -gt 1 ] || differ HEAD ;;
+        push | save)
+          [ "$1" = push ] && [ $# -gt 1 ] && exit
+          differ HEAD
+          if has -a || has --all; then changed ls-files --others
+          elif has -u || has --include-untracked; then changed ls-files --others --exclude-standard; fi ;;
         pop | apply) differ "$which^" "$which" ;;
       esac ;;
   esac
 )
 
+# Scripts run these by the hundred.
+case $1 in status | diff | log | show | add | commit | config | rev-parse | rev-list | ls-files | cat-file) exec "$git" "$@" ;; esac
 files=$(in_the_way "$@" 2>/dev/null </dev/null | head -n 5)
 [ -z "$files" ] && exec "$git" "$@"
-echo "dsh-sandbox: git did not start, because it would change files that are read-only here:" $files >&2
+[ "$files" = "$lfs_hooks" ] && exec "$git" -c core.hooksPath="$lfs_hooks" "$@"
+echo "dsh-sandbox: git did not start, because it would change files that are protected here:" $files >&2
 exit 1
