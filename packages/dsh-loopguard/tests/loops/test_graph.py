@@ -227,6 +227,31 @@ def test_a_graph_belongs_to_its_project_and_is_checked_again(graph, tmp_path, mo
     assert (own.parent.exists(), graph.path("a").read_text()) == (False, "x")
 
 
+@pytest.mark.parametrize("options", [(), ("--node", "b")])
+def test_a_graph_is_not_done_if_a_later_node_broke_a_check(graph, options):
+    graph.define("{a: {task: t, checks: [test -e ready]}, b: {task: t, checks: [echo ran >> runs]}}")
+    Path("ready").touch()
+    graph.advance()
+    graph.advance(a="x")
+    Path("ready").unlink()
+    step = graph.advance(*options, b="y")
+    assert (step["status"], step["exit"], list(step["rejected"])) == ("rejected", 1, ["a"])
+    assert Path("runs").read_text() == "ran\n"
+    assert json.loads(graph("status", "--json").out)["nodes"] == {"a": "rejected", "b": "finished"}
+    Path("ready").touch()
+    assert (graph.advance()["status"], graph.path("a").read_text()) == ("done", "x")
+    assert "diamond: done" in graph("status").out
+
+
+def test_a_graph_is_not_done_if_its_reducer_broke_a_check(graph):
+    graph.define(
+        "{a: {task: t, checks: [test -e ready]}, b: {kind: reduce, depends_on: a, command: rm -v ready}}"
+    )
+    Path("ready").touch()
+    graph.advance()
+    assert list(graph.advance(a="x")["rejected"]) == ["a"]
+
+
 def test_the_example_is_not_done_while_a_claim_fails(cli, home):
     def advance(**outputs):
         for name, text in outputs.items():

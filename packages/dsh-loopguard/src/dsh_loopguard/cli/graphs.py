@@ -66,7 +66,7 @@ def _advance(args: Namespace) -> int:
     elif len(now.finished) == len(layout.graph.nodes):
         status, step = (
             "rejected",
-            "The graph had finished, but a check fails now. Mend the cause, or use `graph reset`.",
+            "Every node has finished, but a check fails now. Mend the cause, or use `graph reset`.",
         )
     elif args.node in now.finished:
         status, step = "accepted", "The handoff is accepted."

@@ -30,12 +30,13 @@ class Ledger:
     released: dict[str, int] = field(default_factory=dict)
     """Nodes whose inputs are accepted, with the write time of an output that does not count, or 0."""
     reasons: dict[str, list[str]] = field(default_factory=dict)
+    """Why a handoff was rejected, or why a finished node's checks failed when they last ran."""
 
     def standing(self, node: Node) -> str:
-        if node.id in self.finished:
-            return "finished"
         if node.id in self.reasons:
             return "rejected"
+        if node.id in self.finished:
+            return "finished"
         return "ready" if all(name in self.finished for name in node.depends_on) else "waiting"
 
 
@@ -144,14 +145,15 @@ class _Advance:
     ledger: Ledger
     shell: Shell
     restored: list[str] = field(default_factory=list)
+    just_checked: set[str] = field(default_factory=set)
+    """The nodes accepted in this step, with no reducer run since."""
 
     def through(self, judged: set[str], *, fresh_workers: bool) -> Progress:
         graph, ledger = self.layout.graph, self.ledger
-        was_done = graph.nodes.keys() <= ledger.finished.keys()
         for name in judged - ledger.finished.keys():
             _take_in(self.layout, graph.nodes[name])
-        for name in judged & ledger.reasons.keys():
-            self._bring_back(graph.nodes[name])
+            if name in ledger.reasons:
+                self._bring_back(graph.nodes[name])
         self._restore([node for node in graph.in_order() if node.id in ledger.finished])
         waiting = []
         for node in graph.in_order():
@@ -162,8 +164,8 @@ class _Advance:
                 self._judge(node)
                 waiting += [] if node.id in ledger.finished else [node]
         rejected = {node.id: ledger.reasons[node.id] for node in waiting if node.id in ledger.reasons}
-        if was_done:
-            rejected = self._failing_now(judged)
+        if all_finished := graph.nodes.keys() <= ledger.finished.keys():
+            rejected = ledger.reasons = self._failing_now()
         ready = [node for node in waiting if node.kind != "reduce"]
         for node in ready if fresh_workers else ():
             if node.id in rejected and (kept := self._set_aside(node)):
@@ -174,12 +176,14 @@ class _Advance:
             ready=ready,
             rejected=rejected,
             restored=self.restored,
-            done=graph.nodes.keys() <= ledger.finished.keys() and not rejected,
+            done=all_finished and not rejected,
         )
 
-    def _failing_now(self, names: set[str]) -> dict[str, list[str]]:
-        """The finished nodes whose checks no longer pass. Their outputs stay."""
-        nodes = [node for node in self.layout.graph.in_order() if node.id in names and node.checks]
+    def _failing_now(self) -> dict[str, list[str]]:
+        """The nodes whose checks no longer pass, as when a later worker broke them. Their outputs stay."""
+        nodes = [
+            node for node in self.layout.graph.in_order() if node.checks and node.id not in self.just_checked
+        ]
         for node in nodes:
             _list_inputs(self.layout, node)
         failures = {node.id: failures_of(self.layout.checks(node), self.shell) for node in nodes}
@@ -223,6 +227,7 @@ class _Advance:
         if node.checks or node.command:
             _list_inputs(self.layout, node)
         if node.kind == "reduce":
+            self.just_checked.clear()
             path.unlink(missing_ok=True)
             failure = failure_of(self.layout.reducer(node), self.shell)
             placeholders.collect(str(path))
@@ -251,6 +256,7 @@ class _Advance:
         shutil.copyfile(path, self._copy(digest))
         self.ledger.finished[node.id] = _definition_digest(node), digest
         self.ledger.reasons.pop(node.id, None)
+        self.just_checked.add(node.id)
         if node.checks or node.command:  # Only commands are too dear to repeat after a crash.
             self._save()
         path.chmod(path.stat().st_mode & 0o555)
