@@ -69,6 +69,21 @@ def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
     assert re.search(r"count +100% +1 +1", hermes_runner.command("dsh-loopguard", "keep-rate").output)
 
 
+@pytest.mark.slow
+def test_an_attempt_that_runs_out_of_steps_is_checked_and_the_loop_goes_on(hermes_runner):
+    hermes_runner.configure(agent={"max_turns": 2})
+    attempts = {
+        f"attempt {n} of 3": [call("terminal", command=f"touch {n}-{step}") for step in range(9)]
+        for n in (1, 2)
+    }
+    hermes_runner.play("unused", [], attempts)
+    run = hermes_runner.command(
+        "dsh-loopguard", "loop", "run", "--goal", "Touch.", "--check", "ls 2-0", "--json"
+    )
+    assert run.exit_code == 0, run.output
+    assert [entry["result"] for entry in json.loads(run.output)["history"]] == ["fail", "pass"]
+
+
 def test_a_loop_without_a_file_is_cut_off_at_its_limit_of_tokens(hermes_runner):
     steps = [call("terminal", command=f"sleep 0.5; echo {number}") for number in range(60)]
     hermes_runner.play("Count for ever.", steps)

@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -118,8 +120,10 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
         ("goal:\xa0x\nchecks: []", "no-break space"),
         ("goal: x\nchecks:\n\t- a", "not tabs"),
         ("goal: " + "x" * 20_001, "at most 20,000"),
+        ("goal: x\nprotect:\n- *.lock", "Put a glob in quotes"),
+        ("goal: x\nprotect:\n- *_test", "Put a glob in quotes"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_bad_definition_is_named(cli, define, text, cause):
     define(text)
@@ -323,6 +327,40 @@ def test_a_glob_that_protects_nothing_is_named_and_a_huge_folder_is_refused(cli,
     monkeypatch.setattr(files, "MOST_FILES", 0)
     Path("one").touch()
     assert "too many to protect" in cli("loop", "pass", "mend").err
+
+
+def test_tests_of_a_cache_are_protected_and_installed_packages_are_not(cli, define, status):
+    define("goal: x\nchecks: [true]\nprotect: ['test_*.py']")
+    subprocess.run("mkdir http_cache; echo assert > http_cache/test_a.py", shell=True, check=True)
+    cli("loop", "tick", "mend")
+    for folder in map(Path, ["http_cache", ".mypy_cache", "venv/lib/site-packages/numpy"]):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "test_a.py").write_text("")
+    assert cli("loop", "pass", "mend").err == ""
+    assert status()["gaps"] == ["The protected file http_cache/test_a.py was changed. Undo that."]
+
+
+def test_a_pass_with_no_tick_says_that_nothing_was_protected(cli, define):
+    define("goal: x\nchecks: [true]\nprotect: [tests/]")
+    assert "no earlier record" in cli("loop", "pass", "mend").err
+
+
+@pytest.mark.parametrize("ending", ["pass", "fail", "nochange"])
+def test_the_briefs_commands_reach_the_loop_from_any_folder(cli, define, status, monkeypatch, ending):
+    words = re.search(f"[` ]({ending} mend.*?)`", cli("loop", "tick", "mend").out)[1]
+    Path("sub").mkdir()
+    Path("sub/ready").touch()
+    monkeypatch.chdir("sub")
+    assert cli("loop", *shlex.split(words)).status == 1
+    assert [entry["result"] for entry in status()["history"]] == ["fail"]
+
+
+def test_a_finished_loop_without_checks_is_not_done_again_in_silence(cli, define, hermes):
+    hermes("echo ran >> attempts; echo STATUS: done")
+    assert [cli("loop", "run", "--goal", "Tidy up.").status for _ in range(2)] == [0, 0]
+    assert Path("attempts").read_text() == "ran\n" * 2
+    define("goal: x")
+    assert ["ended earlier" in cli("loop", "run", "mend").err for _ in range(2)] == [False, True]
 
 
 def test_a_loop_needs_no_file(cli, hermes, home):

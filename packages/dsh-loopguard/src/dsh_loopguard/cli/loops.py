@@ -78,9 +78,11 @@ def _tick(args: Namespace) -> int:
     if warning := journal.warning():
         remark(warning)
     name, command = shlex.quote(args.name), shlex.join(terminal.our_command())
+    # An agent may have changed its folder by then, and another folder is another loop.
+    here = f"--project {shlex.quote(os.getcwd())}"
     ending = (
-        f"End this attempt with `{command} loop pass {name}`, or `fail {name} GAP…` or `nochange {name}`. "
-        f"Run that in {os.getcwd()}."
+        f"End this attempt with `{command} loop pass {name} {here}`, "
+        f"or `fail {name} GAP… {here}` or `nochange {name} {here}`."
     )
     text = f"{brief(journal.loop, state)}\n\n{ending}"
     if args.json:
@@ -92,6 +94,9 @@ def _tick(args: Namespace) -> int:
 
 def _finish(result: Result, args: Namespace) -> int:
     journal = Journal.find(hermes.home(), args.name)
+    before = journal.read()
+    if journal.loop.protect and before.status == PENDING and not before.run:
+        remark("`protect` has no earlier record to compare with. Run `loop tick` before the work.")
     return _report(args, journal, journal.finish(result, local_shell))
 
 
@@ -115,6 +120,8 @@ def _reset(args: Namespace) -> int:
 
 def _run(args: Namespace) -> int:
     journal = _journal_to_run(args)
+    if journal.read().is_done and not journal.loop.checks:
+        remark("This loop ended earlier, and has no checks to run again. `loop reset` starts it afresh.")
     runner = Runner(journal, local_shell, remark, args.model, Budget(args.max_time, args.max_tokens))
     return _report(args, journal, runner.run())
 
@@ -135,7 +142,9 @@ def _journal_to_run(args: Namespace) -> Journal:
     }
     journal = Journal.without_file(hermes.home(), parse_loop(written, "", "The command line"))
     # To type it all again is to ask for another try, but not to accept a change to a protected file.
-    if journal.read().status.startswith("stopped") and not journal.protection_gaps():
+    state = journal.read()
+    may_try_again = state.status.startswith("stopped") and not journal.protection_gaps()
+    if may_try_again or (state.is_done and not journal.loop.checks):
         journal.reset()
     return journal
 

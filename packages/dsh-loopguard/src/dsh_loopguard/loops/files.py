@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ MOST_FILES = 200_000
 _FILES_COMPARED = 20_000
 _BYTES_COMPARED = 256_000
 _CHANGES_SHOWN = 10
-_NOT_WORK = frozenset({".git", ".venv", ".tox", ".hypothesis", "node_modules", "__pycache__"})
+_NOT_WORK = re.compile(r"\.(?:git|venv|tox|hypothesis|\w+_cache)|node_modules|site-packages|__pycache__")
 
 _CODE = "py js jsx mjs cjs ts tsx go rs rb java kt scala swift c cc cpp h cs php ex exs sh bats snap"
 _TEST_NAMES = (
@@ -35,7 +36,7 @@ TESTS = (
     *(f"{name}.{suffix}" for name in _TEST_NAMES for suffix in _CODE.split()),
     *(f"**/{folder}/**/*.{suffix}" for folder in _TEST_FOLDERS for suffix in _CODE.split()),
     "conftest.py",
-    *(f"!**/{made}/**" for made in ("build", "dist", "target", "out", "vendor", "site-packages", ".*")),
+    *(f"!**/{made}/**" for made in ("build", "dist", "target", "out", "vendor", ".*")),
 )
 """Only source, since a test run may rewrite the logs and databases that lie beside it."""
 
@@ -94,9 +95,7 @@ def _walk(folder: Path, home: Path) -> Iterator[str]:
     home = home.resolve()
     for parent, folders, names in os.walk(folder):
         folders[:] = [
-            name
-            for name in folders
-            if name not in _NOT_WORK and not name.endswith("_cache") and Path(parent, name) != home
+            name for name in folders if not _NOT_WORK.fullmatch(name) and Path(parent, name) != home
         ]
         above = os.path.relpath(parent, folder)
         yield from names if above == "." else (f"{above}/{name}" for name in names)

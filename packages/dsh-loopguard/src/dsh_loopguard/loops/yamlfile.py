@@ -104,7 +104,7 @@ def _check_size(stream: Iterable[Any]) -> None:
             sizes[anchor] = values - values_before, text - text_before
         elif isinstance(event, events.AliasEvent):
             if event.anchor not in sizes:
-                raise _at(event, f"the alias *{event.anchor} names no finished anchor.")
+                raise _at(event, f"the alias *{event.anchor} names no finished anchor. Put a glob in quotes.")
             values, text = values + sizes[event.anchor][0], text + sizes[event.anchor][1]
         if text > MAX_TEXT:
             raise _at(event, f"more than {MAX_TEXT // 2**20} MiB of text with aliases expanded. Use fewer.")
@@ -124,4 +124,6 @@ def _explained(error: Any, data: bytes) -> str:
         return f"line {line} is not UTF-8, or holds a control character. Save the file as UTF-8 text."
     nearby = b"\n".join(data.splitlines()[max(0, mark.line - 1) : mark.line + 1])
     fix = next((fix for sign, fix in _FIXES.items() if sign.encode() in nearby), _USUAL_FIX)
+    if "alias" in str(error.context):
+        fix = "Put a glob in quotes."
     return f"line {mark.line + 1}: not valid YAML ({error.problem}). {fix}"

@@ -41,14 +41,18 @@ def fresh_hermes(prompt: str, mark: str, model: str, budget: Budget, tell: Calla
     argv = [*hermes_command(), "chat", "-Q", f"--query={prompt}", *([f"--model={model}"] if model else [])]
     watcher = _Watcher(mark, budget.tokens, tell)
     outcome = run_program(argv, min(_ATTEMPT_SECONDS, budget.seconds), must_stop=watcher.look)
-    if outcome.exit_code:
+    watcher.look()
+    # Hermes 0.22 also exits 1 when a turn runs out of steps, and that attempt has been made.
+    ended_early = outcome.exit_code == 1 and database.tools_called(watcher.conversation or "")
+    if outcome.exit_code and not ended_early:
         printed = tail(f"{outcome.output}\n{outcome.errors}".strip(), 1_000)
         raise LoopguardError(
             "LOOPGUARD_HERMES",
             f"Hermes exited {outcome.exit_code}. Fix the cause and run again; the attempt is not "
             f"lost.\n{printed}",
         )
-    watcher.look()
+    if ended_early:
+        tell("  Hermes ended this attempt early.")
     # Compression gives a conversation a new id, and the last is the one to resume.
     conversation = [watcher.conversation, *_SESSION_ID.findall(outcome.errors)][-1]
     tokens = database.tokens_used(watcher.conversation or conversation or "", with_children=True)
