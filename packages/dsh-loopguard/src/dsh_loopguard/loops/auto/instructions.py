@@ -11,7 +11,7 @@ _QUOTED = re.compile(
     |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|“[^”]*”|«[^»]*»|(?<!\w)['‘](?:[^'’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!/\.\.\.)\s+|\n+")
 _COURTESY = re.compile(
     r"^(?:\[[^\]]{1,40}\]|[-*\d.)\s]+|(?:please|now|then|next|and|but|also|ok|okay|so|hey|hi|just|finally"
     r"|first|pls|plz|go ahead and)\b,?"
@@ -46,7 +46,8 @@ _COMMAND = re.compile(rf"(?:{_RUNNERS})|true|false|\.?\.?/\S+|(?:\w+=\S* )*[\w./
 _SPAN = r"⟦\d+⟧"
 _SPANS = rf"{_SPAN}(?:(?:,| and|, and) {_SPAN})*"
 _BARE_COMMAND = (
-    rf"(?:{_RUNNERS})(?: -[\w-]+)*|(?:make|cargo|npm run) [\w:-]+"
+    rf"(?:(?:python3? -m )?(?:{_RUNNERS})|go (?:test|vet|build))(?: -[\w-]+| [\w.-]*/[\w./:-]*| \w+\.py)*"
+    r"|(?:make|cargo|npm run) [\w:-]+"
     r"|(?:npm|pnpm|yarn) test|ruff check|\./[\w./-]+"
 )
 _REQUIRES = re.compile(
@@ -73,6 +74,17 @@ class Wording:
     """Those sentences that tell the agent to do something."""
     checks: tuple[str, ...]
     """The commands that the prompt says must pass."""
+    spans: tuple[str, ...]
+    """The quotations and code, each of which a sentence shows as its number: ⟦0⟧."""
+
+    def with_paths(self, sentence: str) -> str:
+        """Put back the spans that are one word, as a file's name is."""
+
+        def restored(found: re.Match[str]) -> str:
+            span = self.spans[int(found[0][1:-1])]
+            return span.lower() if len(span.split()) == 1 else found[0]
+
+        return re.sub(_SPAN, restored, sentence)
 
     def mentions(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, self.sentences))
@@ -94,7 +106,7 @@ def instructions_in(prompt: str) -> Wording:
     text = _MATERIAL.sub("", _QUOTED.sub(set_aside, text).replace("’", "'"))
     sentences = tuple(filter(None, map(_bare, _SENTENCE_END.split(text))))
     instructions = tuple(_SPECIFICATION.sub("", each) for each in sentences if not _NOT_AN_ORDER.match(each))
-    return Wording(sentences, instructions, _checks(text, spans))
+    return Wording(sentences, instructions, _checks(text, spans), tuple(spans))
 
 
 def _bare(sentence: str) -> str:

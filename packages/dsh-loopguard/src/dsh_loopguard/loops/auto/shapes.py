@@ -103,18 +103,23 @@ _GETS_TO_PASS = re.compile(
 _CHANGES_TESTS = _any(
     r"(?:add|writ|rewrit|creat|updat|chang|edit|modif|adjust|adapt|correct|refactor|port|migrat|convert|renam"
     r"|remov|delet|extend|regenerat|improv)(?:e|y|ing|ying)? "
-    r"(?:(?!until|till|so |to |make|get|run|that|while|if |when|against)\S+ ){0,5}?"
+    r"(?:(?!until|till|so |to |for |make|get|(?:re-?)?run|that|while|if |when|against|keep|leav|ensur|check"
+    r"|verif|confirm|caus|behind|break|fix)\S+ ){0,5}?"
     r"(?:tests?|specs?|snapshots?|assertions?|fixtures?|\S*(?:test_|[._](?:test|spec)\.|tests?/)\S*)"
     r"(?! (?:\w+ )?pass)",
     r"(?:tests?|assertions?|snapshots?) (?:(?:itself|themselves) )?(?:is|are) "
     r"(?:wrong|outdated|out of date|stale|obsolete)",
     r"tests? (?:may|can|should|must|needs? to) be (?:changed|updated|edited|rewritten)",
-    r"fix the tests?(?: (?:itself|themselves)|,? not the \w+)",
+    r"fix the tests? (?:itself|themselves)",
 )
-_FORBIDS = _any(
-    r"don't|do not|never|without|must not|mustn't|may not|cannot|can't|avoid|not allowed|instead of|no"
+_TESTS_NOT_CODE = re.compile(rf"{_CLAUSE}fix the tests?,? not the \w+")
+# A prohibition reaches to the end of its clause, or of its list: "do not skip, edit or delete tests".
+_NO_PERMISSION = re.compile(
+    r"\b(?:\w+n't|not|no|never|cannot|without|avoid|refrain|instead of|rather than)\b"
+    r"(?:[^()]{0,200}\bn?or\b|(?:(?: \w+)?,)*)[^,()]*"
+    r"|(?:^|,)[^,]*\b(?:is|are|would be) (?:not|forbidden|prohibited|off.limits|cheating)\b"
+    r"|^(?:i|we)(?:'m|'ll|'re| am| will| are| was| were)\b[^,]*"
 )
-_CLAUSE_END = re.compile(r", (?!not the)| but |\(| (?=without|instead of)")
 _WORK = _any(
     r"(?:fix|improv|iterat|repeat|retr|tr|keep|refactor|debug|work|revis|rework|rewrit|tweak|tun"
     r"|optimi[sz]|edit"
@@ -203,15 +208,14 @@ def read_prompt(prompt: str) -> Reading:
         may_loop=may_loop,
         may_fan_out=may_fan_out,
         pause_each_attempt=wording.mentions(_CHECKPOINT),
-        may_change_tests=any(map(_changes_tests, wording.sentences)),
+        may_change_tests=any(_changes_tests(wording.with_paths(each)) for each in wording.sentences),
     )
 
 
 def _changes_tests(sentence: str) -> bool:
-    return any(
-        _CHANGES_TESTS.search(clause) and not _FORBIDS.search(clause)
-        for clause in _CLAUSE_END.split(sentence)
-    )
+    allowed = ",".join(_NO_PERMISSION.sub(",", part) for part in sentence.split(" but "))
+    clauses = re.split(r"[,(]", allowed)
+    return bool(_TESTS_NOT_CODE.search(sentence)) or any(map(_CHANGES_TESTS.search, clauses))
 
 
 def _gets_to_pass(sentence: str) -> bool:
