@@ -247,7 +247,24 @@ def test_a_turn_that_runs_out_of_steps_is_no_success(hermes):
     steps = [call("terminal", command=f"echo {number}") for number in range(3)]
     run = hermes.chat("Fix it until `false` passes.", steps, args=["--max-turns", "2"], check=False)
     assert "Paused: the turn ended before the work was verified" in run.output
-    assert [goal["status"] for goal in goals(hermes)] == ["paused"]
+    assert (run.exit_code, [goal["status"] for goal in goals(hermes)]) == (4, ["paused"])
+
+
+@pytest.mark.slow
+@pytest.mark.hermes(">=0.22")
+def test_work_that_the_judge_finds_blocked_pauses(hermes):
+    run = hermes.chat("Revise the poem, at most 2 attempts.", [say("I can't.")], side=verdicts("blocked"))
+    assert "Paused: Hermes' judge finds the work blocked (the ending is weak)" in run.output
+    [row] = json.loads(hermes.command("dsh-loopguard", "loop", "list", "--json").output)["loops"]
+    assert (row["status"], outcomes(hermes)) == ("paused", [])
+
+
+@pytest.mark.slow
+def test_a_streamed_answer_shows_the_note_once(hermes):
+    prompt = "Fix it until `false` passes, at most 1 attempt."
+    hermes.play(prompt, [say("Fixed.")])
+    run = hermes.command("hermes", "chat", "-q", prompt)
+    assert (run.exit_code, (run.output + run.stderr).count("Stopped after attempt 1 of 1")) == (3, 1)
 
 
 @pytest.mark.slow

@@ -98,6 +98,12 @@ RESET_MARK = Member(
 CLI_SCREEN = Member(
     "telling that the CLI is interactive", ("cli:_app",), fallback="notes wait for the answer"
 )
+SHOWS_ADDITIONS = Need(
+    "telling that the CLI shows what a hook adds to a streamed answer",
+    ("hermes_cli.cli_render:_post_stream_transform_output",),
+    fallback="the CLI may show a note twice",
+    since=Need("the CLI's own renderer", ("hermes_cli.cli_render:__name__",)),
+)
 _UNSEEN = "the CLI may not show a note after a streamed answer"
 STREAM_STARTED, STREAM_SHOWN, STREAM_TEXT = (
     Member(

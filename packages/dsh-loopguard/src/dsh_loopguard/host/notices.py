@@ -29,17 +29,20 @@ def _hook_for(ctx: Any, sources: list[Source]) -> Callable[..., str | None]:
     def add_notes(response_text: str = "", session_id: str = "", **_: Any) -> str | None:
         if in_background_review() or not (notes := [note for each in sources if (note := each(session_id))]):
             return None
-        text, cli = "\n".join(notes), interactive_cli(ctx)
-        # The CLI does not show what a hook adds to an answer that it has streamed.
-        if (
-            needs.STREAM_STARTED.of(cli)
-            and needs.STREAM_SHOWN.of(cli)
-            and (show := needs.STREAM_TEXT.of(cli))
-        ):
-            show(f"\n\n{text}")
+        text = "\n".join(notes)
+        if not needs.SHOWS_ADDITIONS.find():
+            _show_after_stream(interactive_cli(ctx), text)
         return f"{response_text}\n\n{text}"
 
     return add_notes
+
+
+def _show_after_stream(cli: Any, text: str) -> None:
+    """An older CLI does not show what a hook adds to an answer that it has streamed."""
+    if needs.STREAM_STARTED.of(cli) and needs.STREAM_SHOWN.of(cli) and (show := needs.STREAM_TEXT.of(cli)):
+        show(f"\n\n{text}")
+    elif cli is None and _is_hermes_command() and {"-Q", "-Qq", "--quiet"}.isdisjoint(sys.argv):
+        print(f"\n{text}", file=sys.stderr, flush=True)  # Under `chat -q`, it gives plugins no CLI.
 
 
 def show_at_once(ctx: Any, conversation: str, text: str) -> bool:

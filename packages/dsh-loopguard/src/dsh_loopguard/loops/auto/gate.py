@@ -200,6 +200,8 @@ class Gate:
         elif verdict is Verdict.DONE:
             self.tell(f"The judge accepts this, on attempt {task.attempt} of {task.cap}: {redact(reason)}")
             self._end(keeprate.DONE)
+        elif not self.goal.is_active_for(task.id):
+            self.pause(f"Hermes' judge finds the work blocked ({reason})")
         else:
             self.stage = Stage.RELEASED
         return None

@@ -26,6 +26,7 @@ from .task import Task, forget_task, load_task, save_task
 logger = logging.getLogger(__name__)
 
 _EXIT_AT_CAP = 3
+_EXIT_UNVERIFIED = 4
 _CONFIDENT = 0.8
 _SIDE_CALL_SECONDS = 10
 _SIDE_CALL_CHARS = 4_000
@@ -64,7 +65,9 @@ class GatedTurn:
         return json.dumps(refusal | {"loop_gate": self.gate.collect(result)}, ensure_ascii=False)
 
     def take_note(self) -> str:
-        """What to tell the user after the answer."""
+        """What to tell the user after the answer. An interrupted turn has none, and keeps its exit code."""
+        if self.gate.stage.holds_answers:
+            notices.fail_single_query(self.ctx, self.platform, _EXIT_UNVERIFIED)
         self.close()
         note, self.gate.note = self.gate.note, ""
         return note
