@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dsh_sandbox.confine.linux import features
-from dsh_sandbox.confine.preview import apply, changes, store
+from dsh_sandbox.confine.preview import changes, store
 from dsh_sandbox.host import session
 
 from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
@@ -163,7 +163,7 @@ def compare_both_ways(world, commands):
     assert tree(root / "previewed") == before
     assert act(world, "apply", preview_id)["applied"] == preview_id
     assert tree(root / "previewed") == tree(root / "direct")
-    assert (os.listdir(root / "outside"), stored(world)) == ([], [])
+    assert os.listdir(root / "outside") == []
 
 
 def test_apply_keeps_time_stamps_and_names_protected_files(files, overlays):
@@ -286,13 +286,13 @@ def test_an_apply_that_is_interrupted_at_any_step_can_be_finished(files):
         (files.workspace / "locked").chmod(0o755)  # As a kill in the middle of a step would leave it.
         assert "applied" in act(files, "apply", preview_id)
         assert tree(files.workspace) == expected
-    assert steps_allowed > 10
+    assert steps_allowed == 10  # Five removals, four creations and a folder's mode.
 
 
 def test_a_full_disk_stops_an_apply_with_the_old_file_whole(files, monkeypatch):
     preview_id, before = preview(files, "echo new > a"), tree(files.workspace)
     with monkeypatch.context() as patch, open("/dev/full", "wb", buffering=0) as full:
-        patch.setattr(apply.shutil, "copyfileobj", lambda *_: full.write(b"x"))
+        patch.setattr(shutil, "copyfileobj", lambda *_: full.write(b"x"))
         assert "No space left" in act(files, "apply", preview_id)["error"]
     assert tree(files.workspace) == before
     assert "applied" in act(files, "apply", preview_id)

@@ -24,9 +24,11 @@ class Command(Enum):
     ALLOW = "let the agent's commands in this project reach further"
     REVOKE = "take a grant back"
     LIST = "list every conversation's previews"
-    DIFF = "print a preview's changes as a unified diff"
+    DIFF = "print a preview's changes as a unified diff, with a summary"
+    LOG = "list a preview's commands, the hosts they contacted and what was refused"
     APPLY = "write a preview's changes to its workspace"
-    DISCARD = "throw a preview away"
+    DISCARD = "throw a preview's changes away"
+    UNDO = "take back a preview's last apply"
     CACHE_LIST = "list each project's private caches, with their size"
     CACHE_CLEAR = "empty a project's private caches"
     DOCTOR = "test the sandbox, this Hermes and each remote host"
@@ -50,11 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     execute.epilog = "Exits with the program's code, or 125 if it did not run."
     add_grant_commands(commands)
 
-    preview = commands.add_parser("preview", help="list, read, apply or discard previews")
-    actions = preview.add_subparsers(required=True, metavar="ACTION")
-    _add(actions, Command.LIST)
-    for command in (Command.DIFF, Command.APPLY, Command.DISCARD):
-        _add(actions, command).add_argument("id")
+    preview = commands.add_parser("preview", help="review, apply, discard or undo held changes")
+    add_preview_commands(preview.add_subparsers(required=True, metavar="ACTION"))
 
     cache = commands.add_parser("cache", help="list or clear the projects' private caches")
     actions = cache.add_subparsers(required=True, metavar="ACTION")
@@ -63,6 +62,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which.add_argument("project", nargs="?", default=".", metavar="DIR", help="default: the current project")
     which.add_argument("--all", action="store_true", help="every project's")
     _add(commands, Command.DOCTOR)
+
+
+def add_preview_commands(commands: Any, *, needs_id: bool = True) -> None:
+    _add(commands, Command.LIST)
+    for command in (Command.DIFF, Command.LOG, Command.APPLY, Command.DISCARD, Command.UNDO):
+        parser = _add(commands, command)
+        parser.set_defaults(here=".")
+        parser.add_argument("id", metavar="ID", nargs=None if needs_id else "?")
+        if command not in (Command.LOG, Command.UNDO):
+            parser.add_argument("paths", nargs="*", default=[], metavar="PATH", help="default: all")
+        if command is Command.DIFF:
+            parser.add_argument("--all", action="store_true", help="unfold the ignored trees")
 
 
 def add_grant_commands(commands: Any) -> None:
@@ -112,10 +123,12 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
             Command.STATUS: printing(grant_commands.status),
             Command.ALLOW: printing(grant_commands.allow),
             Command.REVOKE: printing(grant_commands.revoke),
-            Command.LIST: preview_command.show_list,
+            Command.LIST: printing(preview_command.show_list),
             Command.DIFF: preview_command.show_diff,
-            Command.APPLY: preview_command.apply,
-            Command.DISCARD: preview_command.discard,
+            Command.LOG: printing(preview_command.show_log),
+            Command.APPLY: printing(preview_command.apply),
+            Command.DISCARD: printing(preview_command.discard),
+            Command.UNDO: printing(preview_command.undo),
             Command.CACHE_LIST: cache_command.show_list,
             Command.CACHE_CLEAR: cache_command.clear,
             Command.DOCTOR: doctor.report,

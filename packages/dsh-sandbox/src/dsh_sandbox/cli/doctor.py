@@ -101,7 +101,7 @@ def _previews(machine: Machine) -> Check:
                 preview.remove()
         except SandboxError as error:
             return _failed("previews", error)
-        if [change.path for change in made] != ["made"] or os.listdir(workspace):
+        if [change.path for change in made.changes] != ["made"] or os.listdir(workspace):
             return Check(
                 "previews", False, "the overlay lost a change", "Move HERMES_HOME to a local file system."
             )

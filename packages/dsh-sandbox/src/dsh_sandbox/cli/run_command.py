@@ -15,6 +15,7 @@ from ..confine.backend import Streams
 from ..confine.policy import make_plan
 from ..confine.policy.paths import within
 from ..confine.preview import actions
+from ..confine.preview.review import summary
 from ..confine.preview.store import Store
 from ..confine.request import Machine, Mode, Request
 from ..confine.run import execute
@@ -23,7 +24,7 @@ from ..host import session
 from ..streams import Stop
 from ..tool import results
 from . import checked_settings
-from .shared import counted, sink, tell, warn_about
+from .shared import sink, tell, warn_about
 
 _OWNER = "command line"
 _TIMED_OUT = 124
@@ -42,8 +43,8 @@ def run(args: argparse.Namespace) -> int:
         if request.mode is Mode.PREVIEW:
             store = Store(machine.hermes_homes[0], chosen.preview_ttl_hours)
             name, outcome, made = actions.start(store, _OWNER, make_plan(request, machine, chosen), streams)
-            about_preview = {"preview": name, **results.changes(made)}
-            tell(f"preview {name}: {counted(made)}. See `dsh-sandbox preview diff {name}`.")
+            about_preview = {"preview": name, **results.reviewed(made)}
+            tell(f"preview {name}: {summary.headline(made)}. See `dsh-sandbox preview diff {name}`.")
         else:
             outcome = execute(request, machine, chosen, streams)
     exit_code = _TIMED_OUT if outcome.stop is Stop.TIMEOUT else outcome.exit_code

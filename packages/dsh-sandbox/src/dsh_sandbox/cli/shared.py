@@ -6,10 +6,10 @@ from typing import NamedTuple, TextIO
 
 from .. import settings
 from .._common import console
-from ..confine.preview.changes import Change, summarise
 from ..confine.request import Machine
 from ..host import hermes, session
 from ..streams import Sink
+from ..tool import results
 
 
 class Answer(NamedTuple):
@@ -18,6 +18,8 @@ class Answer(NamedTuple):
     fields: Mapping[str, object]
     """For --json."""
     text: str
+    remarks: Sequence[str] = ()
+    """For stderr."""
 
 
 def printing(command: Callable[[Namespace], Answer]) -> Callable[[Namespace], int]:
@@ -27,6 +29,8 @@ def printing(command: Callable[[Namespace], Answer]) -> Callable[[Namespace], in
             console.print_json(answer.fields)
         else:
             console.say(answer.text)
+        for remark in answer.remarks:
+            tell(remark)
         return 0
 
     return run
@@ -56,8 +60,4 @@ def tell(text: str) -> None:
 
 def warn_about(protected: Sequence[str]) -> None:
     for path in protected:
-        tell(f"the command changed or made {path}, which the host may later execute or obey. Review it.")
-
-
-def counted(made: Sequence[Change]) -> str:
-    return ", ".join(f"{len(paths)} {how}" for how, paths in summarise(made).items())
+        tell(results.review_it(path))

@@ -84,6 +84,7 @@ class Action(StrEnum):
     DIFF = "diff"
     APPLY = "apply"
     DISCARD = "discard"
+    UNDO = "undo"
     ALLOW = "allow"
 
 

@@ -4,18 +4,36 @@ from collections.abc import Mapping, Sequence
 
 from .. import output
 from .._common.errors import to_json
-from ..confine.preview.changes import Change, summarise
+from ..confine.preview.apply.decisions import Done
+from ..confine.preview.changes import summarise
+from ..confine.preview.review import Review, summary
 
 _MAX_LISTED = 100
 _MAX_LISTED_CHARS = 4000
 
 
-def changes(made: Sequence[Change]) -> Mapping[str, object]:
-    summary = summarise(made)
+def reviewed(seen: Review, *, capped: bool = True) -> dict[str, object]:
+    """The lists leave out the folded trees, and the counts include them."""
+    listed = summarise(seen.shown, made := seen.changes)
     return {
-        "changes": {how: _capped(paths) for how, paths in summary.items()},
-        "counts": {how: len(paths) for how, paths in summary.items()},
+        "changes": {how: _capped(paths) if capped else paths for how, paths in listed.items()},
+        "counts": {how: len(paths) for how, paths in summarise(made).items()},
+        **beside_the_files(seen),
     }
+
+
+def beside_the_files(seen: Review) -> dict[str, object]:
+    lines = {"folded": [*summary.folded(seen)], "commits": [*summary.commits(seen)]}
+    return {key: _capped(its) for key, its in lines.items() if its}
+
+
+def done(outcome: Done) -> dict[str, object]:
+    notes = {"hint": " ".join(outcome.notes)} if outcome.notes else {}
+    return {**warning(outcome.protected), **notes, **reviewed(outcome.review)}
+
+
+def review_it(path: str) -> str:
+    return f"the command changed or made {path}, which the host may later execute or obey. Review it."
 
 
 def warning(protected: Sequence[str]) -> Mapping[str, object]:

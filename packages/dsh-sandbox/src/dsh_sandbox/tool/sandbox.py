@@ -1,27 +1,21 @@
 """The `sandbox` tool: parse the arguments, pass the guards, call the core, shape the result."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from ..confine import check, run
 from ..confine.backend import Streams
 from ..confine.policy import Plan, make_plan
 from ..confine.policy.paths import within
-from ..confine.preview import actions, changes, diff
-from ..confine.preview.changes import Change
-from ..confine.preview.store import Preview, Store
-from ..confine.preview.tree import is_folder
+from ..confine.preview import actions
 from ..confine.request import Machine, Mode, Request
 from ..errors import BadArguments, SandboxError
 from ..host import access, commands, session, writes
 from ..streams import Stop
-from . import arguments, calls, results
+from . import arguments, calls, previews, results
 from .arguments import MAX_SECONDS, Action, SandboxCall
 from .calls import Call, Result
 
-# Hermes rewrites its whole list of the agent's files for each one that it is told of.
-_MAX_RECORDED = 1000
 _EVIDENCE_CHARS = 2000
 
 
@@ -66,14 +60,16 @@ def _run(call: Call, given: SandboxCall, machine: Machine) -> Result:
     here = session.current_directory(call.task_id)
     about_preview: Result = {}
     if given.preview:
-        with _own_preview(call, given, machine) as preview:
+        with previews.own(call, given, machine) as preview:
             request = _request(given, here, preview.record.workspace)
             outcome, made = actions.resume(preview, _approved_plan(call, request, machine), streams)
-        about_preview = {"preview": preview.id, **results.changes(made)}
+        about_preview = {"preview": preview.id, **results.reviewed(made)}
     elif (request := _request(given, here, None)).mode is Mode.PREVIEW:
         plan = _approved_plan(call, request, machine)
-        preview_id, outcome, made = actions.start(_store(call, machine), call.session_id, plan, streams)
-        about_preview = {"preview": preview_id, **results.changes(made)}
+        preview_id, outcome, made = actions.start(
+            previews.store_of(call, machine), call.session_id, plan, streams
+        )
+        about_preview = {"preview": preview_id, **results.reviewed(made)}
     else:
         outcome = _run_on_the_host(call, request, machine, streams)
         if not outcome.stop:
@@ -127,74 +123,14 @@ def _approved_plan(call: Call, request: Request, machine: Machine) -> Plan:
     return plan
 
 
-def _diff(call: Call, given: SandboxCall, machine: Machine) -> Result:
-    text = call.capture()
-    with _own_preview(call, given, machine) as preview:
-        for part in diff.unified(preview, changes.read(preview)):
-            if call.interrupted():
-                raise SandboxError("SANDBOX_INTERRUPTED", "The user stopped the comparison.")
-            text.write(part.encode(errors="surrogateescape"))
-    return {"preview": preview.id, "diff": text}
-
-
-def _apply(call: Call, given: SandboxCall, machine: Machine) -> Result:
-    with _own_preview(call, given, machine) as preview:
-        workspace = preview.record.workspace
-
-        def files(made: Iterable[Change]) -> list[str]:
-            """Those nearest to the top come first."""
-            paths = (c.path for c in made if not all(map(is_folder, filter(None, (c.before, c.after)))))
-            return [os.path.join(workspace, path) for path in sorted(paths, key=lambda path: path.count("/"))]
-
-        def approve(made: Sequence[Change]) -> None:
-            call.approve(preview.record.scripts, "local")
-            call.refuse_if(writes.refusal(files(made) or [os.path.join(workspace, "file")], call.task_id))
-
-        def record(made: Iterable[Change]) -> None:
-            if paths := files(made)[:_MAX_RECORDED]:
-                writes.record(paths, call.task_id, call.session_id)
-
-        def before_writing(made: Sequence[Change]) -> None:
-            writes.checkpoint([workspace], f"before applying preview {preview.id}")
-            # /rollback brings a deleted file back only if Hermes was told of it while it was there.
-            record(change for change in made if not change.after)
-
-        made, protected = actions.keep(
-            preview, machine, call.settings, approve, before_writing, call.interrupted
-        )
-    record(made)
-    return {"applied": preview.id, **results.warning(protected), **results.changes(made)}
-
-
-def _discard(call: Call, given: SandboxCall, machine: Machine) -> Result:
-    with _own_preview(call, given, machine) as preview:
-        actions.discard(preview)
-    return {"discarded": preview.id}
-
-
 _ACTIONS = {
     Action.RUN: _run,
     Action.CHECK: _check,
-    Action.DIFF: _diff,
-    Action.APPLY: _apply,
-    Action.DISCARD: _discard,
+    Action.DIFF: previews.show_diff,
+    Action.APPLY: previews.apply,
+    Action.DISCARD: previews.discard,
+    Action.UNDO: previews.undo,
 }
-
-
-def _store(call: Call, machine: Machine) -> Store:
-    return Store(machine.hermes_homes[0], call.settings.preview_ttl_hours)
-
-
-@contextmanager
-def _own_preview(call: Call, given: SandboxCall, machine: Machine) -> Iterator[Preview]:
-    if not given.preview:
-        raise BadArguments("preview is required.")
-    store, preview_id = _store(call, machine), given.preview.strip()
-    owner = store.peek(preview_id).owner
-    if owner != call.session_id and owner not in session.earlier_ids(call.session_id):
-        raise store.unknown(preview_id)
-    with store.open(preview_id) as preview:
-        yield preview
 
 
 def _request(given: SandboxCall, here: str, previewed: str | None) -> Request:

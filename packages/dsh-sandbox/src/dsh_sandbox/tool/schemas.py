@@ -13,7 +13,7 @@ _TEXTS = {"type": "array", "items": _TEXT}
 _ARGUMENTS = {
     "action": {
         **_TEXT,
-        "enum": ["run", "check", "diff", "apply", "discard", "allow"],
+        "enum": ["run", "check", "diff", "apply", "discard", "undo", "allow"],
         "description": "Default run. allow asks the user for domains, paths or ports.",
     },
     "cmd": {"anyOf": [_TEXT, _TEXTS], "description": "Command for /bin/sh (not bash), or argv list"},

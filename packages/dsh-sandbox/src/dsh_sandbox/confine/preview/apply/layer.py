@@ -1,0 +1,77 @@
+"""Build a preview's next layer from a list of changes. The one in use stays whole, in case of a crash."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ...folders import remove
+from .. import disk
+from ..base import UNKNOWN
+from ..changes import Change, ordered
+from ..store import Preview
+from ..tree import ROOT, Layer, State, is_folder, lineage, parent
+from . import journal
+
+_FIRST_LAYER = ("upper", "work", "git", "base.jsonl")
+
+
+def build(preview: Preview, changes: Iterable[Change], sources: Mapping[str, Layer]) -> Preview:
+    """A file comes from the layer in use, unless `sources` has another for it. The result is not saved."""
+    record = replace(preview.record, layer=f"layer-{os.urandom(4).hex()}")
+    built = Preview(preview.folder, record, preview.base)
+    built.make_layer()
+    upper, states, wiped = built.upper, dict(built.base.states), []
+    folders = {ROOT: states[ROOT]}
+    ends: set[str] = set()
+    for change in ordered(changes):
+        path, before, after = change.path, change.before, change.after
+        if ends.isdisjoint(lineage(path)):
+            for above in reversed([each for each in lineage(parent(path)) if each not in folders]):
+                known = (preview.host.state(above), preview.base.states.get(above))
+                states[above] = folders[above] = next(filter(is_folder, known), State("folder", 0o755))
+                upper.make_folder(above, 0o700)
+            if not is_folder(after):
+                upper.link(path, sources.get(path, preview.upper)) if after else upper.mark_deleted(path)
+                ends.add(path)
+                wiped += [path] * is_folder(before)
+            elif path != ROOT:
+                upper.make_folder(path, 0o700)
+                upper.set_opaque(path, before not in (None, UNKNOWN) and not is_folder(before))
+            folders |= {path: after} if is_folder(after) else {}
+        if before or states.get(parent(path)):
+            states[path] = before
+    disk.sync_all(
+        [built.layer, *(Path(upper.root, path) for path in folders if path != ROOT), Path(upper.root)]
+    )
+    for path, state in reversed(folders.items()):
+        if state:
+            upper.chmod(path, state.mode)
+    built.base.update(states=states, wiped=wiped, repositories=preview.base.repositories)
+    built.base.save()
+    return built
+
+
+def switch(preview: Preview, built: Preview) -> None:
+    """The one step that makes the new layer, and the record that goes with it, the preview's."""
+    built.save()
+    preview.record, preview.base = built.record, built.base
+    sweep(preview)
+
+
+def sweep(preview: Preview) -> None:
+    """Remove the layers, journals and copies that the record no longer leads to."""
+    record = preview.record
+    needed = {record.layer, "record.json", "log.jsonl"}
+    for name in filter(None, [*record.history, record.pending]):
+        entry = journal.load(preview, name)
+        needed |= {name, entry.layer, entry.copies}
+    for path in preview.folder.iterdir():
+        if path.name not in needed and not ("." in needed and path.name in _FIRST_LAYER):
+            if path.is_symlink() or not path.is_dir():  # In format 1, `lower` leads to the workspace.
+                path.unlink()
+            else:
+                with suppress(OSError):
+                    (path / "work/work").rmdir()  # The kernel makes it with mode 000.
+                remove(path)

@@ -1,0 +1,63 @@
+"""Stand before and after the commands on a preview, so that they see the user's work and get a base."""
+
+import time
+from contextlib import suppress
+
+from ..policy import Overlay
+from . import changes
+from .git import repository
+from .git.repository import HeldRepository
+from .scan import Scanner, Uncoverer
+from .store import Preview
+from .tree import parent
+
+
+class Watch:
+    """It remembers what it has seen, so it should last as long as the preview's layer does."""
+
+    def __init__(self, preview: Preview) -> None:
+        self._preview = preview
+        self._scanner, self._uncoverer = Scanner(preview), Uncoverer(preview)
+        self._repositories: dict[str, HeldRepository] = {}
+        self._overlay = Overlay(str(preview.layer))
+        self._revision = -1
+
+    @property
+    def overlay(self) -> Overlay:
+        if self._revision != self._preview.base.revision:
+            self._revision = self._preview.base.revision
+            if (replaced := changes.replaced(self._preview)) != self._overlay.replaced:
+                self._overlay = Overlay(self._overlay.folder, replaced)
+        return self._overlay
+
+    def before_commands(self, *, jobs_go_on: bool = False) -> None:
+        """The overlay must be mounted, or remounted, after this."""
+        base, began = self._preview.base, time.time_ns()
+        self._scanner.catch_up()
+        with suppress(
+            OSError
+        ):  # On a full disk, a command must still run: it may be the one that makes room.
+            if not jobs_go_on and (opened := self._uncoverer.open_folders()):
+                self._scanner.revisit(map(parent, opened))
+                self._scanner.catch_up()
+            self._uncoverer.drop_copies()
+            for each in self._held_repositories():
+                each.refresh(self._uncoverer.clashes)
+        self._scanner.note_listings()
+        base.update(since=began)
+        with suppress(OSError):
+            base.flush()
+
+    def after_commands(self) -> None:
+        """What can't be saved now is saved later, or found again from the layer."""
+        self._scanner.catch_up()
+        with suppress(OSError):
+            self._preview.base.flush()
+            if self._repositories.keys() != self._preview.base.repositories:
+                for each in self._held_repositories():
+                    each.take_first_snapshot()
+
+    def _held_repositories(self) -> list[HeldRepository]:
+        found = repository.of(self._preview)
+        self._repositories = {each.folder: self._repositories.get(each.folder, each) for each in found}
+        return list(self._repositories.values())
