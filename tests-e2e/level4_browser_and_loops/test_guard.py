@@ -60,6 +60,8 @@ def test_stop_after_refuses_the_repeat_and_no_other_call(hermes_runner, verifier
     assert all("tell the user what blocks you" in result.json["error"] for result in run.results[4:6])
     assert run.results[6].json["output"] == "other"
     assert "[dsh-loopguard] Refused a terminal call that was made 4 times" in run.output
+    doctor = hermes_runner.command("dsh-loopguard", "doctor")
+    assert doctor.exit_code == 0, doctor.output
 
 
 def test_other_loops_are_named_and_good_work_is_left_alone(hermes_runner, verifier):

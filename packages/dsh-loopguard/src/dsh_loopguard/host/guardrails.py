@@ -70,11 +70,14 @@ def fingerprint(call_digest: int, tool: str, result: object) -> int:
 
 
 def hooks_fired_by(calls: int) -> list[tuple[bool, dict[str, Any]]]:
-    """For `doctor`: what Hermes tells our hooks of identical calls. True marks the one that transforms."""
+    """For `doctor`: what Hermes tells our hooks of some calls. True marks the one that transforms."""
     fired: list[tuple[bool, dict[str, Any]]] = []
     ctx = needs.PLUGIN_CONTEXT(needs.PLUGIN_MANIFEST(name="dsh-loopguard-doctor"), needs.PLUGIN_MANAGER())
     ctx.register_hook("post_tool_call", lambda **call: fired.append((False, call)))
     ctx.register_hook("transform_tool_result", lambda **call: fired.append((True, call)))
     for number in range(calls):  # No such tool exists, so nothing runs.
-        needs.RUN_TOOL("dsh_doctor", {}, task_id="doctor", session_id="doctor", tool_call_id=f"call_{number}")
+        args = {"number": number}  # With `stop_after`, identical calls would be refused.
+        needs.RUN_TOOL(
+            "dsh_doctor", args, task_id="doctor", session_id="doctor", tool_call_id=f"call_{number}"
+        )
     return fired
