@@ -1,6 +1,7 @@
 """The plugin's settings, from config.yaml and the environment."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -19,6 +20,8 @@ ENVIRONMENT = {
 
 
 def _words(value: object) -> object:
+    if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
+        value = re.sub("[\"']", "", value[1:-1])  # Hermes 0.19's `config set` stores a list as text.
     return str(value).replace(",", " ").split() if isinstance(value, str | int) else value
 
 

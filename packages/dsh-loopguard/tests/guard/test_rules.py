@@ -289,6 +289,12 @@ def test_a_new_loop_after_good_work_starts_gently():
     assert findings(steps)[len(steps)].level is Level.GENTLE
 
 
+@pytest.mark.parametrize("text", ['["todo","mcp_*"]', "[todo, 'mcp_*']", "todo,mcp_*"])
+def test_a_list_that_was_stored_as_text(text):
+    config = {"plugins": {"entries": {"dsh-loopguard": {"settings": {"exclude": text}}}}}
+    assert read_settings(config, {}).guard.exclude == ("todo", "mcp_*")
+
+
 def test_the_settings_name_every_rule():
     assert read_settings(
         {"plugins": {"entries": {"dsh-loopguard": {"settings": {"disabled_rules": list(RULES)}}}}}, {}
