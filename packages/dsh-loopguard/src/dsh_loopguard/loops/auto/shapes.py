@@ -85,6 +85,12 @@ _UNTIL_MEASURABLE = _any(
     r"(?:until|till)\b.{0,30}\b(?:errors?|failures?|warnings?) (?:is|are) (?:all )?(?:gone|fixed|resolved)",
     rf"(?:until|till) {_GATE} (?:is|are) happy",
 )
+# The order may stand in the next sentence, which is the next line.
+_BROKEN_SO_MEND = (
+    rf"{_GATE} (?:(?:is|are) (?:still )?(?:red|broken|failing)|fails?)\b.{{0,40}}(?:, |\n)"
+    r"(?:(?:can|could) you )?(?:please )?"
+    r"(?:fix (?:it|them)|(?:get|make) (?:it|them) (?:green|pass|passing))(?=$|,| again| please)"
+)
 # Orders whose whole point is that a check comes to pass. "Make sure that the tests pass" is only a reminder.
 _GETS_TO_PASS = re.compile(
     rf"{_CLAUSE}(?:"
@@ -96,10 +102,9 @@ _GETS_TO_PASS = re.compile(
     r"(?=$|,| again| and)"
     rf"|(?:re-?)?run (?:{_GATE}|⟦\d+⟧)(?:,| and|, and|,? then) fix "
     r"(?:(?:any|all|the) )*(?:failures|errors|(?:what|any|every)\w* (?:that )?(?:fails|breaks|is failing))"
-    rf"|{_GATE} (?:is|are) (?:still )?(?:red|broken|failing)\b.{{0,40}}, (?:please )?"
-    r"(?:fix (?:it|them)|(?:get|make) (?:it|them) (?:green|pass|passing))(?=$|,| again| please)"
-    r")"
+    rf"|{_BROKEN_SO_MEND})"
 )
+_REPORT_THEN_ORDER = re.compile(f"^{_BROKEN_SO_MEND}", re.MULTILINE)
 _CHANGES_TESTS = _any(
     r"(?:add|writ|rewrit|creat|updat|chang|edit|modif|adjust|adapt|correct|refactor|port|migrat|convert|renam"
     r"|remov|delet|extend|regenerat|improv)(?:e|y|ing|ying)? "
@@ -188,6 +193,7 @@ def read_prompt(prompt: str) -> Reading:
         wording.asks_for(_ASKS_FOR_LOOP)
         or any(map(_works_until_measurable, wording.instructions))
         or any(map(_gets_to_pass, wording.instructions))
+        or bool(_REPORT_THEN_ORDER.search("\n".join(wording.sentences)))
         or (wording.asks_for(_CAP_CLAUSE) and wording.asks_for(_RETRYING))
     )
     graph = may_fan_out and (
