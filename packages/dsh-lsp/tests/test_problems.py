@@ -2,7 +2,7 @@
 
 import subprocess
 
-from .helpers import FaultyProject, python
+from .helpers import FaultyProject, Project, python
 
 
 def git(project, *arguments):
@@ -125,3 +125,13 @@ def test_no_command_of_a_fix_is_run(tmp_path):
     with FaultyProject(tmp_path, faults) as project:
         assert project.ask("fix", file="a.py", apply=True)["change"] == "both"
         assert (project.read("a.py"), project.received("workspace/executeCommand")) == ("xname = 1\n", [])
+
+
+def test_clangd_forgets_a_header_that_it_was_only_shown(tmp_path):
+    with Project(tmp_path, "clangd") as project:
+        project.write({"size.h": "#define SIZE 11\n", "a.c": '#include "size.h"\nint a = SIZE + unknown;\n'})
+        for command in ("init -q", "add .", "commit -qm one"):
+            git(project, *command.split())
+        project.write({"size.h": "#define SIZE 22\n"})
+        assert problems(project.ask("diagnostics", new=True)) == []
+        assert "SIZE 22" in project.ask("hover", **project.at("a.c", "SIZE"))["text"]

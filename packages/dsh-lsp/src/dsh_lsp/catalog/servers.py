@@ -83,6 +83,8 @@ class Server:
     env: Mapping[str, str] = field(default_factory=dict)
     newer_flags: tuple[str, ...] = ()
     """Each is given only to a version whose `--help-hidden` lists it."""
+    keeps_headers: bool = False
+    """An open file goes on seeing its headers as they were when it was last parsed."""
 
 
 def _server(name: str, extension: str, command: str, install: str, **traits: Any) -> Server:
@@ -222,6 +224,7 @@ SERVERS = (
         follows=Follows.NEW_FILES,
         splits_declarations=True,
         guesses_definitions=True,
+        keeps_headers=True,
         version=r"clangd version",
         other_names="clangd-[0-9]*",
         tailor=launch_options.for_clangd,

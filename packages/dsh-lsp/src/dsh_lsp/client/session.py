@@ -73,6 +73,8 @@ class Session:
         self.options = options
         self.capabilities: Json = {}
         self.was_ready = False
+        self.is_spoiled = False
+        """It may remember a text that is not on disk, so the next query needs a new server."""
         self.encoding = server.encoding
         self.reads_closed_files = server.reads_closed_files
         self.versions: dict[str, int] = {}

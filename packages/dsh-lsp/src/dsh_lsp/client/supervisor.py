@@ -185,6 +185,7 @@ class Supervisor:
         }
         if (
             session.connection.failure
+            or session.is_spoiled
             or beyond_it[session.server.follows]
             or (session.notifications.last_error and changes.paths)
             or len(changes.paths) > _MAX_CHANGES

@@ -29,6 +29,7 @@ def with_texts(client: Client, texts: Mapping[str, Text]) -> Iterator[Client]:
     # To a server, a link is another file.
     targets = {link: os.path.realpath(link) for link in client.supervisor.listing.links}
     texts = {**texts, **{link: texts[path] for link, path in targets.items() if path in texts}}
+    session.is_spoiled |= bool(texts) and session.server.keeps_headers
     try:
         for path, text in texts.items():
             client.supervisor.watch(path)
