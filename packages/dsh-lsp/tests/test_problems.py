@@ -135,3 +135,16 @@ def test_clangd_forgets_a_header_that_it_was_only_shown(tmp_path):
         project.write({"size.h": "#define SIZE 22\n"})
         assert problems(project.ask("diagnostics", new=True)) == []
         assert "SIZE 22" in project.ask("hover", **project.at("a.c", "SIZE"))["text"]
+
+
+def test_an_old_problem_is_not_new_because_a_name_around_it_changed(project):
+    project.write({"app.py": "def size(text: str): ...\nsize(1)\nprint(old)\n"})
+    for command in ("init -q", "add .", "commit -qm one"):
+        git(project, *command.split())
+    project.write({"app.py": "def length(text: str): ...\nlength(1)\nprint(other)\n"})
+    assert problems(project.ask("diagnostics", new=True)) == [("app.py", 3, "unresolved-reference")]
+
+
+def test_an_import_is_offered_once_although_the_hints_differ(project):
+    project.write({"app.py": "os.sep\nclass A:\n    os = 1\n    def f(self): os.sep\n"})
+    assert [each["fix"] for each in project.ask("fix", file="app.py")["fixes"]].count("import os") == 1

@@ -22,6 +22,7 @@ from ..project.workspace import Workspace
 from .query import Query
 
 _IMPORT = re.compile(r"\b(import|include|require|from|use|mod)\b")
+_WORD = re.compile(r"\w+")
 _MAX_FAILURES = 5
 
 _Shares = dict[tuple[str, str], list[str]]
@@ -134,7 +135,17 @@ def _new(client: Client, paths: Sequence[str]) -> list[Diagnostic]:
         is_displaced = problem.span.start.path in baseline.moved and _IMPORT.search(problem.source)
         return not is_displaced and gone.isdisjoint(re.findall(r"\w+", problem.message))
 
-    return only_new({path: list(filter(was_real, items)) for path, items in before.items()}, after)
+    real = {path: list(filter(was_real, items)) for path, items in before.items()}
+    return only_new(real, after, others=[_apart_from_renames])
+
+
+def _apart_from_renames(problem: Diagnostic) -> tuple[str, ...]:
+    """A name that was changed around an old problem is changed in its line and in its message alike."""
+    start, end = problem.span
+    flagged = problem.source[start.col : end.col if end.line == start.line else None]
+    around = set(_WORD.findall(problem.source)) - set(_WORD.findall(flagged))
+    message = _WORD.sub(lambda word: "" if word[0] in around else word[0], problem.message)
+    return problem.code, flagged, message, _WORD.sub("", problem.source).strip()
 
 
 def _names_in_deleted(client: Client, baseline: Baseline) -> set[str]:

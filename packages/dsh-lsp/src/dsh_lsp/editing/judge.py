@@ -21,6 +21,8 @@ MAX_USERS = 200
 
 Problems = Mapping[str, Sequence[Diagnostic]]
 Rewording = Callable[[str], str]
+Key = Callable[[Diagnostic], tuple[str, ...]]
+"""What two problems share if they are the same one."""
 
 
 class Verdict(NamedTuple):
@@ -76,13 +78,16 @@ def users_of(client: Client, paths: Collection[str], words: Iterable[str] = ()) 
     return list(dict.fromkeys(users))
 
 
-def only_new(before: Problems, after: Problems, reword: Rewording = str) -> list[Diagnostic]:
+def only_new(
+    before: Problems, after: Problems, reword: Rewording = str, others: Iterable[Key] = ()
+) -> list[Diagnostic]:
     """Errors and warnings, errors first. Lines move, so a problem is known by its words and its line's."""
-    keys: list[Callable[[Diagnostic], tuple[str, ...]]] = [
+    keys: list[Key] = [
         lambda each: (each.code, reword(each.message), reword(each.source.strip())),
         # A message may list types in another order, or name a line.
         lambda each: (each.code or reword(each.message), reword(each.source.strip())),
         lambda each: (each.code, reword(each.message)),
+        *others,
     ]
     found = []
     for path, items in after.items():
@@ -97,9 +102,7 @@ def _serious(items: Iterable[Diagnostic]) -> list[Diagnostic]:
     return [each for each in items if each.severity in "ew"]
 
 
-def _unmatched(
-    items: list[Diagnostic], others: list[Diagnostic], key: Callable[[Diagnostic], tuple[str, ...]]
-) -> list[Diagnostic]:
+def _unmatched(items: list[Diagnostic], others: list[Diagnostic], key: Key) -> list[Diagnostic]:
     spare, left = Counter(map(key, others)), []
     for item in items:
         spare[its_key := key(item)] -= 1

@@ -51,7 +51,7 @@ def _offered(client: Client, path: str, line: int | None) -> list[Fix]:
     others: dict[object, Fix] = {}
     for fix in fixes(client, path, line and line - 1):
         if _ADDS_IMPORT.match(fix.action.title):
-            imports.setdefault((fix.action.title, fix.problem.message), fix)
+            imports.setdefault((fix.action.title, fix.problem.message.partition("\n")[0]), fix)
         else:
             others.setdefault((fix.action.title, fix.problem.span.start), fix)
     return [*imports.values(), *others.values()]
