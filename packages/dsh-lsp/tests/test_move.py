@@ -54,7 +54,8 @@ def test_every_form_of_import_follows_a_module_to_another_folder(emptied):
     assert {name: project.read(name) for name in IMPORTS} == {
         name: texts[1] for name, texts in IMPORTS.items()
     }
-    assert (result["new_diagnostics"], result["files"], "warning" in result) == ([], preview["files"], False)
+    moved = [each | {"f": each["f"].replace("pkg/mod.py", "pkg/sub/core.py")} for each in preview["files"]]
+    assert (result["new_diagnostics"], result["files"], "warning" in result) == ([], moved, False)
     assert project.read("pkg/sub/core.py").startswith("from .. import util\nfrom ..util import VALUE\n")
     python(project, "-c", "import a, b, c, d, e, f, i, pkg.g, pkg.sub.h")
     project.ask("undo")
@@ -100,7 +101,7 @@ def test_a_stub_goes_along_and_strings_are_named_until_they_are_included(emptied
 
 
 def test_a_move_that_causes_errors_is_taken_back_unless_forced(emptied):
-    project = emptied.write(BASE | {"app.py": "import pkg.mod\nprint(pkg.__name__)\n"})
+    project = emptied.write(BASE | {"app.py": "import new\nprint(new.X)\n", "new.py": "X = 1\n"})
     before = project.contents()
     refusal = move(project, "pkg/mod.py", "new/mod.py")
     assert (refusal["code"], "app.py:2" in refusal["error"], project.contents()) == (
@@ -165,3 +166,25 @@ def test_what_depends_on_a_files_place_or_name_is_warned_of(emptied, files, to, 
     result = move(emptied.write(files), next(iter(files)), to)
     assert result["applied"], result
     assert words in result["warning"] if words else "warning" not in result, result
+
+
+def test_a_module_becomes_a_package_and_the_result_names_its_new_file(emptied):
+    files = {"p/__init__.py": "", "p/b.py": "Y = 1\n", "p/a.py": "from .b import Y\nfrom . import b\n"}
+    files |= {"p/a.pyi": "Y: int\n", "main.py": "from p.a import Y\nfrom p import a\nprint(Y, a.Y)\n"}
+    result = move(emptied.write(files), "p/a.py", "p/a/__init__.py")
+    assert ([each["f"] for each in result["files"]], result["new_diagnostics"]) == (["p/a/__init__.py"], [])
+    assert (python(emptied, "main.py"), emptied.read("p/a/__init__.pyi")) == ("1 1\n", "Y: int\n")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("import p.a\nprint(p.a.X, p.Z)\n", "import p\nimport q.a\nprint(q.a.X, p.Z)\n"),
+        ("import p, p.a\nprint(p.a.X, p.Z)\n", "import p, q.a\nprint(q.a.X, p.Z)\n"),
+        ("import p.a\nprint(p.a.X, 'p')\n", "import q.a\nprint(q.a.X, 'p')\n"),
+    ],
+)
+def test_a_file_keeps_the_package_that_its_import_gave_it(emptied, before, after):
+    files = {"p/__init__.py": "Z = 1\n", "p/a.py": "X = 1\n", "main.py": before}
+    assert move(emptied.write(files), "p/a.py", "q/a.py").get("applied")
+    assert emptied.read("main.py") == after

@@ -153,4 +153,5 @@ def _answer(proposal: Proposal, *, applied: bool) -> Places:
         title=proposal.title,
     )
     left = list(map(plan.after, proposal.left)) if applied else proposal.left
-    return Places(plan.record.root, plan.changed, left, proposal.unchecked, renaming)
+    changed = list(map(plan.relocated, plan.changed)) if applied and plan.moves else plan.changed
+    return Places(plan.record.root, changed, left, proposal.unchecked, renaming)

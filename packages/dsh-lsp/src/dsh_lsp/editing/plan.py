@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..answers import Place
 from ..client.requests import Client
@@ -16,7 +17,7 @@ from .journal import Record
 from .steps import Folder, Move, Step, Write, relocated
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     record: Record
     previews: Mapping[str, Preview]
@@ -28,14 +29,17 @@ class Plan:
         """Each change as it will read, in a file that still has its old path."""
         return [place for preview in self.previews.values() for place in preview.changed]
 
-    @property
+    @cached_property
     def moves(self) -> list[Move]:
         return [step for step in self.record.steps if isinstance(step, Move)]
 
     def after(self, place: Place) -> Place:
         preview = self.previews.get(place.spot.path)
         moved = preview.place_of(place.spot) if preview else place
-        return moved._replace(why=place.why, receiver=place.receiver)
+        return self.relocated(moved._replace(why=place.why, receiver=place.receiver))
+
+    def relocated(self, place: Place) -> Place:
+        return place._replace(spot=place.spot._replace(path=relocated(place.spot.path, self.moves)))
 
 
 def make_plan(client: Client, draft: Draft, title: str) -> Plan:

@@ -38,6 +38,8 @@ class PythonMove:
         if os.path.basename(move.path).startswith("__init__."):
             raise LspError("LSP_BAD_ARGS", f"{_PACKAGE_FILE} is its package. Move the folder instead.")
         self._old, self._new = (path if is_package else os.path.splitext(path)[0] for path in move)
+        if not is_package and os.path.basename(self._new) == "__init__":
+            self._new = os.path.dirname(self._new)
         self._old_root = self._import_root(self._old)
         self._new_root = self._import_root(self._new)
         self.old_name = _dotted(self._old, self._old_root)
@@ -51,7 +53,7 @@ class PythonMove:
         moved = {each for each in code.searched_files if is_inside(each, path)}
         draft = Draft(operations=[self._move])
         if path.endswith(".py") and os.path.isfile(f"{path}i"):
-            draft.operations.append(Move(f"{path}i", f"{self._new}.pyi"))
+            draft.operations.append(Move(f"{path}i", f"{os.path.splitext(to)[0]}.pyi"))
             moved.add(f"{path}i")
         for each in filter(code.is_served, sorted(importers | moved)):
             syntax = code.syntax(each)
@@ -115,7 +117,23 @@ class PythonMove:
                 if root := self._root_of(name[1], path, syntax.spot(name.end(1) - 1)):
                     new = self._absolute(self._moved(f"{root}/{name[1].replace('.', '/')}"), root, to)
                     yield _Edit(*name.span(1), new)
+                    if not name[2] and self._is_top_still_used(syntax, statements, name[1], new, root):
+                        yield _before(syntax, statement, f"import {name[1].partition('.')[0]}")
         yield from self._attribute_chains(syntax, [each.span() for each in statements])
+
+    def _is_top_still_used(
+        self, syntax: Syntax, statements: list[re.Match[str]], old: str, new: str, root: str
+    ) -> bool:
+        """`import a.b` also gave the file `a`, which the new import may not."""
+        top, moved = old.partition(".")[0], _dotted(self._old, root)
+        if top in (moved, new.partition(".")[0]):
+            return False
+        staying = rf"(?<![\w.])(?!{re.escape(moved)}\b){top}\b"
+        plain = (each["names"] for each in statements if each["dots"] is None)
+        if any(re.match(staying, name[1]) and not name[2] for each in plain for name in _NAME.finditer(each)):
+            return False
+        spans = [each.span() for each in statements]
+        return any(not _within(use.start(), spans) for use in re.finditer(staying, syntax.code))
 
     def _root_of(self, dotted: str, importer: str, spot: Spot) -> str | None:
         """The folder from which an absolute import leads to what moves, if it does."""
@@ -268,13 +286,18 @@ def _split_off(
     if len(names) == 1:
         yield _Edit(start, start + len(statement["all"].rstrip()), own)
         return
-    indent = syntax.text[start - syntax.spot(start).col : start]
-    yield _Edit(start, start, f"{own}; " if indent.strip() else f"{own}\n{indent}")
+    yield _before(syntax, statement, own)
     index = names.index(name)
     if index + 1 < len(names):
         yield _Edit(name.start(), names[index + 1].start(), "")
     else:
         yield _Edit(names[index - 1].end(), name.end(), "")
+
+
+def _before(syntax: Syntax, statement: re.Match[str], other: str) -> _Edit:
+    start = statement.start("all")
+    indent = syntax.text[start - syntax.spot(start).col : start]
+    return _Edit(start, start, f"{other}; " if indent.strip() else f"{other}\n{indent}")
 
 
 def _within(offset: int, spans: list[tuple[int, int]]) -> bool:

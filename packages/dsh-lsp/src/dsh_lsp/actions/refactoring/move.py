@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 
 from ...analysis.address import chosen_places, named_path
 from ...answers import Places, Spot, Why
@@ -95,8 +96,9 @@ def _propose(router: Router, client: Client, move: Move, query: Query) -> Propos
             change = Change(spot.line, spot.col, spot.line, spot.col + len(spelling.old), spelling.new)
             draft.changes[spot.path] = sorted([*draft.changes.get(spot.path, ()), change])
     plan = make_plan(client, draft, f"move of {old} to {new}")
-    # The new name may hide another module from those who import that.
-    names = [os.path.basename(path).partition(".")[0] for path in move]
+    # The new name, or a new folder's, may hide another module from those who import that.
+    names = [os.path.basename(move.path).partition(".")[0], client.language.module_name(move.to)]
+    names += [each.name for each in Path(move.to).parents if not each.is_dir()]
     users = [*moved, *users_of(client, moved, names)]
     return Proposal(
         plan,
