@@ -4,6 +4,8 @@ It calls the same core as the tools, asks for no approval, and works without Her
 """
 
 import argparse
+import atexit
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import Enum
@@ -144,6 +146,10 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # The process is ours. Collecting garbage while it imports and exits would slow every command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     parser = console.Parser(prog="dsh-sandbox", description="Run commands confined by bubblewrap.")
     add_arguments(parser)
     return run(parser.parse_args(argv), prepare=profile.activate)
