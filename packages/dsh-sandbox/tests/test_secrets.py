@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,19 @@ def test_toolchains_and_certificates_that_variables_name_are_shown(world, monkey
     monkeypatch.setenv("NVM_DIR", f"{world.home}/.config/nvm")
     monkeypatch.setenv("SSL_CERT_FILE", f"{world.home}/.certs/ca.pem")
     assert readable(world, *files, world.write("~/.certs/key.pem", SECRET)) == files
+
+
+def test_hermes_python_is_in_sight_even_where_the_sandbox_does_not_need_it(world, monkeypatch):
+    library = world.write("~/.own-python/lib/os.py", SECRET)
+    monkeypatch.setattr(sys, "base_prefix", str(library.parents[1]))
+    assert readable(world, library, world.write("~/.own-python/token", SECRET)) == {library}
+
+
+def test_a_script_whose_interpreter_is_hidden_gets_a_hint(world):
+    python = world.write("~/.other-python/bin/python")
+    (world.workspace / "python").symlink_to(python)
+    world.write("pytest", f"#!{world.workspace}/python\n").chmod(0o755)
+    assert f"hides {python}." in world.run("./pytest")["hint"]
 
 
 def test_credentials_that_a_variable_has_moved_are_hidden(world, monkeypatch):

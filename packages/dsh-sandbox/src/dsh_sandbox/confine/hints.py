@@ -13,6 +13,7 @@ from .backend import Command, Ending
 from .guard import Report
 from .obstacles import Hint, Obstacle
 from .policy import Intent, Policy, known_paths
+from .policy.git.ask import read_start
 from .policy.paths import relative, upwards, within_any
 
 _LIMIT_SIGNS = {
@@ -37,6 +38,7 @@ _REFUSED = re.compile(
     r"(?i:connection refused|couldn't connect|could not connect|failed to connect)|ECONNREFUSED"
 )
 _NOT_THERE = re.compile(r"(?i:no such file|not found|cannot open|can't open|can't cd|does not exist)|ENOENT")
+_INTERPRETER = re.compile(r"#! ?(/\S+)")
 _FORBIDDEN_CALL = re.compile(
     r"(?i:ptrace|unshare|chroot|namespace).*Operation not permitted|no new privileges"
     r"|Try running again with elevated permissions"
@@ -222,8 +224,12 @@ def _names_a_host_port(command: Command, text: str) -> bool:
 
 
 def _about_hiding(policy: Policy, command: Command, text: str) -> Hint | None:
-    found = (_out_of_sight(policy, path) for path in _paths_on_lines(_NOT_THERE, text, command.cwd))
-    return next(filter(None, found), None)
+    for path in _paths_on_lines(_NOT_THERE, text, command.cwd):
+        # A script is "not found" too if its interpreter is missing.
+        script = policy.files.shows(path) and _INTERPRETER.match(read_start(path, 512))
+        if hint := _out_of_sight(policy, os.path.realpath(script[1]) if script else path):
+            return hint
+    return None
 
 
 def _out_of_sight(policy: Policy, path: str) -> Hint | None:

@@ -74,12 +74,11 @@ def bubblewrap(
             raise Unavailable(f"{features.bwrap} does not start: {error.strerror}.", fix_for("")) from None
 
 
-def first_process_needs(policy: Policy, features: Features) -> tuple[str, ...]:
-    """What must be in sight for the first process, which is Python where the faster Perl won't do."""
-    return () if _perl(policy, features) else python_needs()
-
-
 def python_needs() -> tuple[str, ...]:
+    """What must be in sight for the first process, which is Python where the faster Perl won't do.
+
+    Every command sees it, or a virtual environment that one made with it would be broken in the next.
+    """
     return os.path.realpath(sys.executable), os.path.join(sys.base_prefix, "lib")
 
 

@@ -36,7 +36,7 @@ class LinuxSandbox:
         policy, features = self._policy, self._features
         needed = mounts.mounts_for(
             policy.files,
-            programs=launch.first_process_needs(policy, features),
+            programs=launch.python_needs(),
             sockets=() if features.landlock else mounts.host_sockets(),
         )
         process = LinuxProcess(policy, features, should_stop)
