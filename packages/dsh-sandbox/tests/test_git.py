@@ -150,11 +150,23 @@ def test_what_would_change_a_file_that_is_read_only_fails_whole(project, args):
     for step in (
         *("switch next", "checkout theirs", "-C . merge next", "rebase next", "reset --hard next"),
         *("cherry-pick next", "pull origin next", "checkout -b new origin/next"),
-        *("co next", "rm api/a .envrc"),
+        *("co next", "rm api/a .envrc", "bisect start next main", "switch --orphan new"),
+        *["sparse-checkout set web"] * ("workspace" in args),
+        *("checkout next -- :/", "checkout next :/", "restore -s next :/", "restore --source=next -S -W :/"),
     ):
         result = project.run(f"git {step}", **{"mode": "rw-workspace", **args})
         assert (result["exit_code"], "so nothing was done" in result["hint"]) == (1, True), step
     assert state(project.workspace) == before
+
+
+def test_what_leaves_those_files_alone_is_not_refused(project):
+    project.write("api/a", "the user's")
+    for step in (
+        *("checkout web -- a", "restore --staged :/", "restore .", "checkout main --", "checkout -qb a"),
+        *("restore -s web -S -W a", "checkout HEAD .", "-C .. bisect start --no-checkout next main"),
+    ):
+        assert project.rw(f"git {step}", workspace="web")["exit_code"] == 0, step
+    assert git(project.workspace, "status", "-s") == " M api/a\n"
 
 
 @pytest.mark.parametrize(
@@ -163,6 +175,7 @@ def test_what_would_change_a_file_that_is_read_only_fails_whole(project, args):
         "rm .envrc",
         "rm -r api .vscode",
         "-C web rm .envrc",
+        "rm -r web",
         "mv .husky/pre-push api",
         "stash -u",
         "worktree remove 'my tree'",
@@ -172,11 +185,21 @@ def test_what_would_change_a_file_that_is_read_only_fails_whole(project, args):
 )
 def test_so_does_what_would_take_a_protected_file_away(project, step):
     project.write(".vscode/launch.json")
+    if step == "rm -r web":
+        project.write("web/node_modules/a")
     on_host(project.workspace, "git worktree add -d 'my tree'; git worktree add ../beside; echo x > api/a")
     before = state(project.workspace)
     result = project.rw(f"git {step}")
     assert (result["exit_code"], "so nothing was done" in result["hint"]) == (1, True), result
     assert state(project.workspace) == before
+
+
+def test_also_among_more_files_than_a_command_line_holds(project):
+    for number in range(700):
+        project.write(f"api/{number:0200}")
+    git(project.workspace, "add", "-A")
+    assert "so nothing was done" in project.rw("git rm -qrf api .envrc")["hint"]
+    assert (project.workspace / "api/a").exists()
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,12 @@ commit() {
 has() { case " $options " in *" $1 "*) true ;; *) false ;; esac; }
 rebased() { "$git" merge-base --is-ancestor "$1" HEAD && ! has -i && ! has --onto || differ HEAD "$1"; }
 is_ours() { [ "$("$git" rev-parse --show-toplevel)" = "$top" ]; }
+# Keeps the lines that are in the list $1, which may be too long for a program's argument.
+among() {
+  grep -xF $2 -f /dev/fd/3 3<<END
+$1
+END
+}
 
 # What `git rm` or `git mv` would take away, and may not.
 taken() {
@@ -29,10 +35,33 @@ taken() {
     case $verb$left:$word in *:--cached | *:-n | *:--dry-run) return ;; *:-* | mv0:*) ;; *) set -- "$@" "$word" ;; esac
   done
   [ $# != 0 ] && gone=$("$git" -c core.quotePath=false ls-files --full-name -- "$@") || return
-  { changed ls-files; each_watched unless_its_folder_goes; } | grep -xF -e "$gone"
+  { changed ls-files; each_watched unless_its_folder_goes; } | among "$gone"
 }
 unless_its_folder_goes() {
-  at_top --literal-pathspecs ls-files -- "$2" | grep -qvxF -e "$gone" && at_top --literal-pathspecs ls-files -- "$1"
+  [ "$verb" = rm ] && untracked='--others --directory' || untracked=
+  at_top --literal-pathspecs ls-files --cached $untracked -- "$2" | among "$gone" -qv &&
+    at_top --literal-pathspecs ls-files -- "$1"
+}
+
+# What `git restore`, or `git checkout` with paths, would rewrite, and may not.
+restored() {
+  source= staged= worktree= last=
+  for word; do
+    shift
+    case $last:$word in
+      -s:* | --source:* | *:--source=*) source=${word#--source=} ;;
+      *:-S | *:--staged) staged=HEAD ;;
+      *:-W | *:--worktree) worktree=yes ;;
+      *:-[bBp] | *:--orphan | *:--patch) return ;;
+      *:-- | *:[!-]*) set -- "$@" "$word" ;;
+    esac
+    last=$word
+  done
+  [ $# != 0 ] && [ "$last" != -- ] && [ -z "$(commit "$last")" ] || return
+  [ -z "$staged" ] || [ -n "$worktree" ] || return
+  [ "$verb" = checkout ] && set -- --diff-filter=a "$@" # It removes no file.
+  stale=$("$git" -c core.quotePath=false diff --name-only --no-renames ${source:-$staged} "$@") &&
+    changed ls-files | among "$stale"
 }
 
 # Git knows a worktree by its path, or by the end of that.
@@ -48,11 +77,15 @@ in_the_way() (
   verb=$1 options= names= paths=
   [ $# != 0 ] && shift && is_ours || exit
   case $verb in
-    switch | checkout | reset | merge | rebase | pull | cherry-pick | revert | stash | restore)
+    switch | checkout | reset | merge | rebase | pull | cherry-pick | revert | stash | restore | bisect)
       [ "$inside" != . ] || [ -n "$(in_fixed_files echo)" ] || exit
       # Until git has compared a stand-in with its own version, it would try to replace it.
-      "$git" update-index -q --refresh >/dev/null ;;
+      "$git" update-index -q --refresh >/dev/null
+      case $verb in checkout | restore) restored "$@" ;; esac ;;
     rm | mv) taken "$@"; exit ;;
+    sparse-checkout)
+      case $1 in set | add | init | reapply | disable) [ "$inside" = . ] || echo "everything outside $inside" ;; esac
+      exit ;;
     worktree)
       case $1 in remove | move) shift ;; *) exit ;; esac
       for word; do case $word in -*) ;; *) each_worktree if_named "$word"; exit ;; esac; done
@@ -84,7 +117,11 @@ in_the_way() (
   case $verb in
     switch | checkout)
       for name; do to=$(commit "$name") && [ -n "$to" ] && differ HEAD "$to"; done
+      [ "$verb" = switch ] && has --orphan && changed ls-files
       if has -f || has --force || has --discard-changes; then differ HEAD; fi ;;
+    bisect)
+      case $1 in start | good | bad | old | new) shift ;; *) exit ;; esac
+      has --no-checkout || for name; do differ HEAD "$(commit "$name")"; done ;;
     reset) if has --hard; then differ "${1:-HEAD}"; elif has --merge || has --keep; then differ HEAD "${1:-HEAD}"; fi ;;
     merge) for name in ${names:-'@{u}'}; do differ "HEAD...$(commit "$name")"; done ;;
     rebase) for name in ${names:-'@{u}'}; do rebased "$(commit "$name")"; done ;;
