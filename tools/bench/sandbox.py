@@ -19,7 +19,8 @@ once, and the figure is of the builds after that, with nothing changed.
 
 In the table each sandbox has a writable workspace and otherwise its defaults. Every secret and listener is
 a fake in a temporary HOME, and each attempt is first shown to succeed with no sandbox. The rows that
-are marked "documented" were not run: they say what each project's own documents say.
+are marked "documented" were not run: they say what each project's own documents say. Ours keeps a
+background job only as the terminal's back end.
 """
 
 import os
@@ -49,7 +50,7 @@ _TRACE = "strace -o /dev/null true"
 _GO_PROGRAM = 'package main\nimport "net/http"\nfunc main() { println(http.StatusText(200)) }\n'
 _DOCUMENTED = {
     "Runs on macOS": (False, True, True),
-    "Keeps a background job while the agent goes on": (False, True, True),
+    "Keeps a background job while the agent goes on": (True, True, True),
 }
 
 
