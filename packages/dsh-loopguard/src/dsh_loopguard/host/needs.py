@@ -10,6 +10,11 @@ from .members import Member
 from .need import Need
 
 HOME = Need("finding the active profile", ("hermes_constants:get_hermes_home",), lambda home: home().name)
+INVOKE_HOOK = Need(
+    "letting two plugins add to one answer",
+    ("hermes_cli.plugins:invoke_hook",),
+    fallback="only the first plugin's note is shown",
+)
 CONFIG = Need(
     "reading config.yaml",
     ("hermes_cli.config:load_config_readonly",),

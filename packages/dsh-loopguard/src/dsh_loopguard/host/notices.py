@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import needs
+from . import answers, needs
 from .conversation import in_background_review, interactive_cli
 
 Source = Callable[[str], str]
@@ -21,18 +21,20 @@ def add_to_answers(ctx: Any, source: Source) -> None:
     global _context, _sources
     if _context is not ctx:
         _context, _sources = ctx, []
-        ctx.register_hook("transform_llm_output", _hook_for(ctx, _sources))
+        ctx.register_hook(answers.HOOK, _hook_for(ctx, _sources))
     _sources.append(source)
 
 
 def _hook_for(ctx: Any, sources: list[Source]) -> Callable[..., str | None]:
-    def add_notes(response_text: str = "", session_id: str = "", **_: Any) -> str | None:
-        if in_background_review() or not (notes := [note for each in sources if (note := each(session_id))]):
+    def add_notes(response_text: str = "", session_id: str = "", **event: Any) -> str | None:
+        if in_background_review() or answers.is_adding():
+            return None
+        if not (notes := [note for each in sources if (note := each(session_id))]):
             return None
         text = "\n".join(notes)
         if not needs.SHOWS_ADDITIONS.find():
             _show_after_stream(interactive_cli(ctx), text)
-        return f"{response_text}\n\n{text}"
+        return answers.with_note(response_text, text, event | {"session_id": session_id})
 
     return add_notes
 
