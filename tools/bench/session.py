@@ -27,6 +27,7 @@ TOPICS = (
     "rename_growth",
     "sandbox",
     "preview",
+    "hold",
     "remote",
     "guard",
     "loops",

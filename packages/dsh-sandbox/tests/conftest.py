@@ -17,6 +17,7 @@ from dsh_sandbox.terminal import sessions
 from dsh_sandbox.tool import terminal
 
 ROWS = {row: name for name, row in vars(needs).items() if isinstance(row, Need)}
+ROWS[needs.providers()] = "PROVIDERS"
 ROWS[needs.IS_INSTRUCTIONS.since] = "NEWER_WRITE_RULES"
 
 
@@ -94,6 +95,7 @@ class World:
             reply = terminal.execute(Order(command, None, timeout, "", tool == "terminal" and not job, job))
             return json.dumps(dataclasses.asdict(reply))
 
+        args = {"command": command, **args}
         return json.loads(tool_calls._around_tool(tool, args, run, session_id=session, task_id="task"))
 
     def sh(self, command, **args):

@@ -94,6 +94,18 @@ def test_ordinary_calls_pass(world, tool, args):
     assert not refusal(world, tool, **args)
 
 
+def test_while_changes_are_held_nothing_answers_from_the_hosts_project(world):
+    world.confine()
+    world.settings["hold"] = True
+    assert "would not see them" in refusal(world, "kanban_complete", artifacts=["chart.png"])
+    assert refusal(world, "kanban_complete", artifacts=["HOME/notes/diary.txt"]) is None
+    assert "Not attached" in enforce.after_reply(f"MEDIA:{world.workspace}/chart.png", "chat", platform="a")
+    assert "does not set hold" in refusal(world, "kanban_create", assignee="default")
+    holds = "plugins: {entries: {dsh-sandbox: {settings: {hold: true}}}}"
+    world.write("~/hermes/config.yaml", f"terminal: {{backend: sandbox}}\n{holds}")
+    assert refusal(world, "kanban_create", assignee="default") is None
+
+
 def test_skills_are_off_where_hermes_runs_their_commands(world):
     world.confine()
     world.config["skills"] = {"inline_shell": True}

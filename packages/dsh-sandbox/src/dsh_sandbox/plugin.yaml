@@ -36,6 +36,10 @@ config_schema:
     type: bool
     default: false
     description: Hold Hermes' file tools to the sandbox's hidden and protected paths
+  hold:
+    type: bool
+    default: false
+    description: Hold all of the agent's changes to the project until you apply them
   allow_unconfined:
     type: list
     description: Tools that may run outside although the terminal is confined

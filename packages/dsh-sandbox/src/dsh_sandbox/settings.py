@@ -84,6 +84,7 @@ class Settings:
     cache_ttl_days: Annotated[int, whole_number(1, 3650)] = 30
     allow_unconfined: Names = ()
     enforce_files: Flag = False
+    hold: Flag = False
     credentials_in: tuple[str, ...] = field(default=(), metadata=INTERNAL)
     """Folders whose credential files are hidden even without a network. It is not the operator's to set."""
 

@@ -42,7 +42,9 @@ def _checks() -> Iterator[Check]:
     yield (sandbox := _sandbox(machine))
     if sandbox.ok:
         yield _previews(machine)
-        yield _terminal(machine)
+        yield (terminal := _terminal(machine))
+        if chosen.hold:
+            yield _hold(machine, chosen, terminal)
     yield from hermes.checks(settings.PLUGIN)
     yield from access.checks(
         "terminal", platforms=chosen.platforms, allow_host=chosen.allow_host, where=settings.WHERE
@@ -126,6 +128,24 @@ def _terminal(machine: Machine) -> Check:
     return Check(
         "terminal", True, "confined; a job outlasts its command, and a replaced file is hidden again"
     )
+
+
+def _hold(machine: Machine, chosen: settings.Settings, terminal: Check) -> Check:
+    if not terminal.ok or access.configured_backend() != access.CONFINED_BACKEND:
+        fix = (
+            "hermes config set terminal.backend sandbox"
+            if needs.providers().find()
+            else "Update Hermes, or turn hold off."
+        )
+        return Check(
+            "hold", False, "only the confined terminal can hold changes, so every write is refused", fix
+        )
+    try:
+        trial.try_holding(machine)
+    except SandboxError as error:
+        return _failed("hold", error)
+    asks = "; Hermes still asks about dangerous commands, since allowed_domains or writable is set"
+    return Check("hold", True, "changes are held" + asks * bool(chosen.allowed_domains or chosen.writable))
 
 
 def _host(remote: hosts.Host) -> Check:

@@ -14,6 +14,7 @@ from ..confine.preview.apply.decisions import Caller, Done
 from ..confine.preview.review import Review, diff, summary
 from ..confine.preview.store import Preview, Store
 from ..errors import SandboxError
+from ..terminal import visitor
 from ..tool import results
 from .shared import Answer, escaped, load, sink
 
@@ -29,6 +30,8 @@ def open_store() -> Store:
 @contextmanager
 def _exclusive(store: Store, preview_id: str) -> Iterator[Preview]:
     """For all that changes a preview. Reading needs no lock."""
+    if why_not := visitor.release(preview_id):
+        raise SandboxError("SANDBOX_BUSY", why_not)
     with store.open(preview_id) as preview:
         yield preview
 

@@ -50,6 +50,7 @@ class Ending:
     """Each host that the command tried in vain to reach, and why."""
     connection_limit: int = 0
     """The proxy's limit on open connections, if the command met it."""
+    contacted_hosts: tuple[str, ...] = ()
 
 
 class Process(Protocol):
@@ -89,6 +90,9 @@ class LastingSandbox(Sandbox, Protocol):
 
     def has_lost_a_mount(self) -> bool:
         """Whether the host has undone a protection, by replacing the file that it stood on."""
+
+    def refresh(self) -> None:
+        """Make an overlay show the host's files as they are now."""
 
     def renew(self, policy: Policy) -> None:
         """Change to a policy with the same writable folders and limits. If this raises, close the sandbox."""

@@ -100,6 +100,7 @@ class Obstacle(Enum):
         "The sandbox ended, because {subject}, and this is a new one. Its background jobs and its /tmp are "
         "gone. The project's files, the caches and the shell's variables are kept."
     )
+    HELD = "Your changes to {subject}, commits included, are held until the user applies them. Work as usual."
     NO_PROJECT = (
         "The sandbox can't write to {subject}. To name a project, the user starts Hermes in its folder, or "
         "runs `hermes config set terminal.cwd FOLDER`, and begins a new conversation."

@@ -43,6 +43,9 @@ class Outcome:
     """How the sandbox got in the command's way, if it looks as if it did."""
     hidden: Sequence[str] = ()
     """The project's credentials, which were hidden because the network was on."""
+    contacted: Sequence[str] = ()
+    refused: Sequence[str] = ()
+    """The hosts that the proxy connected to, and those that it would not."""
 
 
 def find_backend(workspace: str, machine: Machine, settings: Settings) -> Backend:
@@ -109,6 +112,8 @@ def execute(
         relative(report.to_review, request.workspace),
         tuple(found),
         tuple(relative(policy.hidden_credentials, request.workspace)),
+        ending.contacted_hosts,
+        tuple(ending.refused_hosts),
     )
 
 

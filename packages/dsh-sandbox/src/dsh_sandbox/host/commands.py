@@ -1,9 +1,12 @@
 """Treat a command of ours as Hermes treats one of the terminal tool's."""
 
+import json
 import logging
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from . import needs
 
@@ -27,6 +30,37 @@ def files_named(tool: str, args: Mapping[str, object], task_id: str) -> list[tup
     names = [args.get("path"), *(name.strip() for header in headers for name in header.groups() if name)]
     paths = (needs.RESOLVE_PATH(str(name), task_id or "default") for name in names if name)
     return [(os.path.realpath(path), FILE_TOOLS[tool]) for path in paths]
+
+
+def may_write(tool: str, args: Mapping[str, object]) -> bool:
+    """Whether a call of a tool that is not ours can change the project."""
+    if tool == "lsp":
+        applies = str(args.get("apply") or False).strip().lower() not in ("false", "no", "off", "0")
+        return applies or "undo" in str(args.get("action")).lower()
+    return tool in UNCONFINED_TOOLS or FILE_TOOLS.get(tool, False)
+
+
+def in_words(tool: str, args: Mapping[str, object], task_id: str) -> str:
+    """A call, for the log of what the agent did. It is empty for one that only reads."""
+    if text := args.get({"terminal": "command", "execute_code": "code"}.get(tool, "")):
+        return str(text) if tool == "terminal" else f"{tool} {text}"
+    written = [path for path, writes in files_named(tool, args, task_id) if writes]
+    return shlex.join([tool, *written]) if written else ""
+
+
+def outcome(result: object) -> tuple[int, str]:
+    """The exit code and the error in a result of one of Hermes' tools."""
+    with suppress(ValueError, TypeError, AttributeError):
+        fields = json.JSONDecoder().raw_decode(str(result))[0]
+        error = str(fields.get("error") or "")
+        return int(fields.get("exit_code", bool(error))), error
+    return 0, ""
+
+
+def may_go_unasked(command: str) -> bool:
+    """False for what Hermes' never-run list or the deny rules forbid, and where those can't be consulted."""
+    block = needs.ALWAYS_BLOCKED.find()
+    return bool(block) and not block(command, sudo_guard=True)
 
 
 def workdir(tool: str, args: Mapping[str, object]) -> str | None:

@@ -255,6 +255,30 @@ ENVIRONMENT_BASE = Need(
 STARTING_FOLDER = Need(
     "finding the project", ("agent.runtime_cwd:resolve_agent_cwd",), lambda folder: os.path.isdir(folder())
 )
+INVOKE_HOOK = Need(
+    "letting two plugins add to one answer",
+    ("hermes_cli.plugins:invoke_hook",),
+    fallback="only the first plugin's note is shown",
+)
+_USE_PATCH = "with the terminal confined, only patch changes a file that exists"
+KNOWS_WHOLE_FILE = Need(
+    "telling Hermes that a file was read whole",
+    ("tools.file_tools_read_tracking:_mark_full_write_baseline",),
+    fallback=_USE_PATCH,
+    since=Need(
+        "refusing to overwrite unread files", ("tools.file_tools_write_guards:_stale_overwrite_blocker",)
+    ),
+)
+RECORD_READ = Need(
+    "telling Hermes of a read", ("tools.file_state:record_read",), fallback=_USE_PATCH, since=providers()
+)
+ALWAYS_BLOCKED = Need(
+    "obeying the never-run list while changes are held",
+    ("tools.approval:_floor_block",),
+    lambda block: _forbids_a_reboot(block),
+    fallback="Hermes asks about held commands too",
+    since=providers(),
+)
 _TYPE_IT = "allow names the command for the user to type"
 ASK_THE_PERSON = Need(
     "asking before the sandbox is widened",
@@ -326,6 +350,11 @@ def _matches_deny_rules(match: Any) -> bool:
 def _rejects(guard: Any) -> bool:
     with _trial_profile("approvals: {deny: ['*probe*']}"):
         return guard("echo probe", "local", approval_callback=None)["approved"] is False
+
+
+def _forbids_a_reboot(block: Any) -> bool:
+    with _trial_profile("{}"):
+        return bool(block("reboot", sudo_guard=True)) and not block("echo probe", sudo_guard=True)
 
 
 def _redacts(redact: Any) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common import profile
-from . import needs
+from . import answers, needs
 from .access import CONFINED_BACKEND
 
 
@@ -106,8 +106,8 @@ LONG_RESULTS = ("cache/spillover", "cache/web")
 
 def filter_replies(ctx: Any, hook: Callable[..., str | None]) -> None:
     """Hermes uses only the first hook that changes a reply, and has no public way to be the first."""
-    ctx.register_hook(name := "transform_llm_output", hook)
-    if hooks := getattr(getattr(ctx, "_manager", None), "_hooks", {}).get(name):
+    ctx.register_hook(answers.HOOK, hook)
+    if hooks := getattr(getattr(ctx, "_manager", None), "_hooks", {}).get(answers.HOOK):
         hooks.insert(0, hooks.pop())
 
 
@@ -150,9 +150,19 @@ def skills_run_commands() -> bool:
 
 
 def confines_its_terminal(profile_name: str) -> bool:
+    return _setting_of(profile_name, "terminal", "backend") == CONFINED_BACKEND
+
+
+def holds_changes(profile_name: str) -> bool:
+    return _setting_of(profile_name, "plugins", "entries", "dsh-sandbox", "settings", "hold") is True
+
+
+def _setting_of(profile_name: str, *keys: str) -> object:
     root, name = Path(needs.PROFILES_ROOT()), profile_name.lower()
     if "/" in name:
-        return False
+        return None
     home = root if name == "default" else root / "profiles" / name
-    terminal = profile.read_config(home / "config.yaml").get("terminal")
-    return isinstance(terminal, Mapping) and terminal.get("backend") == CONFINED_BACKEND
+    found: object = profile.read_config(home / "config.yaml")
+    for key in keys:
+        found = found.get(key) if isinstance(found, Mapping) else None
+    return found

@@ -1,5 +1,6 @@
 """The terminal back end `sandbox`, in the shapes that Hermes asks for. `tool/terminal.py` does the work."""
 
+import shlex
 import shutil
 import sys
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from .access import CONFINED_BACKEND
 _DEFAULT_FOLDER = "/root"
 # A login shell would set PATH afresh, and lose the agent's virtual environment.
 _JOB_SHELL, _PLAIN_SHELL = " && ( nohup bash -lc ", " && ( nohup bash -c "
+_START_KERNEL = "{ nohup python3 kernel_runner.py "
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Reply:
 class Terminal(Protocol):
     def execute(self, order: Order) -> Reply: ...
     def exec_command(self, session_id: str) -> list[str]: ...
+    def needs_no_approval(self) -> bool: ...
 
 
 def register(ctx: Any, terminal: Callable[[], Terminal]) -> None:
@@ -51,6 +54,11 @@ def _provider(terminal: Callable[[], Terminal]) -> object:
         name = CONFINED_BACKEND
         is_remote = is_container = False
         description = "Run commands and file tools on this machine, confined to the project by bubblewrap."
+
+        @property
+        def skip_container_guards(self) -> bool:
+            """Hermes reads it for each command. It skips the prompts, and the never-run list with them."""
+            return terminal().needs_no_approval()
 
         def is_available(self) -> bool:
             return sys.platform == "linux" and bool(shutil.which("bwrap"))
@@ -73,6 +81,7 @@ def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
     # Hermes tells the kinds of back end apart by words in this name, such as "local".
     class ConfinedEnvironment(needs.ENVIRONMENT_BASE.get()):  # type: ignore[misc]
         _persistent = True  # Or Hermes would drop it after each turn.
+        cwd: str
 
         def execute(
             self,
@@ -86,6 +95,8 @@ def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
         ) -> dict[str, object]:
             starts_job = not bounded_capture and _JOB_SHELL in command
             script = command.replace(_JOB_SHELL, _PLAIN_SHELL, 1) if starts_job else command
+            if not bounded_capture and _START_KERNEL in script:
+                script = _with_kernel_in(self.cwd, script)
             seconds = timeout or self.timeout
             reply = terminal.execute(
                 Order(script, _chosen_folder(cwd), seconds, stdin_data or "", bounded_capture, starts_job)
@@ -103,6 +114,14 @@ def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
 def starting_folder() -> str:
     """`terminal.cwd`, or else where Hermes started."""
     return str(needs.STARTING_FOLDER())
+
+
+def _with_kernel_in(folder: str, script: str) -> str:
+    """Hermes tells the model that `execute_code` works in its folder, but starts it in /tmp."""
+    if str((needs.CONFIG().get("code_execution") or {}).get("mode")).strip().lower() == "strict":
+        return script
+    start = f'{{ nohup env -C {shlex.quote(folder)} python3 "$HERMES_KERNEL_DIR/kernel_runner.py" '
+    return script.replace(_START_KERNEL, start, 1)
 
 
 def _chosen_folder(cwd: str) -> str | None:

@@ -1,6 +1,7 @@
 """Follow Hermes' tool calls, to know whose commands reach the terminal, and to add hints to the results."""
 
 import json
+import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -26,6 +27,7 @@ class ToolCall:
     """Closed when the tool has returned."""
     hint: Callable[[], str] | None = None
     """Asked after that."""
+    on_result: Callable[[object], None] | None = None
     state: Any = None
     """Whatever the terminal keeps from one command of the call to the next."""
 
@@ -102,10 +104,19 @@ def _around_tool(
     try:
         with call.cleanup:
             result = next_call(args)
+            if call.on_result:
+                _tell(call.on_result, result)
     finally:
         call.is_over = True
         _current.reset(token)
     return _with_hint(result, hint) if call.hint and (hint := call.hint()) else result
+
+
+def _tell(listener: Callable[[object], None], result: object) -> None:
+    try:
+        listener(result)
+    except Exception:
+        logging.getLogger(__name__).exception("A tool's result could not be noted")
 
 
 def _with_hint(result: object, hint: str) -> object:

@@ -27,6 +27,7 @@ class Place:
 @dataclass(frozen=True, slots=True)
 class Boundary:
     place: Place
+    conversation: str
     machine: Machine
     settings: Settings
     """The operator's, with the grants added, and with no network or writing left open by default."""
@@ -42,7 +43,24 @@ class Boundary:
         return next(filter(self._may_write, map(os.path.realpath, others)), self.place.project)
 
     @property
+    def holds(self) -> bool:
+        """Whether the changes to the project go to an overlay."""
+        return self.settings.hold and not self.why_read_only
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether every effect of a command is held."""
+        open_folders = [
+            each
+            for each in map(os.path.realpath, self.settings.writable)
+            if not (self.holds and within(each, self.place.project))
+        ]
+        return self.settings.hold and not (self.settings.allowed_domains or self.ports or open_folders)
+
+    @property
     def mode(self) -> Mode:
+        if self.holds:
+            return Mode.PREVIEW
         return Mode.READ_ONLY if self.why_read_only and self.workspace == self.place.project else Mode.WRITE
 
     def _may_write(self, folder: str) -> bool:
@@ -84,7 +102,7 @@ def boundary_of(place: Place, conversation: str, machine: Machine, settings: Set
         writable_roots=tuple(roots),
         credentials_in=(*[project] * is_a_project, *filter(os.path.isdir, others)),
     )
-    return Boundary(place, machine, bounded, tuple(sorted(set(map(int, ports)))), why_read_only)
+    return Boundary(place, conversation, machine, bounded, tuple(sorted(set(map(int, ports)))), why_read_only)
 
 
 def _in_writable_roots(folder: str, settings: Settings) -> bool:

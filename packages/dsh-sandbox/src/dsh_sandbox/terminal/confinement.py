@@ -21,6 +21,7 @@ from ..confine.policy.listings import Stamp
 from ..confine.policy.paths import relative
 from ..confine.request import Lasting, Mode, Scope
 from ..errors import NoOverlay, SandboxError, Unavailable
+from . import held
 from .boundary import Boundary
 from .snapshot import Snapshot, take_snapshot
 
@@ -71,8 +72,10 @@ class Confinement:
     def step(self, boundary: Boundary) -> Iterator[None]:
         """Around the commands of one tool call. What changes meanwhile counts as their work."""
         with self._lock:
+            if boundary.holds != bool(self.hold):
+                self.close("the setting hold was changed")
             self._boundary = boundary
-            self._update(look=True)
+            self._update(look=True, sync=True)
             self._steps += 1
         try:
             yield
@@ -80,6 +83,7 @@ class Confinement:
             with self._lock:
                 self._update_if_possible()
                 self._steps -= 1
+                self._record_held()
 
     @contextmanager
     def ready(self, wishes: Wishes) -> Iterator[Policy]:
@@ -88,7 +92,8 @@ class Confinement:
             self._wishes.append(wishes)
         try:
             with self._lock:
-                self._update(look=not self._steps and self._looked < time.monotonic() - _LOOK_SECONDS)
+                is_due = not self._steps and self._looked < time.monotonic() - _LOOK_SECONDS
+                self._update(look=is_due or not self._is_recording, sync=not self._is_recording)
                 self._begin_guarding()
                 if wishes.standby or wishes.wakes:
                     self.sandbox.resume()
@@ -100,6 +105,18 @@ class Confinement:
                 self._used = time.monotonic()
                 if self._inputs() != self._made_from:
                     self._update_if_possible()
+                if not self._steps:
+                    self._record_held()
+
+    def release(self) -> None:
+        """End the sandbox, so that the user can change what it holds."""
+        with self._lock:
+            if self._steps:
+                message = (
+                    "The agent is running a command on these changes. Stop it, or let it end, and try again."
+                )
+                raise SandboxError("SANDBOX_BUSY", message)
+            self.close("the user applied, discarded or undid held changes")
 
     def close(self, cause: str) -> None:
         with self._lock:
@@ -110,8 +127,13 @@ class Confinement:
     def _start(self, cleanup: ExitStack) -> LastingSandbox:
         boundary = self._boundary
         machine, settings, project = boundary.machine, boundary.settings, boundary.workspace
-        backend, writes = run.find_backend(project, machine, settings), boundary.mode is Mode.WRITE
-        self._guard = cleanup.enter_context(closing(Guard(machine))) if writes else None
+        backend, writes = run.find_backend(project, machine, settings), boundary.mode is not Mode.READ_ONLY
+        self.hold = cleanup.enter_context(closing(held.open_hold(boundary))) if boundary.holds else None
+        if self.hold:
+            cleanup.callback(self.hold.after_commands, False)
+        self._is_recording = not self.hold
+        guards = boundary.mode is Mode.WRITE or bool(self.hold and settings.writable)
+        self._guard = cleanup.enter_context(closing(Guard(machine))) if guards else None
         cleanup.callback(self._settle, jobs_go_on=False)
         self._caches = None
         if settings.caches:
@@ -151,6 +173,7 @@ class Confinement:
             scope,
             boundary.machine,
             boundary.settings,
+            overlay=self.hold.overlay if self.hold else None,
             guarded=boundary.guarded,
             caches=self._caches,
             memory=self._guard.memory() if self._guard else None,
@@ -159,8 +182,11 @@ class Confinement:
             self._tracks_protected = bool(policy.fixed)
         return policy
 
-    def _update(self, *, look: bool) -> None:
-        """Fails closed: a sandbox that can't be brought up to date is ended."""
+    def _update(self, *, look: bool, sync: bool = False) -> None:
+        """Fails closed: a sandbox that can't be brought up to date is ended.
+
+        With `sync`, held changes are laid over the user's latest files, once those are protected.
+        """
         if self.cause_of_end:
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again, in a new one.")
         try:
@@ -168,8 +194,14 @@ class Confinement:
             if lost or (look and self.sandbox.ports_in_use):
                 self.sandbox.renew(self.policy)  # At once, since jobs may be running.
             changed = (look or lost) and self._look()
+            if hold := self.hold if sync else None:
+                hold.before_commands()
+                self._is_recording = True
+                changed = changed or held.uncovers(self.policy.overlay, hold.overlay)
             if lost or changed or self._inputs() != self._made_from:
                 self._turn()
+            if hold:
+                self.sandbox.refresh()
         except (SandboxError, OSError) as error:
             self.close(error.cause.rstrip(".") if isinstance(error, Unavailable) else str(error))
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again.") from error
@@ -180,6 +212,11 @@ class Confinement:
             self._update(look=True)
         except SandboxError as error:
             self.close(str(error))
+
+    def _record_held(self) -> None:
+        if self.hold and not self.cause_of_end:
+            self._is_recording = bool(self._steps or self._wishes) or self.sandbox.is_busy()
+            self.hold.after_commands(self._is_recording)
 
     def _look(self) -> bool:
         """Whether the policy may be out of date, or the guard have something to settle."""
@@ -207,7 +244,7 @@ class Confinement:
 
     def _begin_guarding(self) -> None:
         if self._guard and not self._guarding:
-            self._guard.begin(self.policy)
+            self._guard.begin(held.outside_the_overlay(self.policy))
             self._guarding, self._copies = True, self._stamps_of_copies()
             self._wake.set()
 

@@ -32,6 +32,8 @@ class _Request:
     """If it is empty, the sessions are listed."""
     cwd: str
     conversation: str = ""
+    release: str = ""
+    """A preview that no sandbox should hold any longer."""
     env: dict[str, str] = field(default_factory=dict)
     show: frozenset[str] = frozenset()
     write: frozenset[str] = frozenset()
@@ -89,6 +91,8 @@ def _serve(client: socket.socket) -> None:
         try:
             with client.makefile("rb") as lines:
                 request = check_value(_Request, json.loads(lines.readline(_MAX_REQUEST_BYTES)), "request")
+            for each in sessions.everyone() if request.release else ():
+                each.release(request.release)
             answer = _run(request, streams, client) if request.argv else _listing(request)
         except SandboxError as error:
             answer = error.as_result()

@@ -2,14 +2,14 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from ..confine import hints
 from ..confine.backend import Command, Ending
 from ..confine.obstacles import Hint, Obstacle
-from ..confine.policy import Policy
+from ..confine.policy import Overlay, Policy
 from ..confine.policy.listings import Stamp
 from ..confine.policy.paths import relative
 from ..confine.run import wait_and_explain
@@ -88,6 +88,22 @@ class Session:
         with confinement.ready(wishes):
             return confinement.sandbox.spawn(command, should_stop).wait(len, len)
 
+    def log(
+        self, command: str, exit_code: int | None, contacted: Iterable[str], refused: Iterable[str]
+    ) -> None:
+        """For the review of held changes. A command that did not run has no exit code."""
+        if hold := self._current().hold:
+            hold.log(command, exit_code, contacted, refused)
+
+    def overlay(self) -> Overlay:
+        if not (hold := self._current().hold):
+            raise Unavailable("The setting hold was changed.", "Try again.")
+        return hold.overlay
+
+    def release(self, preview_id: str) -> None:
+        if (confinement := self._confinement) and confinement.hold and confinement.hold.id == preview_id:
+            confinement.release()
+
     def take_notices(self) -> list[Hint]:
         """What the model should know, and has not been told."""
         notices, self._notices = self._notices, {}
@@ -116,6 +132,7 @@ class Session:
         standing = {
             Obstacle.NO_PROJECT: boundary.why_read_only
             and f"{boundary.place.project}, because {boundary.why_read_only.partition('. ')[0]}",
+            Obstacle.HELD: boundary.holds and boundary.place.project,
             Obstacle.CREDENTIALS: hints.listed(relative(policy.hidden_credentials, policy.workspace)),
             Obstacle.PORT_IN_USE: ", ".join(map(str, confinement.sandbox.ports_in_use)),
         }

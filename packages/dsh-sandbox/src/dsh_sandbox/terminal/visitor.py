@@ -37,13 +37,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def conversations_in(folder: str, conversation: str = "") -> Iterator[tuple[str, str]]:
     """The door and the id of each conversation with a sandbox for this folder, or of the one named."""
-    with open("/proc/net/unix", encoding="utf-8", errors="replace") as table:
-        names = {line.split()[-1] for line in table}
-    for door in sorted(name[1:] for name in names if name.startswith(f"@{prefix()}")):
+    for door in _doors():
         with suppress(OSError):
             answer = ask(door, {"argv": [], "cwd": folder, "conversation": conversation})
             listed = answer.get("conversations")
             yield from ((door, each) for each in (listed if isinstance(listed, list) else ()))
+
+
+def release(preview_id: str) -> str | None:
+    """End the sandbox that holds this preview, if one does. Returns why that can't be done now."""
+    for door in _doors():
+        with suppress(OSError):
+            if error := ask(door, {"argv": [], "cwd": "/", "release": preview_id}).get("error"):
+                return str(error)
+    return None
+
+
+def _doors() -> list[str]:
+    with open("/proc/net/unix", encoding="utf-8", errors="replace") as table:
+        names = {line.split()[-1] for line in table}
+    return sorted(name[1:] for name in names if name.startswith(f"@{prefix()}"))
 
 
 def ask(door: str, request: Mapping[str, object], streams: Sequence[int] = ()) -> dict[str, object]:

@@ -43,6 +43,20 @@ _TEXTS = {
         "{subject}. Have the user run chgrp -R on the project."
     ),
 }
+_FOR_THE_LOG = {
+    Obstacle.NO_NETWORK: "the network",
+    Obstacle.PROXY_IGNORED: "the network",
+    Obstacle.NETWORK_FORBIDDEN: "the network",
+    Obstacle.OUTSIDE_WORKSPACE: "a write outside the project",
+    Obstacle.SYSTEM_CALL: "a system call",
+    **dict.fromkeys((Obstacle.PROTECTED, Obstacle.GUARDED, Obstacle.GIT_STOPPED), "a change to {subject}"),
+    **dict.fromkeys((Obstacle.MASKED, Obstacle.HIDDEN, Obstacle.HIDDEN_FROM_GIT), "access to {subject}"),
+}
+
+
+def for_the_log(hint: Hint) -> str:
+    """What was refused, if the hint is about a refusal."""
+    return _FOR_THE_LOG.get(hint.obstacle, "").format(subject=hint.subject)
 
 
 def text(hints: Iterable[Hint], hosts: Sequence[str], call: Callable[[Mapping[str, object]], str]) -> str:

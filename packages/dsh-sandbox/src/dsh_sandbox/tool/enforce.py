@@ -1,10 +1,15 @@
-"""Hermes' hooks that keep its own tools within the boundary: the switch, `enforce` and `enforce_files`."""
+"""Hermes' hooks that keep its own tools within the boundary: the switch, and three settings.
+
+Those are `enforce`, `enforce_files` and `hold`.
+"""
 
 import json
+import logging
+import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from ..host import access, commands, deferral, hermes, outside
+from ..host import access, answers, commands, deferral, hermes, outside, tool_calls
 
 if TYPE_CHECKING:
     from ..settings import Settings
@@ -12,6 +17,10 @@ if TYPE_CHECKING:
 _FILE_TOOLS = frozenset({*commands.FILE_TOOLS, *outside.PICTURE_ARGUMENTS})
 _JUDGED = frozenset({*commands.UNCONFINED_TOOLS, *outside.ROUTES, *_FILE_TOOLS})
 _Arguments = Mapping[str, object]
+CANNOT_HOLD = (
+    "The operator wants every change held for review (the dsh-sandbox setting hold), and only the confined "
+    "terminal can hold one, so nothing may be written. Tell the user to run `dsh-sandbox doctor`."
+)
 
 
 class _Garbled(Exception):
@@ -21,7 +30,7 @@ class _Garbled(Exception):
 def before_tool_call(
     tool_name: str = "", args: _Arguments | None = None, task_id: str = "", session_id: str = "", **_: object
 ) -> object:
-    if tool_name not in _JUDGED:
+    if tool_name not in _JUDGED and not commands.may_write(tool_name, args or {}):
         return None
     try:
         message = _why_blocked(tool_name, args or {}, task_id, session_id)
@@ -48,12 +57,33 @@ def around_tool(
     return next_call(args)
 
 
-def after_reply(response_text: str = "", session_id: str = "", platform: str = "", **_: object) -> str | None:
-    if "/" not in response_text or platform in outside.SENDS_NO_FILES or not access.is_confined(""):
+def after_reply(
+    response_text: str = "", session_id: str = "", platform: str = "", **more: object
+) -> str | None:
+    """Withhold hidden attachments, and say what is held. Hermes takes the change of only one hook."""
+    if answers.is_adding() or not access.is_confined(""):
         return None
-    from .outside import replies
+    cleaned = None
+    if "/" in response_text and platform not in outside.SENDS_NO_FILES:
+        from .outside import replies
 
-    return replies.without_hidden_files(response_text, session_id)
+        cleaned = replies.without_hidden_files(response_text, session_id)
+    try:
+        if line := _what_is_held(session_id):
+            event = more | {"session_id": session_id, "platform": platform}
+            return answers.with_note(cleaned or response_text, line, event)
+    except Exception:
+        logging.getLogger(__name__).exception("The held changes could not be counted")
+    return cleaned
+
+
+def _what_is_held(session_id: str) -> str | None:
+    if tool_calls.is_subagent(session_id) or not _settings(None).hold:
+        return None
+    from ..terminal import held
+    from .lasting import current_settings, session_of
+
+    return held.summary(session_of(session_id, "", current_settings()).boundary)
 
 
 def _undecided(tool: str, error: Exception) -> str:
@@ -71,7 +101,7 @@ def _settings(needed: str | None) -> "Settings":
     chosen, problems = settings.read(hermes.config(), hermes.config_slips(settings.PLUGIN, settings.NAMES))
     for problem in problems if needed else ():
         if problem.key == needed or (
-            not problem.key and str(needed).encode() in hermes.config_file().read_bytes()
+            not problem.key and re.search(rf"\b{needed}".encode(), hermes.config_file().read_bytes())
         ):
             raise _Garbled(f"{needed} is corrected. {problem.message}")
     return chosen
@@ -88,6 +118,8 @@ def _why_blocked(tool: str, args: _Arguments, task_id: str, session_id: str) -> 
         if tool in chosen.allow_unconfined:
             return _use_the_sandbox(tool, task_id, session_id) if runs_code and chosen.enforce else None
         return tools.why_blocked(tool, args, session_id, task_id)
+    if commands.may_write(tool, args) and _settings("hold").hold:
+        return CANNOT_HOLD
     if runs_code and _settings("enforce").enforce:
         return _use_the_sandbox(tool, task_id, session_id)
     if tool in _FILE_TOOLS and _settings("enforce_files").enforce_files:

@@ -64,16 +64,20 @@ def run(call: Call, given: SandboxCall) -> Result:
     scripts = Request(given.cmd, boundary.workspace, script.cwd, env=given.env, stdin=given.stdin).scripts
     call.obey_deny_rules(scripts)
     stdout, stderr = call.capture(), call.capture()
-    writable = [boundary.workspace] * (boundary.mode is Mode.WRITE)
+    writable = [boundary.workspace] * (boundary.mode is not Mode.READ_ONLY)
     for folder in writable:
         call.refuse_if(writes.prohibition(os.path.join(folder, "file"), call.task_id))
-    call.approve(scripts, "local")
-    writes.checkpoint(writable, "before a sandboxed command")
+    if not (boundary.is_sealed and all(map(commands.may_go_unasked, scripts))):
+        call.approve(scripts, "local")
+    if not boundary.holds:
+        writes.checkpoint(writable, "before a sandboxed command")
     with conversation.step():
         finished = conversation.run_script(
             script, stopper(given.timeout, call.interrupted), stdout.write, stderr.write
         )
-    ending = finished.ending
+        ending = finished.ending
+        refused = lasting.refusals([finished.hint], ending.refused_hosts)
+        conversation.log(script.text, ending.exit_code, ending.contacted_hosts, refused)
     hint = lasting.hint_text(conversation, [finished.hint], list(ending.refused_hosts))
     moved = finished.cwd if script.stays_there and finished.cwd != here else None
     if moved and is_the_terminal:

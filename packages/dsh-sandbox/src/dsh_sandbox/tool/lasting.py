@@ -37,3 +37,8 @@ def hint_text(session: Session, hints: Iterable[Hint | None], refused_hosts: Seq
         asking = (Obstacle.HOST_REFUSED, Obstacle.HOST_NOT_ALLOWED)
         found = [Hint(Obstacle.NETWORK_FORBIDDEN) if each.obstacle in asking else each for each in found]
     return wording.text(found, refused_hosts, partial(deferral.how_to_call, "sandbox")) if found else ""
+
+
+def refusals(hints: Iterable[Hint | None], refused_hosts: Iterable[str]) -> list[str]:
+    """What the sandbox kept a command from doing, in a few words for the user."""
+    return list(dict.fromkeys([*refused_hosts, *filter(None, map(wording.for_the_log, filter(None, hints)))]))

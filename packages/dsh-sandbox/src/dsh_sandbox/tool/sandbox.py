@@ -23,6 +23,10 @@ def handle(args: Mapping[str, object], context: Mapping[str, object]) -> str:
     def work(call: Call) -> Result:
         call.admit(allow_host=call.settings.allow_host)
         given = arguments.parse(SandboxCall, args, "SANDBOX_BAD_ARGS")
+        if call.settings.hold:
+            from . import held_run
+
+            given = held_run.adapted(call, given)
         if given.action is Action.ALLOW or (given.session and given.action is Action.RUN):
             from . import allow, in_session
 
@@ -107,6 +111,10 @@ def _run_on_the_host(call: Call, request: Request, machine: Machine, streams: St
         _approved_plan(call, request, machine)
     else:
         call.obey_deny_rules(request.scripts)
+    if call.settings.hold and access.is_confined(call.task_id):
+        from . import held_run
+
+        return held_run.read_only(call, request, machine, streams)
     return run.execute(request, machine, call.settings, streams, guarded=guarded)
 
 

@@ -3,13 +3,14 @@
 import logging
 import os
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..confine import hints
 from ..confine.backend import Afterwards
 from ..confine.obstacles import Hint
 from ..confine.policy import Policy
 from ..errors import SandboxError
-from ..host import access, commands, tool_calls
+from ..host import access, commands, reads, tool_calls
 from ..host.provider import Order, Reply
 from ..host.tool_calls import ToolCall
 from ..output import Capture
@@ -32,6 +33,7 @@ class _Step:
     policy: Policy
     hints: list[Hint | None] = field(default_factory=list)
     refused_hosts: list[str] = field(default_factory=list)
+    contacted_hosts: list[str] = field(default_factory=list)
 
 
 def execute(order: Order) -> Reply:
@@ -56,12 +58,40 @@ def exec_command(session_id: str) -> list[str]:
     )
 
 
+def needs_no_approval() -> bool:
+    """Whether all that the running tool call can do is held."""
+    call = tool_calls.current()
+    if not call or call.is_over or call.tool not in ("terminal", "execute_code"):
+        return False
+    if not (chosen := lasting.current_settings()).hold:
+        return False
+    session = lasting.session_of(call.session_id, call.task_id, chosen)
+    call.on_result = call.on_result or partial(_note_result, call, session)
+    is_code = call.tool == "execute_code"  # The commands that it gives to the terminal come here too.
+    return session.boundary.is_sealed and (is_code or commands.may_go_unasked(str(call.args.get("command"))))
+
+
+def _note_result(call: ToolCall, session: Session, result: object) -> None:
+    step = call.state if isinstance(call.state, _Step) else None
+    if step and call.tool == "read_file":
+        reads.note(call.args, result, call.task_id)
+    if session.boundary.holds and (words := commands.in_words(call.tool, call.args, call.task_id)):
+        exit_code, error = commands.outcome(result)
+        if step:
+            session.log(
+                words, exit_code, step.contacted_hosts, lasting.refusals(step.hints, step.refused_hosts)
+            )
+        else:
+            session.log(words, None, (), [error])
+
+
 def _step_of(call: ToolCall) -> _Step:
     if not isinstance(step := call.state, _Step):
         session = lasting.session_of(call.session_id, call.task_id, lasting.current_settings())
         step = call.state = _Step(session, call.cleanup.enter_context(session.step()))
         for path, writes in commands.files_named(call.tool, call.args, call.task_id):
             step.hints.append(hints.about_path(step.policy, path, writing=writes))
+        call.on_result = partial(_note_result, call, session)
         call.hint = lambda: lasting.hint_text(session, step.hints, step.refused_hosts)
     return step
 
@@ -91,6 +121,8 @@ def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
     if step and (order.is_models or finished.ending.refused_hosts):
         step.hints.append(finished.hint)
         step.refused_hosts += finished.ending.refused_hosts
+    if step:
+        step.contacted_hosts += finished.ending.contacted_hosts
     head, tail = output.ends()
     return Reply(
         f"{head}\n[… middle cut; {output.total:,} bytes in all …]\n{tail}" if tail else head,

@@ -58,10 +58,11 @@ def options(
             case Kind.BIND:
                 arguments += ["--bind", path, path]
             case Kind.OVERLAY if overlay and "--overlay" in features.flags:
-                layers = [overlay.upper, f"{overlay.folder}/work"]
-                arguments += ["--overlay-src", path, "--overlay", *layers, path]
-            case Kind.OVERLAY if overlay:
-                arguments += ["--bind", path, path]  # The launcher has put the overlay there.
+                top = ["--overlay", overlay.upper, f"{overlay.folder}/work"]
+                shown = ["--overlay-src", overlay.upper, "--ro-overlay"]
+                arguments += ["--overlay-src", path, *(shown if overlay.read_only else top), path]
+            case Kind.OVERLAY if overlay:  # The launcher has put the overlay there.
+                arguments += ["--ro-bind" if overlay.read_only else "--bind", path, path]
             case Kind.CACHE:
                 arguments += _cache(mount, features)
             case Kind.TMPFS | Kind.READ_ONLY_TMPFS:
@@ -102,8 +103,9 @@ def _outer_overlays(policy: Policy, mounts: Sequence[Mount], features: Features)
     """Before 0.11 bubblewrap has no overlays, so an outer one mounts ours, each on its lowest layer."""
     words: list[str] = []
     for mount in mounts if "--overlay" not in features.flags else ():
-        if mount.kind is Kind.OVERLAY and policy.overlay:
-            words += [mount.path, mount.path, "", policy.overlay.upper, f"{policy.overlay.folder}/work"]
+        if mount.kind is Kind.OVERLAY and (held := policy.overlay):
+            layers = [held.upper, "", ""] if held.read_only else ["", held.upper, f"{held.folder}/work"]
+            words += [mount.path, mount.path, *layers]
         elif mount.layers:
             lowest, lower, *_ = (*mount.layers, "")
             words += [lowest, lowest, lower, mount.text, mount.work]

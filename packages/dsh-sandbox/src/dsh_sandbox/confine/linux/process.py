@@ -82,7 +82,8 @@ class LinuxProcess:
                 self._kill()
                 pump(sinks, stopper(5, lambda: False))
             exit_code = self._bwrap.wait()
-        return Ending(exit_code, stop, self._refusals.hosts, self._refusals.connection_limit)
+        seen = self._refusals
+        return Ending(exit_code, stop, seen.hosts, seen.connection_limit, tuple(seen.contacted))
 
     def close(self) -> None:
         self._cleanup.close()

@@ -32,7 +32,7 @@ REFRESH = "refresh"
 """Make an overlay forget what it has seen of the layer below."""
 
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
-_NS_GET_USERNS, _NEW_MOUNT_NAMESPACE = 0xB701, 0x20000
+_NS_GET_USERNS, _NS_GET_PARENT, _NEW_MOUNT_NAMESPACE = 0xB701, 0xB702, 0x20000
 _EMPTY_PATH, _RECURSIVE, _CLONE, _BOTH_EMPTY_PATHS = 0x1000, 0x8000, 1, 0x44
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _REMOUNT, _DETACH_NO_FOLLOW = 1, 2, 4, 32, 10
 _PRIVATE = 1 << 18
@@ -150,6 +150,14 @@ def _take(step: "Step", source: int | None) -> None:
         os.close(source)
 
 
+def _outermost_owner(mount_namespace: int) -> int:
+    """With an old bubblewrap there are two user namespaces, and only the outer may refresh an overlay."""
+    owner, ours = fcntl.ioctl(mount_namespace, _NS_GET_USERNS), os.stat("/proc/self/ns/user")
+    while not os.path.samestat(os.fstat(parent := fcntl.ioctl(owner, _NS_GET_PARENT)), ours):
+        owner = parent
+    return owner
+
+
 def _main(pid: str) -> dict[str, str]:
     import resource
 
@@ -157,7 +165,7 @@ def _main(pid: str) -> dict[str, str]:
     steps: list[Step] = marshal.loads(sys.stdin.buffer.read())
     inside, failures, sources = os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), {}, {}
     # In the sandbox's user namespace we may copy the host's mounts, and make the sources from those.
-    _checked(_libc.setns(fcntl.ioctl(inside, _NS_GET_USERNS), 0))
+    _checked(_libc.setns(_outermost_owner(inside), 0))
     _checked(_libc.unshare(_NEW_MOUNT_NAMESPACE))
     _checked(_libc.mount(b"tmpfs", os.fsencode(_SCRATCH), b"tmpfs", 0, None))
 

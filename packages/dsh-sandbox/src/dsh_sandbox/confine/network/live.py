@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
 from . import clients
@@ -48,8 +49,8 @@ class LiveNetwork:
 
     def take_refusals(self) -> Refusals:
         """Those since the last call."""
-        taken = Refusals(self._refusals.hosts, self._refusals.connection_limit)
-        self._refusals.hosts, self._refusals.connection_limit = {}, 0
+        taken = replace(live := self._refusals)
+        live.hosts, live.connection_limit, live.contacted = {}, 0, {}
         return taken
 
     def close(self) -> None:

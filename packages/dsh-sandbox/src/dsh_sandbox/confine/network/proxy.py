@@ -17,6 +17,7 @@ from .routes import Refused, Route, Router
 _MAX_CONNECTIONS = 128
 _SLOT_SECONDS = 2
 _MAX_REFUSALS = 10
+_MAX_CONTACTS = 100
 _CHUNK = 1 << 16
 
 
@@ -111,22 +112,27 @@ class Proxy:
     def _forward(self, client: socket.socket) -> None:
         port = client.getsockname()[1]
         with suppress(Refused):
-            server = self.router.open("tcp", clients.forwarded_ports(self.router.allowed)[port], port)
+            server = self._connect("tcp", clients.forwarded_ports(self.router.allowed)[port], port)
             self._join(client, server.connection)
 
     def _join(self, client: socket.socket, server: socket.socket) -> None:
         with self._holding(server):
             _exchange(client, server, lambda: _copy(client, server))
 
+    def _connect(self, scheme: str, host: str, port: int) -> Route:
+        route = self.router.open(scheme, host, port)
+        with self._lock:
+            if len(self._refusals.contacted) < _MAX_CONTACTS:
+                self._refusals.contacted[_named(host, port)] = None
+        return route
+
     def _open(self, peer: Peer) -> tuple[Head, Route] | None:
         client = peer.socket
         try:
             head = read_head(peer)
-            return head, self.router.open(
-                "https" if head.method == "CONNECT" else "http", head.host, head.port
-            )
+            return head, self._connect("https" if head.method == "CONNECT" else "http", head.host, head.port)
         except Refused as reason:
-            named = domains.join(head.host, None if head.port in (80, 443) else head.port)
+            named = _named(head.host, head.port)
             with self._lock:
                 if len(self._refusals.hosts) < _MAX_REFUSALS and not self._closed:
                     self._refusals.hosts[named] = str(reason)
@@ -136,6 +142,10 @@ class Proxy:
         except OSError as reason:
             _answer(client, "502 Bad Gateway", f"The sandbox's proxy could not connect: {reason}.")
         return None
+
+
+def _named(host: str, port: int) -> str:
+    return domains.join(host, None if port in (80, 443) else port)
 
 
 def _start(work: Callable[..., None], *arguments: object) -> threading.Thread:

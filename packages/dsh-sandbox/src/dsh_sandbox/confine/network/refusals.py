@@ -1,4 +1,4 @@
-"""What the proxy turned away, for the result's hint."""
+"""What the proxy turned away, for the result's hint, and what it let through, for the log."""
 
 from dataclasses import dataclass, field
 
@@ -9,3 +9,4 @@ class Refusals:
     """Why each was refused."""
     connection_limit: int = 0
     """The limit on open connections, if a connection met it."""
+    contacted: dict[str, None] = field(default_factory=dict)

@@ -88,7 +88,8 @@ def make_policy(
     if lasting:
         found.secrets -= lasting.own_credentials
     hides = network.on or settings.credentials_in
-    credentials = _hide_credentials(boundary, found, machine, workspace, own=bool(lasting)) if hides else []
+    is_own = bool(lasting or (overlay and overlay.read_only))
+    credentials = _hide_credentials(boundary, found, machine, workspace, own=is_own) if hides else []
 
     checkouts = [*found.repositories, *boundary.checkouts]
     hidden = [path for top in {project, *writable} for path in files.hidden_below(top)]
@@ -96,8 +97,7 @@ def make_policy(
     if home:
         ignored = repositories.left_behind(memory, writable, checkouts)
         project_secrets.user_config_file(files, boundary.user, home, untracked, ignored, checkouts)
-    if not overlay:  # There, no folder of the host can be renamed anyway.
-        repositories.pin(files, found.anchors, writable)
+    repositories.pin(files, found.anchors, writable)
     config_copies = repositories.copy_configs(files, found, copies) if copies else ()
     variables = dict(environment.variables(workspace, machine, settings, shared_network=network.shared))
     if overlay and project != workspace:
@@ -109,7 +109,7 @@ def make_policy(
         workspace,
         home=home,
         files=Rules(files),
-        writable=writable,
+        writable=() if overlay and overlay.read_only else writable,
         overlay=overlay,
         network=network,
         variables=tuple(variables.items()),
@@ -186,7 +186,10 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches
                 writable.append(own)
             else:
                 files.show(own)
-    for folder in _more_writable(machine, settings) if scope.mode is Mode.WRITE else ():
+    holds = scope.mode is Mode.PREVIEW and scope.lasting is not None
+    for folder in _more_writable(machine, settings) if scope.mode is Mode.WRITE or holds else ():
+        if holds and within(os.path.realpath(folder), workspace):
+            continue  # Its own mount would lead past the overlay.
         files.show(folder)
         if not within_any(real := os.path.realpath(folder), writable):
             writable.append(real)

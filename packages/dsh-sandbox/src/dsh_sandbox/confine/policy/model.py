@@ -45,6 +45,8 @@ class Overlay:
     """Holds `upper` and `work`."""
     replaced: frozenset[str] = frozenset()
     """The host's paths in whose place the overlay has something else, or nothing."""
+    read_only: bool = False
+    """The changes are only shown. Another sandbox may be making them."""
 
     @property
     def upper(self) -> str:

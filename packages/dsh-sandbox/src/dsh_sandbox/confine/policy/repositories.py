@@ -77,7 +77,7 @@ def protect(
     index = tracked(present, found.repositories)
     known = {*index, *left_behind(memory, present, found.repositories)}
     watched = _watched(present, known, found, memory, project) if memory and memory.copies else []
-    watched = [each for each in watched if can_change(each.path)]
+    watched = [each for each in watched if can_change(each.path) and not files.holds(each.path)]
     opened = [each.path for each in watched]
     locked = [
         path for path in (*present, *filter(can_change, found.unlisted)) if not within_any(path, opened)
@@ -174,7 +174,8 @@ def pin(files: Draft, anchors: Iterable[str], writable: Sequence[str]) -> None:
     # Otherwise one command could move a secret's folder, and the next read it under its new name.
     masked = [rule.path for rule in rules if rule.intent in (Intent.HIDE, Intent.FILE, Intent.DENY)]
     for folder in fixed.intersection(anchors).union(*(upwards(os.path.dirname(path)) for path in masked)):
-        if files.can_write(folder) and folder not in writable:
+        # On an overlay, no folder of the host can be renamed anyway.
+        if files.can_write(folder) and folder not in writable and not files.holds(folder):
             files.put(Intent.WRITE, folder)
 
 
@@ -185,6 +186,7 @@ def copy_configs(files: Draft, found: Found, folder: str) -> tuple[ConfigCopy, .
         path for path in paths if files.rule(path).path == path and files.can_write(os.path.dirname(path))
     ]
     fixed = [path for path in fixed if files.rule(path).intent in (Intent.READ, Intent.FILE)]
+    fixed = [path for path in fixed if not files.holds(path)]
     copies = []
     for number, path in enumerate(fixed):
         files.put(Intent.CACHE, COPIES, folder)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .paths import resolve, within
+from .paths import resolve, upwards, within
 
 
 class Intent(Enum):
@@ -80,6 +80,10 @@ class Rules:
         while (rule := self.rule(path)).intent in (Intent.SHOW, Intent.LINK):
             path = os.path.dirname(rule.path)
         return rule.intent in (Intent.WRITE, Intent.HOLD)
+
+    def holds(self, path: str) -> bool:
+        """Whether the path lies on an overlay, where no write reaches the host."""
+        return any(self.rule(folder).intent is Intent.HOLD for folder in upwards(path))
 
     def hidden_below(self, folder: str) -> list[str]:
         return [at for at, rule in self._rules.items() if rule.intent is Intent.HIDE and within(at, folder)]

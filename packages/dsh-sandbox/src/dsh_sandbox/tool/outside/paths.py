@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from ...confine.policy import Policy, known_paths, make_policy, project_of
 from ...confine.policy.paths import within, within_any
-from ...confine.request import Scope
-from ...host import hermes
+from ...confine.request import Mode, Scope
+from ...host import access, hermes
 from ...terminal.boundary import Boundary
 from .. import lasting
 
@@ -26,7 +26,8 @@ class View:
     def _policy(self) -> Policy:
         """Without the guarded files, about which Hermes asks the user itself."""
         boundary = self.boundary
-        scope = Scope(boundary.workspace, boundary.mode, cwd=boundary.place.start)
+        mode = Mode.WRITE if boundary.holds else boundary.mode
+        scope = Scope(boundary.workspace, mode, cwd=boundary.place.start)
         return make_policy(scope, boundary.machine, boundary.settings)
 
     def why_unreadable(self, path: str, *, but_for: tuple[str, ...] = ()) -> str | None:
@@ -34,6 +35,9 @@ class View:
         real, files = os.path.realpath(os.path.expanduser(path)), self._policy.files
         if within_any(real, (os.path.realpath(hermes.home() / name) for name in but_for)):
             return None
+        project = self.boundary.place.project
+        if self.boundary.holds and within(real, project) and access.is_confined(self._ids[1]):
+            return f"the sandbox holds changes to {project}, and this tool would not see them"
         rule = files.rule(real)
         if rule.path in known_paths.PRIVATE_FOLDERS and not files.shows(real):
             return f"the sandbox has its own {rule.path}"

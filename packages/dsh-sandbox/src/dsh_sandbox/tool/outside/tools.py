@@ -45,6 +45,8 @@ def _objection(use: Use, value: str, view: View, task_id: str) -> str | None:
             return "only a URL that starts with http:// or https:// can't open the host's files"
         case Use.ASSIGNS if not outside.confines_its_terminal(value):
             return f"the profile {value} does not set terminal.backend to sandbox"
+        case Use.ASSIGNS if view.boundary.settings.hold and not outside.holds_changes(value):
+            return f"the profile {value} does not set hold, so its changes would not be held"
         case Use.WORKS_IN:
             return view.why_no_project(value)
         case Use.READS if not _WEB.match(value) and not value.startswith("data:image/"):

@@ -97,3 +97,16 @@ def steps(
     for path in sorted(stale, key=lambda path: (wanted[path].step.action == remount.PIN, path)):
         chosen += [Step(remount.UNMOUNT, path)] * (path in cleared) + [wanted[path].step]
     return chosen
+
+
+def on_an_overlay(chosen: Sequence[Step], root: str) -> list[Step]:
+    """A mount must stand on the host's file as it is now, not on one that the overlay remembers."""
+    refreshed, remembers = [], True
+    for step in chosen:
+        if step.action in (remount.UNMOUNT, remount.DELETE):
+            remembers = True
+        elif remembers:
+            refreshed.append(Step(remount.REFRESH, root))
+            remembers = False
+        refreshed.append(step)
+    return refreshed

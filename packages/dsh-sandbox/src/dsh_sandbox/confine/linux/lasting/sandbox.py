@@ -61,9 +61,6 @@ class LastingLinuxSandbox:
         return self._network.ports_in_use
 
     def spawn(self, command: Command, should_stop: ShouldStop = lambda: None) -> Job:
-        policy = self._policy
-        if policy.overlay:
-            self._remount([renewal.Step(remount.REFRESH, policy.workspace)])
         job = Job(should_stop, self._ending)
         job.start(command, self.variables_of(command), self._hand_over)
         return job
@@ -88,12 +85,16 @@ class LastingLinuxSandbox:
         mounted = verify.mount_points(self._process.first_pid)
         return bool(renewal.lost(self._applied, mounted)) or bool(self._replaced_roots(mounted))
 
+    def refresh(self) -> None:
+        self._remount([renewal.Step(remount.REFRESH, self._policy.workspace)])
+
     def renew(self, policy: Policy) -> None:
         wanted = renewal.wanted_mounts(policy, self._mounts(policy))
         mounted = verify.mount_points(self._process.first_pid)
         if gone := self._replaced_roots(mounted):
             raise Unavailable(f"{min(gone)} was moved or replaced.", "Try again.")
-        self._remount(renewal.steps(self._applied, wanted, mounted), wanted)
+        steps = renewal.steps(self._applied, wanted, mounted)
+        self._remount(renewal.on_an_overlay(steps, policy.workspace) if policy.overlay else steps, wanted)
         self._policy, self._applied = policy, wanted
         self._update_network(policy.network)
 
@@ -123,7 +124,7 @@ class LastingLinuxSandbox:
         self, steps: Sequence[renewal.Step], wanted: dict[str, renewal.Wanted] | None = None
     ) -> None:
         for path, cause in remount.apply(self._process.first_pid, steps).items():
-            if wanted is None or (path in wanted and wanted[path].protects):
+            if wanted is None or path in self._roots or (path in wanted and wanted[path].protects):
                 fix = "A lasting sandbox needs Linux 5.12 or later. Try again."
                 raise Unavailable(f"{path} could not be protected: {cause}.", fix)
 
@@ -192,4 +193,4 @@ class LastingLinuxSandbox:
 
     def _ending(self, exit_code: int, stop: Stop | None) -> Ending:
         refusals = self._network.take_refusals()
-        return Ending(exit_code, stop, refusals.hosts, refusals.connection_limit)
+        return Ending(exit_code, stop, refusals.hosts, refusals.connection_limit, tuple(refusals.contacted))
