@@ -93,6 +93,21 @@ def test_a_paused_program_still_ends_with_its_visitor(world):
     wait_until(lambda: not is_running(job) and not sessions.everyone()[0]._confinement._wishes)
 
 
+def test_kept_paths_stay_open_until_their_name_is_given_others(world):
+    first, second = (world.write(f"~/.state/{name}/file", name) for name in ("first", "second"))
+
+    def keep(*flags):
+        subprocess.run([*entry(), "--keep=graph", *flags, "--", "true"], cwd=world.workspace, check=True)
+
+    keep(f"--show={first.parent}", f"--write={second.parent}")
+    plugin._terminal().close_sandbox("chat")
+    assert world.sh(f"cat {first}; {{ echo x > {first}; echo new > {second}; }} 2>/dev/null") == "first"
+    assert world.terminal(f"cat {first}", session="other")["exit_code"] == 1
+    keep()
+    assert world.terminal(f"echo later > {second}; cat {first}")["exit_code"] == 1
+    assert (first.read_text(), second.read_text()) == ("first", "new\n")
+
+
 def test_a_programs_installation_is_shown_and_no_more(world, tmp_path):
     def link(name, target):
         (path := world.write(name)).unlink()

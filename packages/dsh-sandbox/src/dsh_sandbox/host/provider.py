@@ -42,6 +42,7 @@ class Terminal(Protocol):
     def execute(self, order: Order) -> Reply: ...
     def exec_command(self, session_id: str) -> list[str]: ...
     def needs_no_approval(self) -> bool: ...
+    def close_sandbox(self, session_id: str) -> str: ...
 
 
 def register(ctx: Any, terminal: Callable[[], Terminal]) -> None:
@@ -73,6 +74,10 @@ def _provider(terminal: Callable[[], Terminal]) -> object:
         def exec_command(self, session_id: str = "") -> list[str]:
             """For other plugins: the start of a `dsh-sandbox exec` in this conversation's sandbox."""
             return terminal().exec_command(session_id)
+
+        def close_sandbox(self, session_id: str) -> str:
+            """For other plugins: end it, and return what the user should know."""
+            return terminal().close_sandbox(session_id)
 
     return Provider()
 

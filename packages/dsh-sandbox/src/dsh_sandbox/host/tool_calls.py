@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -53,6 +54,8 @@ def conversation_of(session_id: str = "") -> str:
 
     Without `session_id` it is that of the running tool call, or else of the chat's last one.
     """
+    if named := os.environ.get("DSH_SANDBOX_CONVERSATION"):  # As the attempts of one loop are started.
+        return named
     call = current()
     chat = _chat()
     session_id = (

@@ -48,9 +48,16 @@ class Wishes:
 
 
 class Confinement:
-    def __init__(self, boundary: Boundary, own: dict[str, Stamp], notify: Callable[[Hint], None]) -> None:
+    def __init__(
+        self,
+        boundary: Boundary,
+        own: dict[str, Stamp],
+        kept: dict[str, Wishes],
+        notify: Callable[[Hint], None],
+    ) -> None:
         """`own` has the credential files that this conversation wrote, and is kept up to date."""
         self._boundary, self._own, self._notify = boundary, own, notify
+        self._kept = kept
         self._lock, self._wake = threading.RLock(), threading.Event()
         self._wishes: list[Wishes] = []
         self._steps = 0
@@ -150,7 +157,7 @@ class Confinement:
             return backend.start_lasting(self.policy, self._wake.set)
 
     def _inputs(self) -> tuple[Scope, Boundary]:
-        boundary, wishes = self._boundary, self._wishes
+        boundary, wishes = self._boundary, [*self._wishes, *self._kept.copy().values()]
         lasting = Lasting(
             boundary.ports,
             frozenset().union(*(each.shown for each in wishes)),

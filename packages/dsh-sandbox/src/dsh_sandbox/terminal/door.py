@@ -38,6 +38,7 @@ class _Request:
     show: frozenset[str] = frozenset()
     write: frozenset[str] = frozenset()
     programs: frozenset[str] = frozenset()
+    keep: str = ""
     standby: bool = False
     wake: bool = False
 
@@ -125,5 +126,7 @@ def _run(request: _Request, streams: Sequence[int], client: socket.socket) -> di
     gone.register(client, select.POLLHUP)
     shown = request.show | installations.of_programs(request.programs, meant[0].boundary)
     wishes = Wishes(shown, request.write, standby=request.standby, wakes=request.wake)
+    if request.keep:
+        meant[0].keep(request.keep, Wishes(shown, request.write))
     ending = meant[0].run(command, wishes, lambda: Stop.INTERRUPT if gone.poll(0) else None)
     return {"exit_code": ending.exit_code, "refused": list(ending.refused_hosts)}

@@ -20,6 +20,7 @@ from .confinement import Confinement, Wishes
 from .shell import Script, Shell
 
 _MAX_NOTICES = 20
+_MAX_KEPT = 64
 _CHANGES_THE_CHECKOUT = re.compile(
     r"\b(git|gh)\s++(?!(status|diff|log|show|add|commit|branch|fetch|push|grep|blame|remote|tag|config)\b)"
 )
@@ -40,6 +41,7 @@ class Session:
         self._lock = threading.Lock()
         self._confinement: Confinement | None = None
         self._own_credentials: dict[str, Stamp] = {}
+        self._kept: dict[str, Wishes] = {}
         self._notices: dict[Hint, None] = {}
         self._told: set[Hint] = set()
 
@@ -104,6 +106,14 @@ class Session:
         if (confinement := self._confinement) and confinement.hold and confinement.hold.id == preview_id:
             confinement.release()
 
+    def keep(self, name: str, wishes: Wishes) -> None:
+        """From the next command on, grant these to all, in place of those that had this name."""
+        with self._lock:
+            self._kept.pop(name, None)
+            self._kept[name] = wishes
+            if len(self._kept) > _MAX_KEPT:
+                del self._kept[next(iter(self._kept))]
+
     def take_notices(self) -> list[Hint]:
         """What the model should know, and has not been told."""
         notices, self._notices = self._notices, {}
@@ -120,7 +130,9 @@ class Session:
                 self._confinement = None
                 self._notify(Hint(Obstacle.NEW_SANDBOX, old.cause_of_end))
             if not self._confinement:
-                self._confinement = Confinement(self.boundary, self._own_credentials, self._notify)
+                self._confinement = Confinement(
+                    self.boundary, self._own_credentials, self._kept, self._notify
+                )
             return self._confinement
 
     def _notify(self, notice: Hint) -> None:

@@ -15,7 +15,7 @@ from ..host.provider import Order, Reply
 from ..host.tool_calls import ToolCall
 from ..output import Capture
 from ..streams import Stop, stopper
-from ..terminal import door
+from ..terminal import door, held
 from ..terminal.session import Session
 from ..terminal.shell import Script
 from . import lasting
@@ -83,6 +83,12 @@ def _note_result(call: ToolCall, session: Session, result: object) -> None:
             )
         else:
             session.log(words, None, (), [error])
+
+
+def close_sandbox(session_id: str) -> str:
+    session = lasting.session_of(session_id, "", lasting.current_settings())
+    session.close("its work was done")
+    return held.summary(session.boundary) or ""
 
 
 def _step_of(call: ToolCall) -> _Step:
