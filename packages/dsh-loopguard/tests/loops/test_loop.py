@@ -13,6 +13,7 @@ import pytest
 from dsh_loopguard.loops import files, keeprate
 from dsh_loopguard.loops.checks import Outcome, failure_of, run_program
 from dsh_loopguard.loops.loop.journal import Journal
+from dsh_loopguard.loops.workplace import Workplace
 
 DEFINITION = "goal: Mend the café.\ncriteria: [It opens]\nchecks:\n  - cat ready\n  - true\n"
 COMMAND = [sys.executable, "-c", "import sys; from dsh_loopguard.cli import main; sys.exit(main())"]
@@ -149,7 +150,10 @@ def test_steps_at_once_lose_nothing(define, home, status):
     define("goal: x\nmax_attempts: 100")
     with ThreadPoolExecutor(8) as pool:
         list(
-            pool.map(lambda number: Journal.find(home, "mend").finish("fail", None, [str(number)]), range(24))
+            pool.map(
+                lambda number: Journal.find(home, "mend", Workplace()).finish("fail", None, [str(number)]),
+                range(24),
+            )
         )
     assert sorted(int(entry["gaps"][0]) for entry in status()["history"]) == list(range(24))
 

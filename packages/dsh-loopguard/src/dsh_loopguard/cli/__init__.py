@@ -4,7 +4,6 @@ Each module declares its commands' arguments and prints their results. The featu
 """
 
 import argparse
-import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -12,7 +11,7 @@ from .. import __version__
 from .._common import console, profile
 from ..errors import LoopguardError
 from ..host.need import UnmetNeed
-from . import doctor, graphs, hev, loops, replay
+from . import doctor, graphs, hev, loops, places, replay
 
 __all__ = ["main"]
 
@@ -42,11 +41,14 @@ def run(args: argparse.Namespace, *, own_process: bool = False) -> int:
 def _work(args: argparse.Namespace, own_process: bool) -> int:
     if own_process:  # Otherwise Hermes has chosen the profile.
         profile.activate()
-    if project := getattr(args, "project", None):
-        if "HERMES_HOME" in os.environ:
-            os.environ["HERMES_HOME"] = os.path.abspath(os.path.expanduser(os.environ["HERMES_HOME"]))
-        os.chdir(project)
     try:
-        return int(args.run(args))
+        if "project" not in args:
+            return int(args.run(args))
+        args.place = places.enter(args)
+        try:
+            return int(args.run(args))
+        finally:
+            if note := args.place.close():
+                console.remark(note)
     except UnmetNeed as unmet:
         raise LoopguardError("LOOPGUARD_UNAVAILABLE", f"{unmet}. Update dsh-loopguard.") from None

@@ -3,7 +3,6 @@
 import argparse
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from .._common.console import add_json_flag
@@ -19,13 +18,7 @@ def add_command(commands: Any, name: str, run: Handler, summary: str) -> argpars
 
 
 def add_project_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--project", type=_folder, metavar="DIR", help="act as if started in this folder")
-
-
-def _folder(text: str) -> Path:
-    if not (path := Path(text).expanduser()).is_dir():
-        raise argparse.ArgumentTypeError(f"{text} is not a folder")
-    return path
+    parser.add_argument("--project", metavar="DIR", help="act as if started in this folder")
 
 
 def count(text: str) -> int:

@@ -1,7 +1,6 @@
 """`graph`."""
 
 import gc
-import os
 import shlex
 from argparse import ArgumentParser, Namespace
 from textwrap import indent
@@ -10,11 +9,10 @@ from typing import Any
 from .._common.console import print_json, say
 from ..errors import LoopguardError
 from ..host import delegation, hermes, terminal
-from ..loops.checks import local_shell
-from ..loops.definitions import find_definition, read_definition
 from ..loops.graph import briefs, kanban, parse_graph, progress
 from ..loops.graph.layout import Layout
 from .arguments import Handler, add_command, add_definition_commands, add_project_flag
+from .places import refuse_to_agents
 
 
 def add_commands(commands: Any) -> None:
@@ -53,13 +51,14 @@ def _plan(args: Namespace) -> int:
 def _run(args: Namespace) -> int:
     layout = _layout(args)
     progress.make_folders(layout)
+    progress.open_to_workers(layout)
     print_json(briefs.manifest(layout, _advance_command(args), delegation.batch_size()))
     return 0
 
 
 def _advance(args: Namespace) -> int:
     layout = _layout(args)
-    now = progress.advance(layout, local_shell, args.node)
+    now = progress.advance(layout, args.place.shell, args.node)
     batch = [] if args.node else now.ready[: delegation.batch_size()]
     if now.done:
         status, step = "done", "The graph is done."
@@ -72,6 +71,8 @@ def _advance(args: Namespace) -> int:
         status, step = "accepted", "The handoff is accepted."
     elif args.node:
         status, step = "rejected", "Write what is missing, mend what is rejected, and run this again."
+        if layout.inbox:
+            step += f" The file to write is {layout.handoff(layout.graph.nodes[args.node])}."
     else:
         status = "rejected" if now.rejected else "ready"
         step = (
@@ -120,6 +121,7 @@ def _status(args: Namespace) -> int:
 
 
 def _submit(args: Namespace) -> int:
+    refuse_to_agents(args.place, "graph submit", "Use `graph advance`.")
     layout = _layout(args)
     cards = kanban.submit(layout, _advance_command(args), args.assignee)
     if args.json:
@@ -145,14 +147,19 @@ def _reset(args: Namespace) -> int:
 
 def _layout(args: Namespace, *, to_change: bool = True) -> Layout:
     gc.set_threshold(1_000_000)  # Collecting slows the loading of a large graph, and frees nothing.
-    path = find_definition(args.file, hermes.home() / "graphs")
-    return Layout.in_this_project(
-        hermes.home(), parse_graph(read_definition(path), path), path, to_change=to_change
-    )
+    library = hermes.home().absolute() / "graphs"
+    path = args.place.find_definition(args.file, library)
+    graph = parse_graph(args.place.read_definition(path, library), path)
+    return Layout.in_project(hermes.home(), graph, path, args.place, to_change=to_change)
 
 
 def _advance_command(args: Namespace) -> str:
     """It advances this graph from any profile and any folder."""
     home = hermes.home().absolute()
-    words = [*terminal.our_command(), "graph", "advance", str(find_definition(args.file, home / "graphs"))]
-    return f"HERMES_HOME={shlex.quote(str(home))} {shlex.join([*words, '--project', os.getcwd()])}"
+    words = [
+        *terminal.our_command(),
+        "graph",
+        "advance",
+        str(args.place.find_definition(args.file, home / "graphs")),
+    ]
+    return f"HERMES_HOME={shlex.quote(str(home))} {shlex.join([*words, '--project', args.place.folder])}"

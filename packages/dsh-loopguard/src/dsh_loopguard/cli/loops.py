@@ -1,7 +1,6 @@
 """`loop`, `keep-rate` and `classify`."""
 
 import math
-import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
@@ -14,7 +13,6 @@ from ..errors import LoopguardError
 from ..host import hermes, terminal
 from ..loops import keeprate
 from ..loops.auto.task import unfinished_tasks
-from ..loops.checks import local_shell
 from ..loops.loop import listing, parse_loop
 from ..loops.loop.attempt import Budget
 from ..loops.loop.journal import Journal
@@ -22,6 +20,7 @@ from ..loops.loop.runner import Runner
 from ..loops.loop.state import PENDING, Result, State, brief, summary
 from ..settings import current_settings
 from .arguments import Handler, add_command, add_definition_commands, add_project_flag, amount, count
+from .places import refuse_to_agents
 
 _NAME = "a name in $HERMES_HOME/loops/, or a path"
 
@@ -71,15 +70,15 @@ def _add_run_arguments(parser: ArgumentParser) -> None:
 
 
 def _tick(args: Namespace) -> int:
-    journal = Journal.find(hermes.home(), args.name)
-    state = journal.tick(local_shell)
+    journal = Journal.find(hermes.home(), args.name, args.place)
+    state = journal.tick(args.place.shell)
     if state.status != PENDING:
         return _report(args, journal, state)
     if warning := journal.warning():
         remark(warning)
     name, command = shlex.quote(args.name), shlex.join(terminal.our_command())
     # An agent may have changed its folder by then, and another folder is another loop.
-    here = f"--project {shlex.quote(os.getcwd())}"
+    here = f"--project {shlex.quote(args.place.folder)}"
     ending = (
         f"End this attempt with `{command} loop pass {name} {here}`, "
         f"or `fail {name} GAP… {here}` or `nochange {name} {here}`."
@@ -93,42 +92,45 @@ def _tick(args: Namespace) -> int:
 
 
 def _finish(result: Result, args: Namespace) -> int:
-    journal = Journal.find(hermes.home(), args.name)
+    journal = Journal.find(hermes.home(), args.name, args.place)
     before = journal.read()
     if journal.loop.protect and before.status == PENDING and not before.run:
         remark("`protect` has no earlier record to compare with. Run `loop tick` before the work.")
-    return _report(args, journal, journal.finish(result, local_shell))
+    return _report(args, journal, journal.finish(result, args.place.shell))
 
 
 def _fail(args: Namespace) -> int:
-    journal = Journal.find(hermes.home(), args.name)
-    _report(args, journal, journal.finish("fail", local_shell, [gap for gap in args.gaps if gap.strip()]))
+    journal = Journal.find(hermes.home(), args.name, args.place)
+    _report(
+        args, journal, journal.finish("fail", args.place.shell, [gap for gap in args.gaps if gap.strip()])
+    )
     return 1
 
 
 def _status(args: Namespace) -> int:
-    journal = Journal.find(hermes.home(), args.name, to_change=False)
+    journal = Journal.find(hermes.home(), args.name, args.place, to_change=False)
     _show(args, journal, journal.read())
     return 0
 
 
 def _reset(args: Namespace) -> int:
-    journal = Journal.find(hermes.home(), args.name)
+    journal = Journal.find(hermes.home(), args.name, args.place)
     _show(args, journal, journal.reset())
     return 0
 
 
 def _run(args: Namespace) -> int:
+    refuse_to_agents(args.place, "loop run", "Use `loop tick` and `loop pass`.")
     journal = _journal_to_run(args)
     if journal.read().is_done and not journal.loop.checks:
         remark("This loop ended earlier, and has no checks to run again. `loop reset` starts it afresh.")
-    runner = Runner(journal, local_shell, remark, args.model, Budget(args.max_time, args.max_tokens))
+    runner = Runner(journal, args.place.shell, remark, args.model, Budget(args.max_time, args.max_tokens))
     return _report(args, journal, runner.run())
 
 
 def _journal_to_run(args: Namespace) -> Journal:
     if args.name and not (args.goal or args.check or args.protect):
-        journal = Journal.find(hermes.home(), args.name)
+        journal = Journal.find(hermes.home(), args.name, args.place)
         return replace(
             journal, loop=replace(journal.loop, max_attempts=args.max_attempts or journal.loop.max_attempts)
         )
@@ -140,7 +142,7 @@ def _journal_to_run(args: Namespace) -> Journal:
         "protect": args.protect,
         "max_attempts": args.max_attempts,
     }
-    journal = Journal.without_file(hermes.home(), parse_loop(written, "", "The command line"))
+    journal = Journal.without_file(hermes.home(), parse_loop(written, "", "The command line"), args.place)
     # To type it all again is to ask for another try, but not to accept a change to a protected file.
     state = journal.read()
     may_try_again = state.status.startswith("stopped") and not journal.protection_gaps()

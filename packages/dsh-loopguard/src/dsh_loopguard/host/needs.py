@@ -150,6 +150,23 @@ LAUNCHER = Need(
     since=Need("Hermes' package manager", ("pm:__name__",)),
 )
 
+# A confined terminal
+_BACK_ENDS = Need("back ends from plugins", ("agent.terminal_env_provider:TerminalEnvironmentProvider",))
+TERMINAL_PROVIDER = Need(
+    "running checks in a confined terminal's sandbox",
+    ("agent.terminal_env_registry:get_provider",),
+    lambda find: find("dsh-doctor") is None,
+    since=_BACK_ENDS,
+)
+STARTING_FOLDER = Need(
+    "finding a confined project", ("agent.runtime_cwd:resolve_agent_cwd",), since=_BACK_ENDS
+)
+ACTIVITY = Need(
+    "telling Hermes that a long check is alive",
+    ("tools.environments.base:touch_activity_if_due",),
+    since=_BACK_ENDS,
+)
+
 # Loops and graphs
 _NO_GOALS = "only loops with checks are repeated"
 GOALS = Need("automatic loops as goals", ("hermes_cli.goals:GoalManager",), fallback=_NO_GOALS)

@@ -4,12 +4,13 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..errors import LoopguardError
-from . import hermes, needs
+from . import hermes, needs, sandbox
 
 WITHHELD = "[withheld, since Hermes' masking of secrets can't be loaded; see `hermes dsh-loopguard doctor`]"
 
@@ -24,8 +25,10 @@ def redact(text: str) -> str:
 
 def is_forbidden_to_agents(command: str) -> bool:
     """In a program that an agent started: whether Hermes would refuse the command without asking."""
-    if not os.environ.get("HERMES_SESSION_ID") or not hermes.is_installed():
-        return False
+    return bool(os.environ.get("HERMES_SESSION_ID")) and hermes.is_installed() and is_forbidden(command)
+
+
+def is_forbidden(command: str) -> bool:
     return bool(needs.NEVER_RUN(command)[0]) or needs.MATCH_DENY_RULE(command) is not None
 
 
@@ -46,12 +49,29 @@ def agent_folder(task_id: str) -> Path:
     if not hermes.is_installed():
         return Path.cwd()
     moved_to = needs.AGENT_FOLDER.find() and needs.AGENT_FOLDER(needs.SESSION_KEY(default="") or task_id)
-    return Path(moved_to or needs.TERMINAL_SETTINGS()["cwd"]).expanduser().absolute()
+    start = starting_folder() if sandbox.is_on() else needs.TERMINAL_SETTINGS()["cwd"]
+    return Path(moved_to or start).expanduser().absolute()
 
 
-def run(command: str, task_id: str, seconds: int) -> tuple[int, str, str]:
+def starting_folder() -> str:
+    """Of a confined terminal."""
+    return str(needs.STARTING_FOLDER())
+
+
+def heartbeat() -> Callable[[], bool]:
+    """To call often: it says whether the user has pressed stop, and tells Hermes that the tool is alive."""
+    state = dict.fromkeys(("start", "last_touch"), time.monotonic())
+
+    def interrupted() -> bool:
+        needs.ACTIVITY(state, "dsh-loopguard running")
+        return bool(needs.INTERRUPTED())
+
+    return interrupted
+
+
+def run(command: str, task_id: str, seconds: int, session: str | None = None) -> tuple[int, str, str]:
     """As the agent's `terminal` call would, past every guard. Returns the exit code, output and errors."""
-    result = _run_in_place(command, task_id, seconds)
+    result = _run_in_place(command, task_id, seconds, session)
     exit_code = result.get("exit_code")
     if exit_code is None or exit_code == -1:
         cause = result.get("error") or result.get("description") or "it was not approved"
@@ -61,11 +81,13 @@ def run(command: str, task_id: str, seconds: int) -> tuple[int, str, str]:
     return exit_code, str(result.get("output") or ""), str(result.get("error") or "")
 
 
-def _run_in_place(command: str, task_id: str, seconds: int) -> Mapping[str, Any]:
+def _run_in_place(command: str, task_id: str, seconds: int, session: str | None) -> Mapping[str, Any]:
     """A `cd` in a check must not move the agent."""
 
     def call(command: str) -> Mapping[str, Any]:
-        result = needs.RUN_TOOL("terminal", {"command": command, "timeout": seconds}, task_id=task_id)
+        result = needs.RUN_TOOL(
+            "terminal", {"command": command, "timeout": seconds}, task_id=task_id, session_id=session
+        )
         fields: Mapping[str, Any] = json.JSONDecoder().raw_decode(result)[0]
         return fields
 

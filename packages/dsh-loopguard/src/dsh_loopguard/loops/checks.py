@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from textwrap import indent
+from typing import Any
 
 from ..errors import LoopguardError
 from ..host.terminal import is_forbidden_to_agents
 
 CHECK_SECONDS = 300
-_KEPT_BYTES = 64_000
+KEPT_BYTES = 64_000
 _QUOTED_CHARS = 1_500
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 5
@@ -31,6 +32,10 @@ class Outcome:
     """None if the time ran out."""
     output: str
     errors: str = ""
+
+    @classmethod
+    def of(cls, exit_code: int | None, *streams: bytes) -> "Outcome":
+        return cls(exit_code, *(data.decode(errors="replace").replace("\0", "") for data in streams))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +57,12 @@ Shell = Callable[[Command], Outcome]
 
 
 def local_shell(command: Command) -> Outcome:
-    """The one place that starts the checks and the reducers of a definition."""
+    words, given = shell_words(command)
+    return run_program(words, CHECK_SECONDS, variables=command.variables, given=given)
+
+
+def shell_words(command: Command) -> tuple[list[str], bytes]:
+    """The one way to start a check or a reducer of a definition: a program's words, and its input."""
     # An agent can write a definition, and that must be no way round the operator's deny rules.
     if is_forbidden_to_agents(command.text):
         raise LoopguardError(
@@ -61,7 +71,7 @@ def local_shell(command: Command) -> Outcome:
         )
     text = os.fsencode(command.text)
     script, given = (command.text, b"") if len(text) < _ARGUMENT_BYTES else ('eval "$(cat)"', text)
-    return run_program(["/bin/sh", "-c", script], CHECK_SECONDS, variables=command.variables, given=given)
+    return ["/bin/sh", "-c", script], given
 
 
 def _shortened(command: Command) -> str:
@@ -96,14 +106,21 @@ def tail(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"…{text[-chars:]}"
 
 
-def run_program(
+def run_program(argv: Sequence[str], seconds: float, **how: Any) -> Outcome:
+    """`run_for_bytes`, with the streams as text."""
+    return Outcome.of(*run_for_bytes(argv, seconds, **how))
+
+
+def run_for_bytes(
     argv: Sequence[str],
     seconds: float,
     *,
     variables: Mapping[str, str] | None = None,
     given: bytes = b"",
     must_stop: Callable[[], bool] = lambda: False,
-) -> Outcome:
+    folder: str | None = None,
+    kept: int = KEPT_BYTES,
+) -> tuple[int | None, bytes, bytes]:
     """`given` is its input, and `must_stop` is asked each second. Only the end of each stream is kept."""
     pipe, deadline, env = subprocess.PIPE, time.monotonic() + seconds, {**os.environ, **(variables or {})}
     with tempfile.TemporaryFile() as stdin:
@@ -111,26 +128,26 @@ def run_program(
         stdin.seek(0)
         with (
             subprocess.Popen(
-                argv, stdin=stdin, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+                argv, stdin=stdin, stdout=pipe, stderr=pipe, cwd=folder, env=env, start_new_session=True
             ) as child,
             _ending_with_us(child.pid),
         ):
-            output, errors = _read_until_exit(child, deadline, must_stop)
+            output, errors = _read_until_exit(child, deadline, must_stop, kept)
             if (exit_code := child.poll()) is None:
                 # Gently first, so that Hermes can close its shells and store its conversation.
                 os.killpg(child.pid, signal.SIGTERM)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_GRACE_SECONDS)
-            return Outcome(exit_code, output, errors)
+            return exit_code, output, errors
 
 
 def _read_until_exit(
-    child: subprocess.Popen[bytes], deadline: float, must_stop: Callable[[], bool]
-) -> list[str]:
+    child: subprocess.Popen[bytes], deadline: float, must_stop: Callable[[], bool], most: int
+) -> list[bytes]:
     """Does not wait for the streams to close: a process left in the background may hold them open."""
     streams = [stream for stream in (child.stdout, child.stderr) if stream]
     asked = time.monotonic()
-    kept = {stream.fileno(): b"" for stream in streams}
+    kept = {stream.fileno(): bytearray() for stream in streams}
     with selectors.DefaultSelector() as selector:
         for descriptor in kept:
             selector.register(descriptor, selectors.EVENT_READ)
@@ -141,14 +158,15 @@ def _read_until_exit(
             ended = child.poll() is not None
             for key, _ in selector.select(0 if ended else _POLL_SECONDS):
                 if chunk := os.read(key.fd, 2**20):
-                    kept[key.fd] = (kept[key.fd] + chunk)[-_KEPT_BYTES:]
+                    kept[key.fd] += chunk
+                    del kept[key.fd][:-most]
                 else:
                     selector.unregister(key.fd)
             if ended:
                 break
     with suppress(subprocess.TimeoutExpired):
         child.wait(max(0, deadline - time.monotonic()))
-    return [data.decode(errors="replace").replace("\0", "") for data in kept.values()]
+    return list(map(bytes, kept.values()))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What loop and graph definitions share: finding the file, and checking its fields."""
 
 import re
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,27 +23,30 @@ class Plain(str):
     __slots__ = ()
 
 
-def read_definition(path: Path) -> object:
-    from .yamlfile import read_yaml  # The YAML library is slow to load, and most commands don't need it.
+def read_definition(path: Path, data: bytes | None = None) -> object:
+    """`data` is what the file holds, if that has been read already."""
+    from . import yamlfile  # The YAML library is slow to load, and most commands don't need it.
 
-    return read_yaml(path)
+    return yamlfile.read_yaml(path) if data is None else yamlfile.parse_yaml(data, path)
 
 
 def definitions_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.suffix.lower() in _SUFFIXES)
 
 
-def find_definition(word: str, folder: Path) -> Path:
-    """`word` is a path, or the name of a file in `folder`."""
-    path = Path(word).expanduser()
-    if ("/" in word or path.suffix.lower() in (*_SUFFIXES, ".json")) and path.is_file():
+def find_definition(
+    word: str, folder: Path, here: str = ".", is_file: Callable[[Path], bool] = Path.is_file
+) -> Path:
+    """`word` is a path from `here`, or the name of a file in `folder`."""
+    path = here / Path(word).expanduser()
+    if ("/" in word or path.suffix.lower() in (*_SUFFIXES, ".json")) and is_file(path):
         return path.absolute()
     files = definitions_in(folder)
     for spelling in (str, str.casefold):
         for file in files:
             if spelling(word) in (spelling(file.stem), spelling(file.name)):
                 return file
-    if path.is_file():
+    if is_file(path):
         return path.absolute()
     close = get_close_matches(word, [file.stem for file in files], n=1)
     fix = f"Did you mean {close[0]}?" if close else f"Create {folder / 'NAME.yaml'}, or give a file's path."

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Any
 from ..errors import LoopguardError
 
 MOST_FILES = 200_000
-_FILES_COMPARED = 20_000
+FILES_COMPARED = 20_000
 _BYTES_COMPARED = 256_000
 _CHANGES_SHOWN = 10
-_NOT_WORK = re.compile(r"\.(?:git|venv|tox|hypothesis|\w+_cache)|node_modules|site-packages|__pycache__")
+NOT_WORK = re.compile(r"\.(git|venv|tox|hypothesis|\w+_cache)|node_modules|site-packages|__pycache__")
 
 _CODE = "py js jsx mjs cjs ts tsx go rs rb java kt scala swift c cc cpp h cs php ex exs sh bats snap"
 _TEST_NAMES = (
@@ -41,6 +41,29 @@ TESTS = (
 """Only source, since a test run may rewrite the logs and databases that lie beside it."""
 
 
+class Files:
+    """The host's files. A sandbox has its own view of them."""
+
+    __slots__ = ()
+
+    def walk(self, folder: Path, home: Path) -> Iterator[str]:
+        home = home.resolve()
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [
+                name for name in folders if not NOT_WORK.fullmatch(name) and Path(parent, name) != home
+            ]
+            above = os.path.relpath(parent, folder)
+            yield from names if above == "." else (f"{above}/{name}" for name in names)
+
+    def digests(self, folder: Path, names: Iterable[str]) -> dict[str, str]:
+        return {name: _digest(folder / name) for name in names}
+
+    def fingerprint(self, folder: Path, home: Path) -> object:
+        """The contents of all files under `folder`, roughly, or None if there are too many to tell."""
+        names = list(islice(self.walk(folder, home), FILES_COMPARED + 1))
+        return {name: _contents(folder / name) for name in names} if len(names) <= FILES_COMPARED else None
+
+
 @dataclass(frozen=True, slots=True)
 class Baseline:
     """The protected files as they were before the first attempt."""
@@ -50,25 +73,25 @@ class Baseline:
     globs: Sequence[str] = ()
     """Where no file may be added either."""
 
-    def changes(self, home: Path) -> dict[str, str]:
+    def changes(self, home: Path, files: Files) -> dict[str, str]:
         """What has happened to each file, by its path in the folder."""
         folder = Path(self.folder)
-        now = {name: _digest(folder / name) for name in self.digests}
+        now = files.digests(folder, self.digests)
         found = {
             name: "changed" if new else "deleted" for name, new in now.items() if new != self.digests[name]
         }
-        added = _matching(folder, self.globs, home) if self.globs else []
+        added = _matching(folder, self.globs, home, files) if self.globs else []
         return found | {name: "added" for name in added if name not in self.digests}
 
-    def gaps(self, home: Path) -> list[str]:
-        changes = sorted(self.changes(home).items())
+    def gaps(self, home: Path, files: Files) -> list[str]:
+        changes = sorted(self.changes(home, files).items())
         gaps = [f"The protected file {name} was {how}. Undo that." for name, how in changes[:_CHANGES_SHOWN]]
         more = len(changes) - len(gaps)
         return gaps + [f"So were {more:,} more protected files."] * bool(more)
 
 
-def digests_of(folder: Path, globs: Sequence[str], home: Path) -> dict[str, str]:
-    return {name: _digest(folder / name) for name in _matching(folder, globs, home)}
+def digests_of(folder: Path, globs: Sequence[str], home: Path, files: Files) -> dict[str, str]:
+    return files.digests(folder, _matching(folder, globs, home, files))
 
 
 def matcher(globs: Sequence[str]) -> Any:
@@ -79,8 +102,8 @@ def matcher(globs: Sequence[str]) -> Any:
     return GitIgnoreSpec.from_lines(glob[1:] if glob.startswith("./") else glob for glob in globs)
 
 
-def _matching(folder: Path, globs: Sequence[str], home: Path) -> list[str]:
-    names = list(islice(_walk(folder, home), MOST_FILES + 1))
+def _matching(folder: Path, globs: Sequence[str], home: Path, files: Files) -> list[str]:
+    names = list(islice(files.walk(folder, home), MOST_FILES + 1))
     if len(names) > MOST_FILES:
         raise LoopguardError(
             "LOOPGUARD_BAD_ARGS",
@@ -89,16 +112,6 @@ def _matching(folder: Path, globs: Sequence[str], home: Path) -> list[str]:
     if globs is TESTS:  # Hundreds of globs are slow on every file, and all hold one of these words.
         names = [name for name in names if "test" in name.lower() or "spec" in name]
     return list(matcher(globs).match_files(names))
-
-
-def _walk(folder: Path, home: Path) -> Iterator[str]:
-    home = home.resolve()
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [
-            name for name in folders if not _NOT_WORK.fullmatch(name) and Path(parent, name) != home
-        ]
-        above = os.path.relpath(parent, folder)
-        yield from names if above == "." else (f"{above}/{name}" for name in names)
 
 
 def _digest(path: Path) -> str:
@@ -110,12 +123,6 @@ def _digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError:
         return "unreadable"
-
-
-def fingerprint(folder: Path, home: Path) -> dict[str, object] | None:
-    """The contents of all files under `folder`, roughly, or None if there are too many to tell."""
-    names = list(islice(_walk(folder, home), _FILES_COMPARED + 1))
-    return {name: _contents(folder / name) for name in names} if len(names) <= _FILES_COMPARED else None
 
 
 def _contents(path: Path) -> object:

@@ -69,6 +69,10 @@ class _Hooks:
             # `graph advance` must see finished handoffs, and `chat -q` would exit before they came.
             result = delegation.in_this_turn(lambda: next_call(args))
             return json.dumps({"error": _AT_THE_LIMIT}) if delegation.hit_one_shot_limit(result) else result
+        if call.get("tool_name") == "terminal" and "dsh-loopguard" in str(args.get("command")):
+            from . import relay
+
+            return relay.answer(args, next_call, call.get("session_id") or "", call.get("task_id") or "")
         return next_call(args)
 
     def take_note(self, session: str) -> str:

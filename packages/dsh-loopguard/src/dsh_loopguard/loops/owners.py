@@ -16,10 +16,10 @@ class Owner:
     project: str
 
     @classmethod
-    def here(cls, home: Path, name: str, definition: Path) -> "Owner":
+    def here(cls, home: Path, name: str, definition: Path, project: str) -> "Owner":
         """A project is the folder in which the checks run."""
         path, home = definition.resolve(), home.resolve()
-        return cls(name, str(path.relative_to(home) if path.is_relative_to(home) else path), os.getcwd())
+        return cls(name, str(path.relative_to(home) if path.is_relative_to(home) else path), project)
 
 
 def owner_of(folder: Path, key: str) -> Owner | None:

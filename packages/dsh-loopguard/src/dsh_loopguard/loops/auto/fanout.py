@@ -12,6 +12,7 @@ from ..graph import progress
 from ..graph.briefs import delegate_task
 from ..graph.definition import Graph, parse_graph
 from ..graph.layout import Layout, names_its_output
+from ..workplace import Workplace
 from ..yamlfile import parse_yaml
 
 _MOST_NODES = 20
@@ -51,8 +52,10 @@ class Fanout:
     tries: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def start(cls, home: Path, plan: Graph, name: str, shell: Shell, gaps: Sequence[str]) -> "Fanout":
-        layout = Layout.under(home, replace(plan, name=name))
+    def start(
+        cls, home: Path, plan: Graph, name: str, place: Workplace, shell: Shell, gaps: Sequence[str]
+    ) -> "Fanout":
+        layout = Layout.under(home, replace(plan, name=name), place)
         return cls(layout, shell, gaps, progress.advance(layout, shell))
 
     def next_batch(self) -> list[dict[str, str]]:

@@ -5,6 +5,7 @@ gate ends the answer with a call of a tool that the agent already has, and suppl
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -16,6 +17,7 @@ from ...host.messages import EDITING_TOOLS, HARMLESS_CALLS, Reply
 from ...host.terminal import redact
 from .. import MARK, keeprate
 from ..checks import Shell, failures_of, listed
+from ..workplace import Workplace
 from . import prompts
 from .fanout import Fanout, parse_plan
 from .task import Task, forget_task, save_task
@@ -58,6 +60,7 @@ class Gate:
     task: Task
     goal: Goal
     shell: Shell
+    place: Workplace
     has_goal: bool
     stage: Stage = field(init=False)
     fanout: Fanout | None = None
@@ -152,7 +155,7 @@ class Gate:
             self._drop_graph("The agent gave no valid plan")
             return None
         self._save()
-        self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.shell, task.gaps)
+        self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.place, self.shell, task.gaps)
         self.stage, self.worked = Stage.DELEGATING, True
         return None
 
@@ -175,7 +178,10 @@ class Gate:
             self._end(keeprate.DONE if self.fanout else None)
             return None
         checks = task.checks if "terminal" in tools else ()
-        if gaps := [*(task.tests.gaps(self.home) if task.tests else ()), *failures_of(checks, self.shell)]:
+        if gaps := [
+            *(task.tests.gaps(self.home, self.place) if task.tests else ()),
+            *failures_of(checks, self.shell),
+        ]:
             return self._fail(gaps, tools)
         if checks:
             self.goal.finish(task.id, "the checks pass")
@@ -248,8 +254,11 @@ class Gate:
         """From now on a change to a test may be the user's, so only those already changed are held to."""
         task = self.task
         if task.tests:
-            changed = {name: task.tests.digests[name] for name in task.tests.changes(self.home)}
-            task.tests = replace(task.tests, digests=changed)
+            with suppress(LoopguardError):  # If the sandbox has failed, they are all held to.
+                changed = {
+                    name: task.tests.digests[name] for name in task.tests.changes(self.home, self.place)
+                }
+                task.tests = replace(task.tests, digests=changed)
         task.status = status
         self._save()
 

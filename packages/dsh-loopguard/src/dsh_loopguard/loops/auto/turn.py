@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import LoopguardError
-from ...host import conversation, delegation, hermes, notices, terminal
+from ...host import conversation, delegation, hermes, notices, sandbox, terminal
 from ...host.goals import Goal, has_goals
 from ...host.messages import add_tool_call, new_call_id, offered_tools, read_reply, users_prompt
 from ...settings import LoopSettings
 from .. import MARK, keeprate
 from ..checks import CHECK_SECONDS, Command, Outcome
 from ..files import TESTS, Baseline, digests_of
+from ..workplace import Confined, Workplace
 from . import prompts
 from .gate import Detour, Gate
 from .shapes import Reading, Shape, read_prompt
@@ -86,12 +87,15 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
         return None
     prompt, home = users_prompt(turn.get("user_message"), platform), hermes.home()
     agent = turn.get("task_id") or ""
-    goal, shell = Goal(ctx, session), partial(_in_agents_terminal, agent)
+    goal, is_confined = Goal(ctx, session), sandbox.is_on()
+    # The session tells a confined terminal whose sandbox is meant.
+    shell = partial(_in_agents_terminal, agent, session if is_confined else None)
+    place = Confined("/", entry=partial(sandbox.entry, session)) if is_confined else Workplace("/")
     earlier = goal.task_id()
     if earlier and goal.is_active_for(earlier) and (task := load_task(home, earlier)):
         if task.attempt > task.cap:  # The user has resumed a loop that had stopped.
             task.attempt = 1
-        gate = Gate(home, task, goal, shell, has_goal=True)
+        gate = Gate(home, task, goal, shell, place, has_goal=True)
         task.status = "pending"
         if task.tests and read_prompt(prompt).may_change_tests:
             task.tests = None
@@ -104,7 +108,7 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
     task = _task_for(ctx, prompt, reading, settings, may_loop=goal.may_be_replaced())
     if task is None:
         return None
-    gate = Gate(home, task, goal, shell, has_goal=task.loops and has_goals())
+    gate = Gate(home, task, goal, shell, place, has_goal=task.loops and has_goals())
     if task.loops and not reading.may_change_tests:
         _protect_tests(gate, terminal.agent_folder(agent))
     if gate.has_goal:
@@ -120,7 +124,7 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
 def _protect_tests(gate: Gate, folder: Path) -> None:
     held = gate.task.tests.digests if gate.task.tests else {}
     try:
-        gate.task.tests = Baseline(str(folder), {**digests_of(folder, TESTS, gate.home), **held})
+        gate.task.tests = Baseline(str(folder), {**digests_of(folder, TESTS, gate.home, gate.place), **held})
     except LoopguardError as error:
         gate.tell(f"The tests were not protected: {error}")
 
@@ -131,7 +135,7 @@ def _task_for(
     shape = _ask_a_model(ctx, prompt) if reading.ambiguous and may_loop else reading.shape
     loops = shape.loops and reading.may_loop and may_loop
     # Subagents on another machine could not write their handoffs where we read them.
-    graph = shape.graph and reading.may_fan_out and terminal.is_local()
+    graph = shape.graph and reading.may_fan_out and (terminal.is_local() or sandbox.is_on())
     return _task(reading, settings, loops=loops, graph=graph) if loops or graph else None
 
 
@@ -177,5 +181,5 @@ def _ask_a_model(ctx: Any, prompt: str) -> Shape:
         pool.shutdown(wait=False)
 
 
-def _in_agents_terminal(task_id: str, command: Command) -> Outcome:
-    return Outcome(*terminal.run(str(command), task_id, CHECK_SECONDS))
+def _in_agents_terminal(task_id: str, session: str | None, command: Command) -> Outcome:
+    return Outcome(*terminal.run(str(command), task_id, CHECK_SECONDS, session))

@@ -39,7 +39,8 @@ def _body(layout: Layout, node: Node, command: str) -> str:
             f"This step is code. Do not write its output yourself. Run:{closing} "
             "If it fails, block the card with what it printed."
         )
+    opening = f"Your inputs and your file are closed to you until you run this, which exits 1:\n{command}\n\n"
     return (
-        f"{node.task}\n\n{brief(layout, node)}\n\n"
+        f"{node.task}\n\n{opening if layout.sandbox else ''}{brief(layout, node)}\n\n"
         f"Then hand your result off with:{closing} If it is rejected, mend what it names and run it again."
     )

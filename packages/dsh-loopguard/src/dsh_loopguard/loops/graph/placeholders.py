@@ -38,7 +38,7 @@ def fill(command: str, output: str, inputs: Sequence[str]) -> str:
 def collect(output: str) -> None:
     """A command such as `mv result {output}` replaces a link instead of writing through it."""
     link = _link_to(Path(output))
-    if link.is_file() and not link.is_symlink() and _own_folder():
+    if link.is_file() and not link.is_symlink() and links_folder():
         shutil.move(link, output)
 
 
@@ -51,7 +51,7 @@ def _through_link(text: str) -> str:
 
 def _made(path: Path) -> str:
     link = _link_to(path)
-    if _own_folder() and not link.is_symlink():
+    if links_folder() and not link.is_symlink():
         # In one step, since workers hand off at the same time.
         fresh = link.with_name(f"{link.name}.{os.urandom(4).hex()}")
         fresh.symlink_to(path)
@@ -70,7 +70,7 @@ def _folder() -> Path:
     return Path(temporary if usable else "/tmp", f"dsh-loopguard-{os.getuid()}")
 
 
-def _own_folder() -> Path:
+def links_folder() -> Path:
     folder = _folder()
     folder.mkdir(0o700, exist_ok=True)
     found = folder.lstat()

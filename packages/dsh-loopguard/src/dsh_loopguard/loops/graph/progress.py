@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import shutil
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, field
@@ -83,7 +85,14 @@ def reset(layout: Layout) -> Path | None:
         # The ledger goes first: after a crash here, old outputs are checked again, not restored.
         write_state(path, asdict(Ledger(run + 1)))
         shutil.rmtree(layout.beside(".accepted"), ignore_errors=True)
-        return layout.folder.rename(archive) if layout.folder.exists() else None
+        if not layout.folder.exists():
+            return None
+        if not layout.sandbox:
+            return layout.folder.rename(archive)
+        archive.mkdir()  # A sandbox would go on showing the folder under its new name.
+        for each in list(layout.folder.iterdir()):
+            each.rename(archive / each.name)
+        return archive
 
 
 def make_folders(layout: Layout) -> None:
@@ -99,6 +108,13 @@ def make_folders(layout: Layout) -> None:
             _list_inputs(layout, node)
 
 
+def open_to_workers(layout: Layout) -> None:
+    if layout.sandbox:
+        ledger = read_ledger(layout)
+        nodes = (node for node in layout.graph.in_order() if node.id not in ledger.finished)
+        layout.open([node for node in nodes if all(name in ledger.finished for name in node.depends_on)])
+
+
 def _list_inputs(layout: Layout, node: Node) -> None:
     write_atomically(layout.input_list(node), "".join(f"{path}\n" for path in layout.inputs(node)))
 
@@ -106,7 +122,9 @@ def _list_inputs(layout: Layout, node: Node) -> None:
 def _take_in(layout: Layout, node: Node) -> None:
     """Move a handoff from the inbox to its place, and leave no empty folder behind."""
     handoff, output = Path(layout.handoff(node)), Path(layout.output(node))
-    if layout.inbox and handoff.is_file() and not handoff.is_symlink():
+    if layout.sandbox:
+        _copy_in(handoff, output)
+    elif layout.inbox and handoff.is_file() and not handoff.is_symlink():
         output.parent.mkdir(parents=True, exist_ok=True)
         output.unlink(missing_ok=True)
         shutil.move(handoff, output)
@@ -115,12 +133,30 @@ def _take_in(layout: Layout, node: Node) -> None:
                 (layout.inbox / folder).rmdir()
 
 
+def _copy_in(handoff: Path, output: Path) -> None:
+    """A job in the sandbox may hold the file open, or put a link or a pipe in its place at any moment."""
+    try:
+        descriptor = os.open(handoff, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return
+        data = os.read(descriptor, min(os.fstat(descriptor).st_size, _MAX_OUTPUT_BYTES + 1))
+    finally:
+        os.close(descriptor)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.unlink(missing_ok=True)
+    output.write_bytes(data)
+    handoff.unlink(missing_ok=True)
+
+
 def advance(layout: Layout, shell: Shell, only: str | None = None) -> Progress:
     """With `only`, just that node and those it depends on are judged: other workers may be mid-write."""
     with ledger_of(layout) as ledger:
         make_folders(layout)
         # With `only`, the node's own worker is there to mend its file.
-        return _Advance(layout, ledger, shell).through(
+        return _Advance(layout, ledger, shell, only).through(
             _with_ancestors(layout.graph, only), fresh_workers=not only
         )
 
@@ -144,6 +180,7 @@ class _Advance:
     layout: Layout
     ledger: Ledger
     shell: Shell
+    worker: str | None
     restored: list[str] = field(default_factory=list)
     just_checked: set[str] = field(default_factory=set)
     """The nodes accepted in this step, with no reducer run since."""
@@ -171,6 +208,7 @@ class _Advance:
             if node.id in rejected and (kept := self._set_aside(node)):
                 rejected[node.id] = [*rejected[node.id], f"The rejected file was moved to {kept}."]
         self._save()
+        self.layout.open(ready, self.worker)
         return Progress(
             finished=[node.id for node in graph.in_order() if node.id in ledger.finished],
             ready=ready,
@@ -184,6 +222,8 @@ class _Advance:
         nodes = [
             node for node in self.layout.graph.in_order() if node.checks and node.id not in self.just_checked
         ]
+        if nodes:
+            self.layout.open((), self.worker)
         for node in nodes:
             _list_inputs(self.layout, node)
         failures = {node.id: failures_of(self.layout.checks(node), self.shell) for node in nodes}
@@ -226,11 +266,13 @@ class _Advance:
             return
         if node.checks or node.command:
             _list_inputs(self.layout, node)
+            self.layout.open([node], self.worker)
         if node.kind == "reduce":
             self.just_checked.clear()
             path.unlink(missing_ok=True)
             failure = failure_of(self.layout.reducer(node), self.shell)
             placeholders.collect(str(path))
+            _take_in(self.layout, node)
             reasons = [failure] if failure else self._problems(node, path)
         else:
             reasons = self._problems(node, path)

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...errors import LoopguardError
@@ -32,7 +32,14 @@ class Report:
     tokens: int | None
 
 
-def fresh_hermes(prompt: str, mark: str, model: str, budget: Budget, tell: Callable[[str], None]) -> Report:
+def fresh_hermes(
+    prompt: str,
+    mark: str,
+    model: str,
+    budget: Budget,
+    tell: Callable[[str], None],
+    variables: Mapping[str, str],
+) -> Report:
     """`mark` is a part of the prompt by which its conversation can be found in Hermes' store."""
     if len(prompt.encode(errors="replace")) > _PROMPT_BYTES:
         raise LoopguardError(
@@ -40,7 +47,9 @@ def fresh_hermes(prompt: str, mark: str, model: str, budget: Budget, tell: Calla
         )
     argv = [*hermes_command(), "chat", "-Q", f"--query={prompt}", *([f"--model={model}"] if model else [])]
     watcher = _Watcher(mark, budget.tokens, tell)
-    outcome = run_program(argv, min(_ATTEMPT_SECONDS, budget.seconds), must_stop=watcher.look)
+    outcome = run_program(
+        argv, min(_ATTEMPT_SECONDS, budget.seconds), variables=variables, must_stop=watcher.look
+    )
     watcher.look()
     # Hermes 0.22 also exits 1 when a turn runs out of steps, and that attempt has been made.
     ended_early = outcome.exit_code == 1 and database.tools_called(watcher.conversation or "")

@@ -10,9 +10,9 @@ from ...errors import LoopguardError
 from ...storage import locked, now, read_state, write_atomically, write_state
 from .. import keeprate
 from ..checks import Shell, failures_of
-from ..definitions import find_definition, read_definition
 from ..files import Baseline, digests_of, matcher
 from ..owners import Owner, claim, key_for
+from ..workplace import Workplace
 from .definition import Loop, name_from_goal, parse_loop
 from .state import PENDING, Result, State, begin, checkpoint, end
 
@@ -34,22 +34,25 @@ class Journal:
     loop: Loop
     key: str
     """The name of its files."""
+    place: Workplace
 
     @classmethod
-    def find(cls, home: Path, word: str, *, to_change: bool = True) -> "Journal":
+    def find(cls, home: Path, word: str, place: Workplace, *, to_change: bool = True) -> "Journal":
         path = _unfiled(home, word)
         if not (word == path.stem and (loop := read_state(path, Loop, "Delete it."))):
-            path = find_definition(word, home / "loops")
-            loop = parse_loop(read_definition(path), path.stem, path)
-        owner = Owner.here(home, loop.name, path)
-        return cls(home, loop, (claim if to_change else key_for)(state_folder(home), owner))
+            path = place.find_definition(word, library := home.absolute() / "loops")
+            loop = parse_loop(place.read_definition(path, library), path.stem, path)
+        owner = Owner.here(home, loop.name, path, place.folder)
+        return cls(home, loop, (claim if to_change else key_for)(state_folder(home), owner), place)
 
     @classmethod
-    def without_file(cls, home: Path, loop: Loop) -> "Journal":
+    def without_file(cls, home: Path, loop: Loop, place: Workplace) -> "Journal":
         loop = replace(loop, name=name_from_goal(loop))
         path = _unfiled(home, loop.name)
         write_state(path, asdict(loop))
-        return cls(home, loop, claim(state_folder(home), Owner.here(home, loop.name, path)))
+        return cls(
+            home, loop, claim(state_folder(home), Owner.here(home, loop.name, path, place.folder)), place
+        )
 
     def _path(self, suffix: str) -> Path:
         return state_folder(self.home) / f"{self.key}{suffix}"
@@ -103,9 +106,9 @@ class Journal:
         if not state.run:
             self._path(".protected").unlink(missing_ok=True)
         if self.loop.protect and not self.baseline():
-            digests = digests_of(Path.cwd(), self.loop.protect, self.home)
+            digests = digests_of(Path(self.place.folder), self.loop.protect, self.home, self.place)
             write_state(
-                self._path(".protected"), asdict(Baseline(str(Path.cwd()), digests, self.loop.protect))
+                self._path(".protected"), asdict(Baseline(self.place.folder, digests, self.loop.protect))
             )
         return state if state.run else self.write(replace(state, run=token_hex(6)))
 
@@ -123,7 +126,7 @@ class Journal:
 
     def protection_gaps(self) -> list[str]:
         baseline = self.baseline()
-        return baseline.gaps(self.home) if baseline else []
+        return baseline.gaps(self.home, self.place) if baseline else []
 
     def gaps(self, shell: Shell) -> list[str]:
         return [*self.protection_gaps(), *failures_of(self.loop.checks, shell)]

@@ -29,7 +29,7 @@ def rows(home: Path) -> Iterator[Row]:
     yield from started
     used = {row.definition or row.loop for row in started}
     for path in definitions_in(home / "loops"):
-        if used.isdisjoint([str(home / Owner.here(home, path.stem, path).definition), path.stem]):
+        if used.isdisjoint([str(home / Owner.here(home, path.stem, path, "").definition), path.stem]):
             yield Row(path.stem, "not started", definition=str(path))
 
 

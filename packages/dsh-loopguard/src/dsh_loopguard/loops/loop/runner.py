@@ -11,7 +11,6 @@ from textwrap import indent
 from ...storage import now
 from .. import MARK
 from ..checks import Shell, listed, tail
-from ..files import fingerprint
 from ..keeprate import NO_PROGRESS, OUT_OF_TIME, OUT_OF_TOKENS
 from .attempt import Budget, Report, fresh_hermes
 from .journal import Journal
@@ -59,13 +58,14 @@ class Runner:
 
     def _attempt(self, state: State) -> State:
         loop, home, began = self.journal.loop, self.journal.home, time.monotonic()
-        before, mark = fingerprint(Path.cwd(), home), f"(Run {state.run}.)"
+        place = self.journal.place
+        before, mark = place.fingerprint(Path(place.folder), home), f"(Run {state.run}.)"
         prompt = f"{MARK} {brief(loop, state)}\n\n{_CLOSING} {mark}"
-        report = fresh_hermes(prompt, mark, self.model, self._left(), self.tell)
+        report = fresh_hermes(prompt, mark, self.model, self._left(), self.tell, place.hand_over())
         handoff = tail(report.handoff.strip(), _HANDOFF_CHARS)
         seconds = round(time.monotonic() - began)
         self._account_for(report, handoff, seconds)
-        untouched = before is not None and before == fingerprint(Path.cwd(), home)
+        untouched = before is not None and before == place.fingerprint(Path(place.folder), home)
         result, gaps = self._verdict(handoff)
         details = {"conversation": report.conversation, "tokens": report.tokens, "seconds": seconds}
         ended = replace(end(loop, state, result, gaps, now(), details), handoff=handoff)

@@ -1,0 +1,115 @@
+"""What is taken from a confined agent, and how files are read inside. End-to-end tests have the sandbox."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dsh_loopguard.host import sandbox, terminal
+from dsh_loopguard.loops import relay
+from dsh_loopguard.loops.workplace import Confined, Workplace
+
+# It takes the words of `dsh-sandbox exec`.
+ENTRY = """
+while [ "$1" != -- ]; do
+    case $1 in --cwd=*) cd "${1#*=}" || exit 126;; --env=*) export "${1#*=}";; esac; shift
+done; shift; exec "$@"
+"""
+ENTER = ["/bin/sh", "-c", ENTRY, "entry"]
+
+
+@pytest.mark.parametrize(
+    ("text", "taken"),
+    [
+        ("dsh-loopguard loop pass a", ("", False, None, ["loop", "pass", "a"])),
+        ("cd x &&\n '/a b/dsh-loopguard' keep-rate 2>&1\n", ("cd x", True, None, ["keep-rate"])),
+        ("a; HERMES_HOME='/h h' hermes -p default dsh-loopguard graph", ("a", False, "/h h", ["graph"])),
+        ("dsh-loopguard loop fail a 'b; $(c)\nd'", ("", False, None, ["loop", "fail", "a", "b; $(c)\nd"])),
+        ("cat <<E\ndsh-loopguard loop reset a\nE", None),
+        ("sh -c 'a; dsh-loopguard loop reset a'", None),
+        ("# a; dsh-loopguard loop reset a", None),
+        ("a || dsh-loopguard loop reset a", None),
+        ("a ||\ndsh-loopguard loop reset a", None),
+        ("echo \\\ndsh-loopguard loop reset a", None),
+        ("dsh-loopguard loop pass $(a)", None),
+        ("dsh-loopguard loop pass a > b", None),
+        ("PYTHONPATH=. dsh-loopguard loop pass a", None),
+        ("hermes -p other dsh-loopguard loop pass a", None),
+        ("dsh-loopguard replay secret", None),
+    ],
+)
+def test_only_plain_words_at_the_end_are_taken(text, taken):
+    assert relay.last_command(text) == (taken and relay.Typed(*taken))
+
+
+def test_the_terminal_runs_what_comes_before_and_the_plugin_the_rest(home, monkeypatch):
+    monkeypatch.setattr(sandbox, "is_on", lambda: True)
+    monkeypatch.setattr(sandbox, "entry", lambda session: ENTER)
+    monkeypatch.setattr(terminal, "is_forbidden", lambda command: False)
+    monkeypatch.setattr(terminal, "starting_folder", os.getcwd)
+    monkeypatch.setattr(terminal, "heartbeat", lambda: lambda: False)
+
+    def shell(args):
+        done = subprocess.run(["/bin/sh", "-c", args["command"]], capture_output=True, text=True)
+        return json.dumps({"output": done.stdout, "exit_code": done.returncode})
+
+    def typed(command):
+        return json.loads(relay.answer({"command": command}, shell, "chat", "task"))
+
+    assert typed("false && dsh-loopguard loop list") == {"output": "", "exit_code": 1}
+    assert typed("exit 124; dsh-loopguard loop list") == {"output": "", "exit_code": 124}
+    assert "last command" in typed("true || dsh-loopguard loop list")["loops"]
+    assert "another profile" in typed("HERMES_HOME=/tmp dsh-loopguard loop list")["output"]
+    result = typed(
+        "echo 'goal: x' | tee a.yaml; dsh-loopguard loop pass a.yaml && dsh-loopguard loop run a.yaml"
+    )
+    assert result["exit_code"] == 1
+    assert re.fullmatch("goal: x\n+a: done, .*\n.*only the user can run it.*", result["output"])
+
+
+def test_files_read_the_same_inside_as_on_the_host(home):
+    folder, inside, host = Path.cwd(), Confined(entry=lambda: ENTER), Workplace()
+    for name in ("-a b", "é\n\\", "d/e", "d/node_modules/f", ".ruff_cache/g", os.fsdecode(b"\xff")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(os.fsencode(name))
+    (folder / "large").write_bytes(bytes(300_000))
+    (folder / "link").symlink_to("d/e")
+    (folder / "folder-link").symlink_to("d")
+    names = sorted(host.walk(folder, home))
+    assert (sorted(inside.walk(folder, home)), len(names)) == (names, 6)
+    assert inside.digests(folder, [*names, "gone"]) == host.digests(folder, [*names, "gone"])
+    before = inside.fingerprint(folder, home)
+    (folder / "d/e").write_text("d/e")
+    assert inside.fingerprint(folder, home) == before
+    (folder / "d/e").write_text("d/f")
+    assert inside.fingerprint(folder, home) != before
+
+
+@pytest.mark.parametrize("plant", [lambda path: path.symlink_to("/etc/passwd"), os.mkfifo, os.mkdir])
+def test_only_an_ordinary_file_is_a_handoff(cli, monkeypatch, plant):
+    monkeypatch.setenv(relay.VARIABLE, json.dumps({"entry": ENTER, "folder": os.getcwd(), "start": "/"}))
+    Path("g.yaml").write_text("workflow: g\nnodes: {a: {task: x, checks: ['grep -q fine {output}']}}")
+    first = json.loads(cli("graph", "advance", "g.yaml", "--node", "a").out)
+    handoff = Path(first["next"].partition("The file to write is ")[2].removesuffix("."))
+    plant(handoff)
+    assert json.loads(cli("graph", "advance", "g.yaml").out)["status"] == "ready"
+    assert not os.path.lexists(output := first["outputs"]["a"])
+    handoff.rename("planted")
+    handoff.write_text("fine")
+    assert json.loads(cli("graph", "advance", "g.yaml").out)["status"] == "done"
+    archive = json.loads(cli("graph", "reset", "g.yaml", "--json").out)["archive"]
+    assert (Path(archive, "a.md").read_text(), os.listdir(os.path.dirname(output))) == ("fine", [])
+
+
+def test_a_check_that_cannot_be_confined_does_not_run(cli, home, monkeypatch):
+    Path("a.yaml").write_text("goal: x\nchecks: [touch ran]")
+    (home / "config.yaml").write_text("terminal: {backend: sandbox}")
+    assert cli("loop", "status", "a.yaml").status == 0
+    assert "Run `hermes dsh-loopguard" in cli("loop", "pass", "a.yaml").err
+    gone = ["/bin/sh", "-c", "echo 'dsh-sandbox: It has ended.' >&2; exit 125"]
+    monkeypatch.setenv(relay.VARIABLE, json.dumps({"entry": gone, "folder": os.getcwd(), "start": "/"}))
+    assert "that failed: It has ended." in cli("loop", "pass", "a.yaml").err
+    assert not Path("ran").exists()
