@@ -208,6 +208,9 @@ def _all_pages(tool: Ours, symbol: Symbol) -> tuple[set[lsp_truth.Spot], set[lsp
         for key, spots in found.items():
             spots |= {(file["f"], at["l"], at["c"]) for file in page.get(key, ()) for at in file["at"]}
         offset = page.get("next_offset")
+        # Of a method only the confirmed uses are compared, and `get` has very many pages of others.
+        if "." in symbol.name and len(found["files"]) == page["total"]:
+            break
     return found["files"], found["unconfirmed"]
 
 
