@@ -17,6 +17,9 @@ Whoever changes no file has refused, whatever the reason. The draw does not leav
 renamed, such as an override of a library's method. A rename that passes the check may still have missed code
 that the check does not reach, or that is untyped where the check is a compiler.
 
+Of our 20 refusals, 12 are names that a library fixes, 6 are in code that Rust's `cfg` switches off, and 2
+would have caused new errors. An earlier run of the same draw was cut off before it gave figures.
+
 To try a project of your own, run `python tools/bench/rename.py FOLDER GLOB COMMAND...`.
 """
 
