@@ -1,9 +1,9 @@
 """What actions find, before it is paged and written out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DEFAULT_LIMIT = 100
 _FEWEST_UNCONFIRMED, _MOST_UNCONFIRMED = 10, 25
@@ -42,7 +42,8 @@ class Why(StrEnum):
     UNCHECKED = "unchecked"
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True, slots=True, order=True)
+class Place:
     spot: Spot
     source: str
     end: Spot | None = None
@@ -59,6 +60,13 @@ class Place(NamedTuple):
     is_test: bool = False
     body: tuple[int, str] | None = None
     """The whole declaration: its first line's number, and its text."""
+
+    # Programs use it as the named tuple of five that was released.
+    def __getitem__(self, index: int | slice) -> object:
+        return (self.spot, self.source, self.end, self.name, self.kind)[index]
+
+    def _replace(self, **changes: Any) -> "Place":
+        return replace(self, **changes)
 
 
 class Diagnostic(NamedTuple):
