@@ -383,13 +383,13 @@ def test_previews_across_a_restart(hermes_runner, verifier):
 
 def test_domains(hermes_runner, verifier, server):
     port, word = server
-    hermes_runner.settings("dsh-sandbox", allowed_domains=["localhost", "127.0.0.1"])
+    hermes_runner.settings("dsh-sandbox", allowed_domains=["localhost", "listed.test"])
     run = hermes_runner.chat(
         "Fetch",
         [
             call("sandbox", cmd=f"curl -fsS http://localhost:{port}/word", network=True),
             call(
-                "sandbox", cmd=f"curl -fsS --noproxy '' http://127.0.0.1:{port}/word", domains=["localhost"]
+                "sandbox", cmd=f"curl -fsS --noproxy '' http://127.0.0.1:{port}/word", domains=["listed.test"]
             ),
             call("sandbox", cmd="true", domains=["other.test"]),
         ],

@@ -1,4 +1,5 @@
 import doctest
+import os
 import re
 import subprocess
 import sys
@@ -29,5 +30,7 @@ def test_the_readmes_example_runs_and_its_table_names_the_api():
 
 
 def test_register_describes_each_skill_and_loads_no_heavy_library():
-    printed = subprocess.run([sys.executable, "-c", REGISTER], check=True, stdout=-1, text=True).stdout
+    # Measuring coverage would load sqlite3 itself.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
+    printed = subprocess.check_output([sys.executable, "-c", REGISTER], env=env, text=True)
     assert [line.endswith(".") for line in printed.splitlines()] == [True] * 4

@@ -19,6 +19,8 @@ from dsh_loopguard.host.guardrails import guardrails_for
 from dsh_loopguard.host.members import Member
 from dsh_loopguard.host.need import Need
 
+pytestmark = pytest.mark.imports_hermes
+
 FAKE_TOKEN = "ghp_" + "0" * 36
 MISSING = Need("a test", ("no_such_module:name",))
 

@@ -8,6 +8,8 @@ import pytest
 from dsh_sandbox.host import commands, outside, tool_calls
 from dsh_sandbox.tool import enforce
 
+pytestmark = pytest.mark.imports_hermes
+
 
 @pytest.fixture(autouse=True)
 def _project(world, monkeypatch):
