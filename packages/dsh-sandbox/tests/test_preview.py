@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -17,11 +18,7 @@ from dsh_sandbox.confine.preview import changes, store
 from dsh_sandbox.host import session
 
 from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
-
-START = (
-    "mkdir -p d/e empty locked; echo 1 > a; echo 2 > d/a; echo 3 > d/e/a; echo 4 > locked/a; "
-    "ln -s a link; ln -s ../outside out; chmod 555 locked"
-)
+from .previewing import START, act, paths, preview, steps, stored
 
 
 @pytest.fixture(params=["own", "outer"])
@@ -35,20 +32,6 @@ def files(world):
     (world.home / "outside").mkdir()
     subprocess.run(START, shell=True, cwd=world.workspace, check=True)
     return world
-
-
-def preview(world, cmd, **args):
-    result = world.run(cmd, mode="preview", **args)
-    assert result.get("exit_code") == 0, result
-    return result["preview"]
-
-
-def act(world, action, preview_id, **args):
-    return world.call(action=action, preview=preview_id, **args)
-
-
-def stored(world):
-    return [path.name for path in world.hermes_home.glob("dsh-sandbox/previews/*")]
 
 
 @pytest.mark.parametrize(
@@ -112,35 +95,12 @@ def test_the_diff_names_binary_files_and_redacts(world):
     assert "+sk-***" in diff
 
 
-paths = st.sampled_from(
-    ["a", "b", "d", "d/a", "d/e", "d/e/a", "d/n", "empty", "link", "locked", "locked/a", "out"]
-)
-steps = st.one_of(
-    st.builds(
-        str.format,
-        st.sampled_from(
-            [
-                *("echo x >> {0}", r"printf '\0\377' > {0}", "touch {0}", "rm -rf {0}", "mkdir -p {0}/sub"),
-                *("rm -rf {0} && mkdir {0}", "rm -rf {0} && echo y > {0}", "rm -rf {0} && ln -s {1} {0}"),
-                *("mkfifo {0}.pipe", "cp -a {0} {0}.copy", "test -f {0} && test ! -L {0} && ln {0} {0}.twin"),
-                *(
-                    "test -f {0} && mv -f {0} {1}",
-                    "chmod u+w locked; rm -f locked/a; touch locked/b; chmod u-w locked",
-                ),
-            ]
-        ),
-        paths,
-        paths,
-    ),
-    st.builds("chmod {} {}".format, st.sampled_from(["500", "755", "1777", "2711"]), paths),
-    st.just("chmod 750 ."),
-)
 # Only at the end: a folder that cannot be searched is read-only for the next command.
 last_steps = st.lists(st.builds("chmod {} {}".format, st.sampled_from(["0", "640"]), paths), max_size=2)
 
 
 @pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.slow)])
-def test_apply_gives_the_tree_that_rw_workspace_gives(world, overlays, examples):
+def test_apply_gives_the_tree_that_rw_workspace_gives_and_undo_the_first(world, overlays, examples):
     @settings(derandomize=True, deadline=None, max_examples=examples, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.lists(steps, min_size=2, max_size=6), min_size=1, max_size=3), last_steps)
     def check(commands, ending):
@@ -164,6 +124,80 @@ def compare_both_ways(world, commands):
     assert act(world, "apply", preview_id)["applied"] == preview_id
     assert tree(root / "previewed") == tree(root / "direct")
     assert os.listdir(root / "outside") == []
+    if tree(root / "direct") != before:
+        assert act(world, "undo", preview_id)["undone"] == preview_id
+        assert tree(root / "previewed") == before
+        assert act(world, "apply", preview_id)["applied"] == preview_id
+        assert tree(root / "previewed") == tree(root / "direct")
+
+
+@pytest.mark.parametrize("examples", [12, pytest.param(300, marks=pytest.mark.slow)])
+def test_applying_by_path_adds_up_to_the_whole_and_each_undo_takes_one_back(world, examples):
+    @settings(derandomize=True, deadline=None, max_examples=examples, suppress_health_check=list(HealthCheck))
+    @given(st.lists(steps, min_size=4, max_size=8), st.lists(st.integers(0, 99), min_size=1, max_size=3))
+    def check(script, picks):
+        direct, previewed, preview_id = run_both_ways(world, script)
+        trees = []
+        for pick in picks:
+            listed = itertools.chain(*world.run("true", preview=preview_id)["changes"].values())
+            if len(names := sorted(set(listed) - {"./"})) < 2:
+                break
+            trees.append(tree(previewed))
+            name = names[pick % len(names)].rstrip("/")
+            assert "applied" in act(world, "apply", preview_id, paths=[name])
+            now = tree(previewed)
+            assert without_links(now).get(name) == without_links(tree(direct)).get(name)
+            changed = {path for path, _ in without_links(now).items() ^ without_links(trees[-1]).items()}
+            assert all(os.path.commonpath([path, name]) in (path, name) for path in changed)
+            if "error" in act(world, "diff", preview_id):  # That was all of it.
+                break
+        if without_links(tree(previewed)) != without_links(tree(direct)):
+            trees.append(tree(previewed))
+            assert "applied" in act(world, "apply", preview_id)
+        assert without_links(tree(previewed)) == without_links(tree(direct))
+        for earlier in reversed(trees):
+            assert "undone" in act(world, "undo", preview_id)
+            assert without_links(tree(previewed)) == without_links(earlier)
+        assert act(world, "undo", preview_id)["code"] == "SANDBOX_NOTHING_TO_UNDO"
+
+    check()
+
+
+@pytest.mark.parametrize("examples", [10, pytest.param(300, marks=pytest.mark.slow)])
+def test_what_is_discarded_stays_as_it_was_and_the_rest_applies(world, examples):
+    @settings(derandomize=True, deadline=None, max_examples=examples, suppress_health_check=list(HealthCheck))
+    @given(st.lists(steps, min_size=4, max_size=8), st.integers(0, 99))
+    def check(script, pick):
+        direct, previewed, preview_id = run_both_ways(world, script)
+        before, after = without_links(tree(previewed)), without_links(tree(direct))
+        if not (names := sorted({path for path, _ in before.items() ^ after.items()} - {"."})):
+            return
+        name = names[pick % len(names)]
+        if "in the place of the folder" in act(world, "discard", preview_id, paths=[name]).get("error", ""):
+            assert any(after.get(str(each), "d")[0][0] != "d" for each in Path(name).parents)
+            return
+        assert "applied" in act(world, "apply", preview_id)
+        expected = {path: its for path, its in after.items() if not Path(path).is_relative_to(name)}
+        expected |= {path: its for path, its in before.items() if Path(path).is_relative_to(name)}
+        above = {str(each): before[str(each)] for each in Path(name).parents if name in before}
+        assert without_links(tree(previewed)) == above | expected
+
+    check()
+
+
+def run_both_ways(world, script):
+    root = world.home / os.urandom(4).hex()
+    for name in ("direct", "previewed"):
+        (root / name).mkdir(parents=True)
+        subprocess.run(START, shell=True, cwd=root / name, check=True)
+    world.rw("; ".join(script), workspace=str(root / "direct"))
+    result = world.run("; ".join(script), mode="preview", workspace=str(root / "previewed"))
+    return root / "direct", root / "previewed", result["preview"]
+
+
+def without_links(found):
+    """Two names of one file become two files if only one of them is chosen."""
+    return {path: (mode, its[0] if isinstance(its, tuple) else its) for path, (mode, its) in found.items()}
 
 
 def test_apply_keeps_time_stamps_and_names_protected_files(files, overlays):

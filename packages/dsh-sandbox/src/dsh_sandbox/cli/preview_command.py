@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from .._common import console
@@ -18,8 +18,8 @@ from ..terminal import visitor
 from ..tool import results
 from .shared import Answer, escaped, load, sink
 
-_COLOURS = {"diff --git ": "1", "--- ": "1", "+++ ": "1", "@@": "36", "+": "32", "-": "31"}
-_MAX_COMMANDS = 5
+_COLOURS = {"@": 36, "+": 32, "-": 31}
+_MAX_COMMANDS, _MAX_UNSEEN = 5, 20
 
 
 def open_store() -> Store:
@@ -49,7 +49,7 @@ def show_list(args: Namespace) -> Answer:
     for preview_id in store.ids():
         try:
             preview = store.look(preview_id)
-            record, seen = preview.record, review.of(preview, quick=True)
+            record, seen = preview.record, review.of(preview, quick=not args.json)
         except (SandboxError, OSError) as error:
             problems.append(f"{preview_id}: {error}")
             continue
@@ -77,11 +77,13 @@ def _compare(args: Namespace) -> tuple[Preview, Review, list[str], list[str]]:
     store = open_store()
     preview = store.unless_closed(store.look(args.id))
     seen = review.of(preview, _paths(args, preview), unfold=args.all)
-    conflicts = decisions.conflicts_of(preview, seen.shown)
+    conflicts, unseen = decisions.conflicts_of(preview, seen.shown), summary.only_in_commits(seen)
     lines = [
         f"Preview {preview.id} of {preview.record.workspace}: {summary.headline(seen)}.",
         *summary.files(seen, conflicts),
         *summary.commits(seen),
+        *(f"The commits change {path}, which is not in this diff." for path in unseen[:_MAX_UNSEEN]),
+        *[f"They change {len(unseen) - _MAX_UNSEEN:,} more such files."] * (len(unseen) > _MAX_UNSEEN),
         *summary.folded(seen),
         *["--all unfolds them. They are applied with the rest."] * bool(seen.folded),
         *["It is half applied. Apply it again to finish, or undo."] * preview.record.applying,
@@ -105,9 +107,8 @@ def show_diff(args: Namespace) -> int:
     if sys.stdout.isatty():
         print(*lines, "", sep="\n")
         for part in parts:
-            print(
-                *(_visible(part) if os.environ.get("NO_COLOR") else map(_coloured, _visible(part))), sep="\n"
-            )
+            shown = _visible(part)
+            print(*(shown if os.environ.get("NO_COLOR") else _coloured(shown)), sep="\n")
         return 0
     for part in parts:  # Piped, the patch must keep every byte.
         write(part.encode(errors="surrogateescape"))
@@ -119,9 +120,13 @@ def _visible(patch: str) -> list[str]:
     return [escaped(line.expandtabs()) for line in patch.split("\n")[:-1]]
 
 
-def _coloured(line: str) -> str:
-    code = next((code for start, code in _COLOURS.items() if line.startswith(start)), None)
-    return f"\x1b[{code}m{line}\x1b[m" if code else line
+def _coloured(lines: Sequence[str]) -> Iterator[str]:
+    """One file's lines. Its header is bold."""
+    in_hunks = False
+    for line in lines:
+        in_hunks = in_hunks or line.startswith("@@")
+        code = _COLOURS.get(line[:1]) if in_hunks else 1
+        yield f"\x1b[{code}m{line}\x1b[m" if code else line
 
 
 def show_log(args: Namespace) -> Answer:

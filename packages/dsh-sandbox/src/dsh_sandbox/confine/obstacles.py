@@ -87,6 +87,10 @@ class Obstacle(Enum):
     NO_NETWORK = "The sandbox has no network, and its own loopback. Pass {some_domains} or {network}."
     HIDDEN = "The sandbox hides {subject}. The operator can show it with the setting expose."
     PRIVATE = "The sandbox has its own {subject}. Pass its folder as {workspace}."
+    PREVIEW_SPACE = (
+        "The disk that holds preview {subject} is full. To free it, discard the preview, or only its large "
+        "files: dsh-sandbox preview discard {subject} PATH."
+    )
     FOLDER_RENAME = "A preview cannot rename a folder of the host in one step. Use mv, or {write}."
     SYSTEM_CALL = (
         "The sandbox refuses debuggers, profilers, new namespaces and gaining privileges. No argument "

@@ -65,10 +65,12 @@ def make_policy(
     guarded: GuardedFiles | None = None,
     caches: Caches | None = None,
     memory: Memory | None = None,
+    skip: frozenset[str] = frozenset(),
 ) -> Policy:
     """Settle all that a command may see and change. `overlay` goes with the mode preview.
 
-    Give a `memory` with `copies` only if a guard will stand around each command.
+    Give a `memory` with `copies` only if a guard will stand around each command. The folders to `skip` are
+    not searched for protected files, so no command may run under such a policy.
     """
     if (scope.mode is Mode.PREVIEW) != (overlay is not None):
         raise BadArguments(
@@ -78,6 +80,7 @@ def make_policy(
     files, writable, network = boundary.files, boundary.writable, boundary.network
     project, home = project_of(workspace, machine), next(iter(machine.homes), None)
     search = _search(writable, files, machine, guarded)
+    search = replace(search, skip=search.skip | skip)
     found = _find(search, machine, boundary.checkouts if writable else (), overlay, workspace)
     lasting = scope.lasting
     copies = memory and memory.copies

@@ -1,16 +1,19 @@
 """Run one command on a preview. The tool and the command line both come here."""
 
+import shutil
 from dataclasses import replace
 
 from ...errors import SandboxError
 from .. import run
 from ..backend import Streams
-from ..obstacles import FLAG_WORDS, text
+from ..obstacles import FLAG_WORDS, TOOL_WORDS, Hint, Obstacle, text
 from ..policy import Plan
 from . import log, review
 from .review import Review
 from .store import Preview, Store
 from .watch import Watch
+
+_NEARLY_FULL = 1 << 16
 
 
 def start(store: Store, owner: str, plan: Plan, streams: Streams) -> tuple[str, run.Outcome, Review]:
@@ -36,4 +39,8 @@ def resume(preview: Preview, plan: Plan, streams: Streams) -> tuple[run.Outcome,
     refused = filter(None, [text(outcome.obstacles, FLAG_WORDS)])
     log.add(preview, request.command_line, outcome.exit_code, getattr(outcome, "contacted", ()), refused)
     seen = review.of(preview)
+    if shutil.disk_usage(preview.folder).free < _NEARLY_FULL:
+        found = [*outcome.obstacles, Hint(Obstacle.PREVIEW_SPACE, preview.id)]
+        found = [hint for hint in found if hint.obstacle is not Obstacle.PRIVATE_SPACE]
+        outcome = replace(outcome, obstacles=found, hint=text(found, TOOL_WORDS))
     return replace(outcome, new_protected=sorted(seen.executed)), seen

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -33,27 +33,23 @@ class Count(NamedTuple):
 class Hold:
     """It has the preview's lock until it is closed."""
 
-    def __init__(self, preview: Preview, lock: ExitStack) -> None:
+    def __init__(self, preview: Preview, watch: Watch, lock: ExitStack) -> None:
         self.id = preview.id
-        self._preview, self._cleanup, self._watch = preview, lock, Watch(preview)
+        self._preview, self._cleanup, self._watch = preview, lock, watch
         self._mutex = threading.Lock()
         self._jobs_go_on = self._is_running = False
 
     @classmethod
-    def open(cls, store: Store, conversation: str, workspace: str, earlier: Sequence[str] = ()) -> "Hold":
-        """`earlier` are the ids that the conversation has had before."""
-        preview_id = store.find_or_create_held([conversation, *earlier], workspace)
+    def open(cls, store: Store, conversation: str, workspace: str) -> "Hold":
+        """Before the overlay is mounted."""
+        preview_id = store.find_or_create_held(conversation, workspace)
         with ExitStack() as lock:
             preview = lock.enter_context(store.open(preview_id))
             os.utime(preview.folder)
             transfer.settle(preview)
-            if preview.record.owner != conversation:
-                preview.record.owner = conversation
-                preview.save()
             _expire_empty(store)
-            hold = cls(preview, lock.pop_all())
-        hold.after_commands(jobs_go_on=False)  # The last Hermes may have died during a command.
-        return hold
+            (watch := Watch(preview)).before_mounting()
+            return cls(preview, watch, lock.pop_all())
 
     @property
     def overlay(self) -> Overlay:

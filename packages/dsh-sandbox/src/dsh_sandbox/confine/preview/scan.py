@@ -150,16 +150,17 @@ class Uncoverer:
                 opened.append(folder)
         return opened
 
-    def drop_copies(self) -> None:
+    def drop_copies(self, *, jobs_go_on: bool) -> None:
+        """A job may have one open, and be about to write to it. Until the jobs end, it counts as a clash."""
         base = self._base
         if self._revision != base.revision:
             self._stamps = {path: self._stamps.get(path, ()) for path in self._files()}
             self.clashes &= self._stamps.keys()
         for path, seen in self._stamps.items():
-            stamp = self._host.stamp(path), path in self.clashes and self._upper.stamp(path)
+            stamp = self._host.stamp(path), path in self.clashes and (self._upper.stamp(path), jobs_go_on)
             if stamp != seen:
                 self._stamps[path] = stamp
-                self._compare(path)
+                self._compare(path, jobs_go_on)
         self._revision = base.revision if self._stamps.keys() <= base.states.keys() else -1
 
     def _files(self) -> list[str]:
@@ -172,12 +173,14 @@ class Uncoverer:
                     pending.append(path)
         return files
 
-    def _compare(self, path: str) -> None:
+    def _compare(self, path: str, jobs_go_on: bool) -> None:
         before, now = self._base.states[path], self._host.state(path)
         self.clashes.discard(path)
         if now == before or is_folder(held := self._upper.state(path)):
             return
-        if held in (before, now):
+        if held == now and jobs_go_on:
+            self._base.update(states={path: now})
+        elif held in (before, now) and not jobs_go_on:
             self._upper.unlink(path)
             self._base.update(forget=[path])
         else:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -96,13 +96,13 @@ class Store:
         preview.save()
         return folder.name
 
-    def find_or_create_held(self, owners: Sequence[str], workspace: str) -> str:
+    def find_or_create_held(self, owner: str, workspace: str) -> str:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(self._root):
             for preview_id, record in self.records().items():
-                if record.held and record.owner in owners and record.workspace == workspace:
+                if record.held and (record.owner, record.workspace) == (owner, workspace):
                     return preview_id
-            return self.create(owners[0], workspace, held=True)
+            return self.create(owner, workspace, held=True)
 
     def ids(self) -> list[str]:
         self.expire()

@@ -21,6 +21,7 @@ class Watch:
         self._repositories: dict[str, HeldRepository] = {}
         self._overlay = Overlay(str(preview.layer))
         self._revision = -1
+        self._stays_mounted = False
 
     @property
     def overlay(self) -> Overlay:
@@ -29,6 +30,16 @@ class Watch:
             if (replaced := changes.replaced(self._preview)) != self._overlay.replaced:
                 self._overlay = Overlay(self._overlay.folder, replaced)
         return self._overlay
+
+    def before_mounting(self) -> None:
+        """For an overlay that stays mounted. From then on, no folder of its layer is made or removed."""
+        self.before_commands()
+        with suppress(OSError):
+            for each in self._held_repositories():
+                each.make_folders()
+        self._stays_mounted = True
+        self._repositories.clear()
+        self.after_commands()
 
     def before_commands(self, *, jobs_go_on: bool = False) -> None:
         """The overlay must be mounted, or remounted, after this."""
@@ -40,9 +51,9 @@ class Watch:
             if not jobs_go_on and (opened := self._uncoverer.open_folders()):
                 self._scanner.revisit(map(parent, opened))
                 self._scanner.catch_up()
-            self._uncoverer.drop_copies()
+            self._uncoverer.drop_copies(jobs_go_on=jobs_go_on)
             for each in self._held_repositories():
-                each.refresh(self._uncoverer.clashes)
+                each.refresh(self._uncoverer.clashes, jobs_go_on=jobs_go_on)
         self._scanner.note_listings()
         base.update(since=began)
         with suppress(OSError):
@@ -58,6 +69,6 @@ class Watch:
                     each.take_first_snapshot()
 
     def _held_repositories(self) -> list[HeldRepository]:
-        found = repository.of(self._preview)
+        found = repository.of(self._preview, mounted=self._stays_mounted)
         self._repositories = {each.folder: self._repositories.get(each.folder, each) for each in found}
         return list(self._repositories.values())

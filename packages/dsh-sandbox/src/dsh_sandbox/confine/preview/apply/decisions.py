@@ -1,6 +1,7 @@
 """Apply, undo and discard: choose the changes, check them against the host, and hand them on."""
 
 import os
+import stat
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -9,13 +10,13 @@ from ....errors import BadArguments, Denied, SandboxError
 from ....settings import Settings
 from ...folders import remove
 from ...guard import Guard, Report
-from ...policy import make_plan, make_policy
+from ...policy import Policy, make_plan, make_policy
 from ...policy.paths import relative
 from ...request import Machine, Mode, Request, Scope
 from .. import changes, review
 from ..changes import Change, within
 from ..git import moves as git_moves
-from ..git import refs, repository
+from ..git import parts, refs, repository
 from ..git.repository import HeldRepository
 from ..review import Review, commits, ignored
 from ..store import Preview
@@ -50,10 +51,8 @@ def conflicts_of(preview: Preview, shown: Sequence[Change]) -> list[str]:
 
 def apply(preview: Preview, caller: Caller, paths: Sequence[str] = ()) -> Done:
     _check_workspace(preview, caller)
-    record = preview.record
-    resumed = bool(record.pending) and not journal.load(preview, record.pending).undoing
-    earlier, began_with = record.history[-1:], changes.read(preview) if record.applying else None
-    transfer.settle(preview)
+    began_with = changes.read(preview) if preview.record.applying else None
+    continues = transfer.settle(preview)
     made = changes.read(preview)
     chosen = changes.select(preview, began_with or made, paths)
     # A file needs the folders that the preview made above it.
@@ -88,10 +87,13 @@ def apply(preview: Preview, caller: Caller, paths: Sequence[str] = ()) -> Done:
             ]
     shown = replace(review.of_changes(preview, made), histories=histories)
     same, due = [c.path for c in due if c.before == c.after], changes.ordered(due)
-    with _guarded(preview, caller, [*(c.path for c in due), *(each.folder for each in moves)]) as report:
+    written = [*(change.path for change in due), *(each.folder for each in moves)]
+    policy = _policy(preview, caller, written)
+    if not continues:  # What an interrupted apply wrote may be protected by now.
+        _check_writable(policy, written)
+    with _guarded(caller, policy) as report:
         caller.before_writing(made)
         copies = _copies(preview, due)
-        continues = resumed and preview.record.history[-1:] != earlier
         entry = Journal(preview.record.layer, copies, due, moves, objects, same=same, continues=continues)
         overtaken = transfer.carry_out(preview, entry, caller.interrupted)
     if overtaken:
@@ -106,14 +108,11 @@ def apply(preview: Preview, caller: Caller, paths: Sequence[str] = ()) -> Done:
 def undo(preview: Preview, caller: Caller) -> Done:
     """Take back the last apply. Its changes are held again."""
     _check_workspace(preview, caller)
-    record = preview.record
-    resumed = bool(record.pending) and journal.load(preview, record.pending).undoing
-    depth, last = len(record.history), journal.load(preview, record.pending) if record.pending else None
-    transfer.settle(preview)
-    history = preview.record.history
-    # The interrupted step may have been all that there was to take back.
-    if last and (len(history) < depth if resumed else len(history) == depth) and not last.continues:
+    last = journal.load(preview, preview.record.pending) if preview.record.pending else None
+    # An interrupted apply that left nothing on the host is undone already.
+    if not transfer.settle(preview) and last and not last.continues:
         return Done(Review([]))
+    history = preview.record.history
     if not history:
         raise SandboxError("SANDBOX_NOTHING_TO_UNDO", f"Nothing of preview {preview.id} is applied.")
     entries = [journal.load(preview, history[-1])]
@@ -135,7 +134,7 @@ def undo(preview: Preview, caller: Caller) -> Done:
         raise _changed_since(preview, conflicts, "so nothing was undone. Take that change back first")
     for held in repository.of(preview):
         held.catch_up()
-    with _guarded(preview, caller, [*first, *(each.folder for each in moves)]):
+    with _guarded(caller, _policy(preview, caller, [*first, *(each.folder for each in moves)])):
         caller.before_writing(back)
         for entry in entries:
             if overtaken := transfer.carry_out(preview, replace(entry, undoing=True), caller.interrupted):
@@ -213,16 +212,34 @@ def _check_workspace(preview: Preview, caller: Caller) -> None:
     make_plan(Request((), workspace, workspace, Mode.WRITE), caller.machine, caller.settings)
 
 
-@contextmanager
-def _guarded(preview: Preview, caller: Caller, paths: Sequence[str]) -> Iterator[Report]:
-    """The guard must know that the commits which arrive are a command's."""
-    workspace = preview.record.workspace
-    policy = make_policy(Scope(workspace, Mode.WRITE), caller.machine, caller.settings)
-    absolute = (os.path.normpath(os.path.join(workspace, path)) for path in paths)
+def _policy(preview: Preview, caller: Caller, paths: Sequence[str]) -> Policy:
+    scope = Scope(preview.record.workspace, Mode.WRITE)
+    return make_policy(scope, caller.machine, caller.settings, skip=_folders_beside(preview, paths))
+
+
+def _check_writable(policy: Policy, paths: Sequence[str]) -> None:
+    absolute = (os.path.normpath(os.path.join(policy.workspace, path)) for path in paths)
     if barred := sorted(path for path in absolute if not policy.files.can_write(path)):
         raise Denied(f"The preview changes {barred[0]}, which is now protected or hidden. Discard that path.")
+
+
+@contextmanager
+def _guarded(caller: Caller, policy: Policy) -> Iterator[Report]:
+    """The guard must know that the commits which arrive are a command's."""
     with closing(Guard(caller.machine)) as guard, guard.around(policy) as report:
         yield report
+
+
+def _folders_beside(preview: Preview, paths: Sequence[str]) -> frozenset[str]:
+    """What need not be searched for protected files again. The commands ran after a search of everything."""
+    on_the_way = {ROOT, *(each for path in paths for each in lineage(path))}
+    return frozenset(
+        os.path.join(preview.record.workspace, path)
+        for folder in on_the_way
+        if not parts.git_folder_of(f"{folder}/")
+        for path, status in preview.host.entries(folder).items()
+        if stat.S_ISDIR(status.st_mode) and path not in on_the_way and os.path.basename(path) != ".git"
+    )
 
 
 def _copies(preview: Preview, due: Sequence[Change]) -> str:

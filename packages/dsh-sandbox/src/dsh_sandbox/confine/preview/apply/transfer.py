@@ -47,11 +47,14 @@ def carry_out(preview: Preview, entry: Journal, interrupted: Callable[[], bool])
     return overtaken
 
 
-def settle(preview: Preview, *, after_a_break: bool = True) -> None:
-    """Look at how far the pending journal got. What reached the host can be undone, and the rest is held."""
+def settle(preview: Preview, *, after_a_break: bool = True) -> bool:
+    """Look at how far the pending journal got. What reached the host can be undone, and the rest is held.
+
+    Returns whether any of the journal's changes is on the host.
+    """
     record = preview.record
     if not record.applying:
-        return
+        return False
     held = {change.path: change for change in changes.read(preview)}
     # Format 1 has no journal, and no copies to undo with.
     entry = journal.load(preview, record.pending) if record.pending else _whole(preview, [*held.values()])
@@ -83,7 +86,7 @@ def settle(preview: Preview, *, after_a_break: bool = True) -> None:
     if entry.undoing and not after_a_break and all(map(_adds_folder, kept)):
         kept = []  # A folder that an undo had to leave is the user's now.
     history = record.history[:-1] if entry.undoing else list(record.history)
-    if record.pending and (kept or left):
+    if remains := bool(record.pending and (kept or left)):
         history.append(
             replace(entry, changes=kept, moves=left, objects=[], same=[], undoing=False).save(preview)
         )
@@ -96,6 +99,7 @@ def settle(preview: Preview, *, after_a_break: bool = True) -> None:
         closed=is_empty and not record.held and not after_a_break,
     )
     layer.switch(preview, built)
+    return remains
 
 
 def _carry_git_over(preview: Preview, built: Preview, done: Sequence[Moves], *, undoing: bool) -> bool:

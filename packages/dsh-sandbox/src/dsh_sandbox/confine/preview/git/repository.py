@@ -18,14 +18,16 @@ from pathlib import Path
 
 from ..disk import write_synced
 from ..store import Preview
-from ..tree import child, is_folder, parent
+from ..tree import child, parent
 from . import parts, refs
+from .files import GitFiles
 from .moves import Moved, Moves
 from .refs import HEAD, Refs, Stored, checked_out, is_id
 from .scratch import Scratch, Staged, scratch
 
 _OBJECT = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx|rev|mtimes|promisor)")
 _MOVING_PARTS = (HEAD, "index", "packed-refs", "refs")
+_PACKS = "objects/pack"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,9 @@ class _Snapshot:
 
 
 class HeldRepository:
-    def __init__(self, preview: Preview, folder: str) -> None:
+    def __init__(self, preview: Preview, folder: str, *, mounted: bool = False) -> None:
         self.folder, self._preview = folder, preview
+        self._files = GitFiles(preview.host, preview.upper, folder, mounted)
         self._host, self._upper = preview.host, preview.upper
         self._own = preview.layer / "git" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
         self._watched: list[str] = []
@@ -92,8 +95,11 @@ class HeldRepository:
                 moved |= {} if aside[name] in now else {aside[name]: (None, new)}
         return Moves(self.folder, moved), aside
 
-    def refresh(self, clashes: Collection[str]) -> None:
+    def refresh(self, clashes: Collection[str], *, jobs_go_on: bool) -> None:
         """Catch up if the user has used git since the last time. If not, it costs a few `stat` calls."""
+        self._files.jobs_go_on = jobs_go_on
+        if jobs_go_on and self._files.is_locked():
+            return
         if [*map(self._host.stamp, self._watched), *sorted(clashes)] != self._seen:
             folders = (
                 path for path, each in self._host.below(f"{self.folder}/refs") if stat.S_ISDIR(each.st_mode)
@@ -108,7 +114,7 @@ class HeldRepository:
         base, now = self.take_first_snapshot(), self._look()
         if base == now:
             return True
-        self._show_objects()
+        self._files.show_objects()
         if not clashes and not self._is_touched():
             self._save(self._with_index(now))
             return True
@@ -119,11 +125,12 @@ class HeldRepository:
             committed = git.changed_paths(old, new) if old and new and old != new and clashes else []
             clash = any(child(top, path) in clashes for path in committed)
             moved = None if clash else _on_top(git, self.moved(), was, held, now.refs.all)
-            if moved is None:
-                self._stay(base, held)
+            made = dict(git.made_objects()) if moved else {}
+            if moved is None or not all(map(self._files.can_write, [*moved, *made])):
+                self._files.pin(held, self._own / base.index)
                 return False
-            for path, content in git.made_objects():
-                self._write(path, content)
+            for path, content in made.items():
+                self._files.write(path, content)
             self._put(git, Moves(self.folder, moved, self._staged(git)), self._with_index(now))
         return True
 
@@ -136,18 +143,14 @@ class HeldRepository:
 
     def take_over(self, earlier: "HeldRepository") -> None:
         """Into a new layer, all that an earlier one has of git's own files."""
-        old, new, pending = earlier._upper, self._upper, [self.folder]
-        while pending:
-            for path, status in old.entries(pending.pop()).items():
-                if stat.S_ISDIR(status.st_mode) and parts.is_gits_own(path, [self.folder]):
-                    self._make_folder(path)
-                    new.set_opaque(path, old.is_opaque(path))
-                    pending.append(path)
-                elif parts.is_gits_own(path, [self.folder]):
-                    self._make_folder(parent(path))
-                    new.mark_deleted(path) if stat.S_ISCHR(status.st_mode) else new.link(path, old)
+        self._files.link_from(earlier._upper)
         if earlier._own.exists():
             shutil.copytree(earlier._own, self._own, copy_function=os.link)
+
+    def make_folders(self) -> None:
+        """Those that catching up writes in. They can't be made once the overlay is mounted."""
+        for path in (_PACKS, "refs/heads", os.path.dirname(checked_out(self.host_refs()))):
+            self._files.make_folder(os.path.normpath(f"{self.folder}/{path}"))
 
     def take_first_snapshot(self) -> _Snapshot:
         if base := self._stored():
@@ -216,13 +219,11 @@ class HeldRepository:
                 path.unlink()
 
     def _is_touched(self) -> bool:
-        return any(self._upper.status(f"{self.folder}/{name}") for name in _MOVING_PARTS)
-
-    def _staged(self, git: Scratch) -> Staged:
-        if not (content := self._upper.read(f"{self.folder}/index")):
-            return {}
-        (git.folder / "held").write_bytes(content)
-        return git.difference(self._own / self.take_first_snapshot().index, git.folder / "held")
+        paths = [f"{self.folder}/{name}" for name in _MOVING_PARTS]
+        found = [*((path, self._upper.status(path)) for path in paths), *self._upper.below(paths[-1])]
+        return any(
+            its and (not stat.S_ISDIR(its.st_mode) or self._upper.is_opaque(path)) for path, its in found
+        )
 
     def _put(self, git: Scratch, moves: Moves, base: _Snapshot) -> None:
         """Leave in the overlay these moves and no more, so that all else of the host's shows."""
@@ -230,68 +231,17 @@ class HeldRepository:
             with suppress(FileNotFoundError):
                 shutil.copy2(self._own / base.index, git.folder / "merged")
             git.stage(git.folder / "merged", {path: new for path, (_, new) in moves.staged.items()})
-            self._write_index(git.folder / "merged")
+            self._files.write_index(git.folder / "merged")
         else:
-            self._upper.unlink(f"{self.folder}/index")
-        values = {name: new for name, (_, new) in moves.refs.items() if new}
-        deleted = moves.refs.keys() - values.keys()
-        self._clear_refs(keep=values)
-        for name, value in values.items():
-            self._write(name, os.fsencode(f"{value}\n"))
-        for name in deleted & base.loose.keys():
-            if not any(each.startswith(f"{name}/") or name.startswith(f"{each}/") for each in values):
-                self._make_folder(parent(f"{self.folder}/{name}"))
-                self._upper.mark_deleted(f"{self.folder}/{name}")
-        if deleted & base.packed.keys():
-            rows = (f"{value} {name}\n" for name, value in base.packed.items() if name not in deleted)
-            self._write("packed-refs", os.fsencode("".join(rows)))
-        else:
-            self._upper.unlink(f"{self.folder}/packed-refs")
+            self._files.uncover_index(self._own / base.index)
+        self._files.write_refs({name: new for name, (_, new) in moves.refs.items()}, base.refs)
         self._save(base)
 
-    def _clear_refs(self, keep: Collection[str]) -> None:
-        top = f"{self.folder}/refs"
-        found = [(path, self._upper.status(path)) for path in (f"{self.folder}/{HEAD}", top)]
-        for path, status in reversed([*found, *self._upper.below(top)]):
-            name = path.removeprefix(f"{self.folder}/")
-            if status and stat.S_ISDIR(status.st_mode):
-                self._upper.set_opaque(path, False)
-                if name.count("/") > 1:  # An empty folder would hide the user's ref of that name.
-                    with suppress(OSError), self._upper.beside(path) as (folder, last):
-                        os.rmdir(last, dir_fd=folder)
-            elif status and name not in keep:
-                self._upper.unlink(path)
-
-    def _stay(self, base: _Snapshot, held: Refs) -> None:
-        for name in {HEAD, checked_out(held)} & held.keys():
-            if not self._upper.status(f"{self.folder}/{name}"):
-                self._write(name, os.fsencode(f"{held[name]}\n"))
-        if not self._upper.status(f"{self.folder}/index") and (self._own / base.index).exists():
-            self._write_index(self._own / base.index)
-
-    def _show_objects(self) -> None:
-        """After a held `git gc`, the user's new objects would be hidden with the folders that it removed."""
-        top = f"{self.folder}/objects"
-        for path, status in [(top, self._upper.status(top)), *self._upper.below(top)]:
-            if status and stat.S_ISCHR(status.st_mode):
-                self._upper.unlink(path)
-            elif status and stat.S_ISDIR(status.st_mode):
-                self._upper.set_opaque(path, False)
-
-    def _write_index(self, source: Path) -> None:
-        self._write("index", source.read_bytes(), source.stat().st_mtime_ns)
-
-    def _write(self, name: str, content: bytes, modified_ns: int = 0) -> None:
-        self._make_folder(parent(path := f"{self.folder}/{name}"))
-        self._upper.write(path, content, modified_ns)
-
-    def _make_folder(self, path: str) -> None:
-        """As the kernel would copy it up."""
-        if not is_folder(self._upper.state(path)):
-            self._make_folder(parent(path))
-            state = self._host.state(path)
-            self._upper.unlink(path)
-            self._upper.make_folder(path, state.mode if state and is_folder(state) else 0o755)
+    def _staged(self, git: Scratch) -> Staged:
+        if not (content := self._upper.read(f"{self.folder}/index")):
+            return {}
+        (git.folder / "held").write_bytes(content)
+        return git.difference(self._own / self.take_first_snapshot().index, git.folder / "held")
 
 
 def _on_top(git: Scratch, moved: Moved, was: Refs, held: Refs, now: Refs) -> Moved | None:
@@ -318,8 +268,8 @@ def _on_top(git: Scratch, moved: Moved, was: Refs, held: Refs, now: Refs) -> Mov
     return fitted
 
 
-def of(preview: Preview) -> list[HeldRepository]:
+def of(preview: Preview, *, mounted: bool = False) -> list[HeldRepository]:
     """Those that commands have written to, and the workspace's own."""
     if ".git" not in preview.base.repositories and parts.is_git_folder(preview.host, ".git"):
         preview.base.update(repositories=[".git"])
-    return [HeldRepository(preview, folder) for folder in sorted(preview.base.repositories)]
+    return [HeldRepository(preview, folder, mounted=mounted) for folder in sorted(preview.base.repositories)]

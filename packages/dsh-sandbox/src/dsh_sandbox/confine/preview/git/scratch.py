@@ -20,7 +20,7 @@ _SIGNATURE = re.compile(rb"^gpgsig.*\n(?: .*\n)*", re.MULTILINE)
 
 
 def make_empty(folder: Path, config: str = "") -> None:
-    for name in ("objects/info", "refs", "tree"):
+    for name in ("objects/info", "objects/pack", "refs", "tree"):
         (folder / name).mkdir(parents=True)
     (folder / "HEAD").write_text("ref: refs/heads/none\n")
     (folder / "config").write_text(config)
@@ -74,7 +74,11 @@ class Scratch:
         return onto
 
     def made_objects(self) -> Iterator[tuple[str, bytes]]:
-        for path in self.folder.glob("objects/??/*"):
+        """As one pack, the index last, since loose ones would each need a folder."""
+        ids = "".join(f"{path.parent.name}{path.name}\n" for path in self.folder.glob("objects/??/*"))
+        if ids and not self.ask("pack-objects", "-q", f"{self.folder}/objects/pack/pack", stdin=ids.encode()):
+            raise OSError(f"git could not write in {self.folder}")
+        for path in sorted(self.folder.glob("objects/pack/pack-*"), reverse=True):
             yield str(path.relative_to(self.folder)), path.read_bytes()
 
     def difference(self, old: Path, new: Path) -> Staged:

@@ -40,3 +40,9 @@ def commits(review: Review) -> Iterator[str]:
         where = "" if history.folder == ".git" else f" in {history.folder}"
         yield from (f"Commit {each.id[:7]}{where}: {each.subject}" for each in history.commits)
         yield from (f"Ref{where}: {move}" for move in history.moves)
+
+
+def only_in_commits(review: Review) -> list[str]:
+    """A file can be committed and then changed back, and so be applied without being in the diff."""
+    committed = {path for history in review.histories for path in history.paths}
+    return sorted(committed - {change.path for change in review.shown})
