@@ -61,19 +61,38 @@ class CacheStore:
         Returns whether this project lost any.
         """
         self._expire()
-        home = self._home(project)
-        due, start = home / "next-measurement", time.time()
-        if not self._max_bytes or (due.exists() and start < due.stat().st_mtime):
+        home, start = self._home(project), time.time()
+        if not self._is_due(home):
             return False
         with suppress(OSError), locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB):
             sizes = sorted((disk_use(cache), cache) for cache in (home / "caches").iterdir())
-            due.touch()
-            os.utime(due, (start, start + (time.time() - start) * _MEASURING_SHARE))
+            self.measure_after(project, (time.time() - start) * _MEASURING_SHARE)
             kept = list(sizes)
             while sum(size for size, _ in kept) > self._max_bytes:
                 remove(kept.pop()[1])
             return kept != sizes
         return False
+
+    def is_too_large(self, project: str) -> bool:
+        """For caches in use, which `tidy` must leave alone. After a yes, the next `tidy` measures too."""
+        home, start = self._home(project), time.time()
+        if not self._is_due(home):
+            return False
+        if disk_use(home / "caches") > self._max_bytes:
+            return True
+        self.measure_after(project, (time.time() - start) * _MEASURING_SHARE)
+        return False
+
+    def measure_after(self, project: str, seconds: float) -> None:
+        with suppress(OSError):
+            (due := self._home(project) / "next-measurement").touch()
+            os.utime(due, (time.time() + seconds,) * 2)
+
+    def _is_due(self, home: Path) -> bool:
+        with suppress(FileNotFoundError):
+            if time.time() < (home / "next-measurement").stat().st_mtime:
+                return False
+        return bool(self._max_bytes)
 
     def entries(self) -> list[Entry]:
         self._expire()

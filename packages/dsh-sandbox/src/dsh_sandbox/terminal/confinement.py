@@ -23,6 +23,7 @@ from ..confine.request import Lasting, Mode, Scope
 from ..errors import NoOverlay, SandboxError, Unavailable
 from . import held
 from .boundary import Boundary
+from .cache_limit import CacheLimit
 from .snapshot import Snapshot, take_snapshot
 
 _SETTLE_SECONDS = 1
@@ -143,9 +144,12 @@ class Confinement:
         self._guard = cleanup.enter_context(closing(Guard(machine))) if guards else None
         cleanup.callback(self._settle, jobs_go_on=False)
         self._caches = None
+        self._cache_limit: CacheLimit | None = None
         if settings.caches:
             store = CacheStore(machine, settings)
-            cleanup.callback(store.tidy, project)
+            self._cache_limit = cleanup.enter_context(
+                closing(CacheLimit(store, project, settings, self._notify))
+            )
             cleanup.enter_context(store.using(project, create=writes))
             self._caches = Caches(store.folder(project), keep=writes, downloads=True)
         try:
@@ -275,6 +279,8 @@ class Confinement:
             self._wake.wait(_SETTLE_SECONDS if self._guarding else _REAP_SECONDS / 60)
             self._wake.clear()
             try:
+                if self._cache_limit and not self._steps:
+                    self._cache_limit.measure()  # It can take seconds, so no command waits for it.
                 with self._lock:
                     self._tend_once()
             except Exception as error:
@@ -289,7 +295,10 @@ class Confinement:
         idle = 0 if in_use else time.monotonic() - self._used
         if self._wishes and (in_use or not self.sandbox.pause(len(self._wishes))):
             return
-        if idle >= (_SETTLE_SECONDS if self._guarding else _REAP_SECONDS) and not self.sandbox.is_busy():
+        is_full = self._cache_limit and self._cache_limit.is_passed
+        if is_full and idle >= _SETTLE_SECONDS and not self.sandbox.is_busy():
+            self.close("its caches had grown too large")
+        elif idle >= (_SETTLE_SECONDS if self._guarding else _REAP_SECONDS) and not self.sandbox.is_busy():
             if self._guarding:
                 self._settle(jobs_go_on=False)
             else:
