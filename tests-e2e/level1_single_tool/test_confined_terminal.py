@@ -46,7 +46,9 @@ def running(marker):
 @pytest.mark.hermes(">=0.22")
 def test_a_working_day_with_hermes_own_tools(confined, verifier, index):
     confined.sh(f"cd '{confined.workspace}' && git init -q && mkdir src")
-    app = str(confined.workspace / "src/app.py")
+    confined.configure(
+        model={"context_length": 1_000_000}
+    )  # Or Hermes would put a long result aside once more.
     download = sh(f"curl -sfO --noproxy '' http://{index}/tiny-1-py3-none-any.whl")
 
     def grant_then_download(request):
@@ -57,6 +59,9 @@ def test_a_working_day_with_hermes_own_tools(confined, verifier, index):
         job = re.search(r"proc_\w+", "".join(request.texts("tool")))[0]
         return call("process_manage", action="kill", session_id=job)
 
+    def read_the_middle(request):
+        return call("read_file", path=request.result.json["full_output_path"], offset=30_000, limit=1)
+
     run = confined.chat(
         "Work",
         [
@@ -64,13 +69,15 @@ def test_a_working_day_with_hermes_own_tools(confined, verifier, index):
             call("sandbox", action="allow", domains=[index]),
             grant_then_download,
             sh("export PYTHONPATH=$PWD/tiny-1-py3-none-any.whl; cd src"),
-            call("write_file", path=app, content="import tiny\nprint(tiny.WORDS)\n"),
-            call("patch", path=app, old_string="WORDS", new_string="WORDS.upper()"),
+            call("write_file", path="app.py", content="import tiny\nprint(tiny.WORDS)\n"),
+            call("patch", path="app.py", old_string="WORDS", new_string="WORDS.upper()"),
             sh("python3 app.py; python3 -m http.server 8123", background=True),
             sh(FETCH),
             call("execute_code", code=f"import os; print(os.popen({FETCH!r}).read(), os.getcwd())"),
             call("search_files", pattern="upper"),
             kill,
+            sh("seq -f 'shell %g' 60000"),
+            read_the_middle,
             sh("while pgrep -f http.serve[r] >/dev/null; do sleep 0.1; done; git add .; git commit -qm app"),
             call("sandbox", cmd="python3 app.py", session=True),
         ],
@@ -82,6 +89,7 @@ def test_a_working_day_with_hermes_own_tools(confined, verifier, index):
     assert not [each for each in results if each.get("error") or each.get("exit_code") or "sandbox" in each]
     for tool in ("terminal", "execute_code", "search_files"):
         verifier.received(run, tool, "WORDS.upper()")
+    verifier.received(run, "read_file", "shell 30000")
     assert results[-1]["stdout"] == "TINY WORKS\n"
     assert confined.sh(f"git -C '{confined.workspace}' show --name-only --format=%s") == "app\n\nsrc/app.py\n"
 

@@ -1,5 +1,6 @@
 """The confined terminal: what lasts, what ends, and what the model is told."""
 
+import json
 import os
 import shlex
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 from dsh_sandbox import plugin
 from dsh_sandbox.terminal import confinement, door, sessions
+from dsh_sandbox.tool import enforce
 
 from .helpers import is_running, leftovers, repository, unique_sleep, wait_until
 
@@ -112,6 +114,39 @@ def test_an_unused_sandbox_is_reaped_but_not_one_with_a_job(world, monkeypatch):
     wait_until(lambda: not idle.is_running)
     assert (busy.is_running, is_running(job)) == (True, True)
     assert "lay unused" in world.terminal("true")["sandbox"]
+
+
+def test_caches_past_their_limit_are_emptied_once_no_job_runs(world, monkeypatch):
+    monkeypatch.setattr(confinement, "_SETTLE_SECONDS", 0.05)
+    world.settings["max_cache_mb"] = 1
+    world.sh(f"head -c 2000000 /dev/zero > ~/.cache/big; touch ~/.npm/small; {(job := unique_sleep())} &")
+    [session] = sessions.everyone()
+    wait_until(lambda: session._confinement._cache_limit.is_passed and is_running(job))
+    assert world.sh(f"ls ~/.cache; pkill -f '{job}'") == "big"
+    wait_until(lambda: not session.is_running)
+    result = world.terminal("ls ~/.cache ~/.npm | grep -v :")
+    assert (result["output"].strip(), "max_cache_mb (now 1)" in result["sandbox"]) == ("small", True)
+
+
+def test_the_whole_of_a_cut_result_is_copied_inside_but_no_file_that_a_command_names(world):
+    def after(tool, **result):
+        def run(args):
+            return enforce.around_tool(tool, args, lambda _: json.dumps(result), task_id="task")
+
+        return json.loads(plugin.tool_calls._around_tool(tool, {}, run, session_id="chat", task_id="task"))
+
+    page = str(world.write("~/hermes/cache/web/example.com-01.md", "page é"))
+    log = str(world.write("~/hermes/cache/terminal-output/out-1.log", "log"))
+    named = {"output": json.dumps({"full_output_path": log, "page": page})}
+    assert after("terminal", **named) == named
+    key = {"stdout_spill_path": str(world.write("~/hermes/cache/exec/../../key.txt", "secret"))}
+    assert after("execute_code", **key) == key
+    world.sh("mkdir /tmp/hermes-output; cd /tmp/hermes-output; touch -d yesterday old{1..30}")
+    copies = [
+        after("terminal", full_output_path=log)["full_output_path"],
+        after("web_extract", text=page)["text"],
+    ]
+    assert world.sh(f"cat {shlex.join(copies)}; ls | wc -l") == "logpage é20"
 
 
 def test_conversations_that_end_leave_nothing(world):

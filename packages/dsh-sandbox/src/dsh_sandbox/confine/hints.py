@@ -205,22 +205,24 @@ def _outside(policy: Policy) -> Hint:
 
 
 def _about_network(policy: Policy, settings: Settings, command: Command, text: str) -> Hint | None:
-    if policy.network.shared or not (_NO_ROUTE.search(text) or _names_a_host_port(command, text)):
+    if policy.network.shared or not (
+        (server := _server_of_the_host(command, text)) or _NO_ROUTE.search(text)
+    ):
         return None
     if policy.network.domains:
-        return Hint(Obstacle.PROXY_IGNORED)
-    return Hint(Obstacle.NO_NETWORK if settings.allow_network else Obstacle.NETWORK_FORBIDDEN)
+        return Hint(Obstacle.PROXY_IGNORED, server)
+    return Hint(Obstacle.NO_NETWORK if settings.allow_network else Obstacle.NETWORK_FORBIDDEN, server)
 
 
-def _names_a_host_port(command: Command, text: str) -> bool:
+def _server_of_the_host(command: Command, text: str) -> str:
     """A refused connection is ordinary, unless the host does listen on that port."""
     refusals = [line for line in text.splitlines() if _REFUSED.search(line)]
     if not refusals:
-        return False
+        return ""
     numbers = re.findall(r"(?<![\d.])\d{2,5}(?![\d.])", " ".join([*command.argv, *refusals]))
     tables = "".join(path.read_text() for path in Path("/proc/net").glob("tcp*"))
     listening = {int(port, 16) for port in re.findall(r":([0-9A-F]{4}) 0+:0000 0A ", tables)}
-    return not listening.isdisjoint(map(int, numbers))
+    return next((f"localhost:{port}" for port in map(int, numbers) if port in listening), "")
 
 
 def _about_hiding(policy: Policy, command: Command, text: str) -> Hint | None:

@@ -252,6 +252,13 @@ ENVIRONMENT_BASE = Need(
     lambda base: {"cwd", "stdin_data", "bounded_capture"} <= set(base.execute.__code__.co_varnames),
     since=providers(),
 )
+OUTPUT_COLLECTOR = Need(
+    "saving a command's long output",
+    ("tools.environments.base_output:_new_output_collector",),
+    lambda collector_for: collector_for("", False).close_spill() is None,
+    fallback="the middle of a long output is lost",
+    since=providers(),
+)
 STARTING_FOLDER = Need(
     "finding the project", ("agent.runtime_cwd:resolve_agent_cwd",), lambda folder: os.path.isdir(folder())
 )

@@ -100,7 +100,7 @@ PICTURE_ARGUMENTS = {
 """Hermes reads these files through the terminal's back end, unless that is `local`."""
 
 SCREENSHOTS = ("cache/screenshots", "browser_screenshots")
-LONG_RESULTS = ("cache/spillover", "cache/web")
+LONG_RESULTS = ("cache/spillover", "cache/web", "cache/exec", "cache/terminal-output", "cache/delegation")
 """Where in its own folder Hermes keeps what its tools made for the model."""
 
 

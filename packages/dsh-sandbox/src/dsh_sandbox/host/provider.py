@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from . import needs
+from . import long_results, needs
 from .access import CONFINED_BACKEND
 
 # Where Hermes starts the commands of any back end that it does not know.
@@ -108,7 +108,7 @@ def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
             )
             if reply.cwd:
                 self.cwd = reply.cwd
-            return _as_result(reply, seconds)
+            return _as_result(reply, seconds) | (long_results.save(reply.output) if bounded_capture else {})
 
         def cleanup(self) -> None:
             """The sandbox belongs to the conversation, not to this object."""

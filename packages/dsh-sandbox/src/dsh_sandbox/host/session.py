@@ -33,6 +33,13 @@ def move_to(folder: str, task_id: str) -> None:
     """Let the terminal's next command start there."""
     if (key := needs.TERMINAL_KEY.find()) and (record := needs.MOVE_TERMINAL.find()):
         record(key(default="") or task_id, folder)
+    move_file_tools(folder, task_id)
+
+
+def move_file_tools(folder: str, task_id: str) -> None:
+    """They look for the folder under the task's id, and the terminal keeps it under another key."""
+    if task_id and (record := needs.MOVE_TERMINAL.find()):
+        record(task_id, folder)
 
 
 def result_limit() -> int:

@@ -61,11 +61,12 @@ def for_the_log(hint: Hint) -> str:
 
 def text(hints: Iterable[Hint], hosts: Sequence[str], call: Callable[[Mapping[str, object]], str]) -> str:
     """`hosts` were refused. `call` says how to call the sandbox tool with some arguments."""
+    hints = dict.fromkeys(hints)
+    servers = [str(each.subject) for each in hints if each.subject and _TEXTS.get(each.obstacle) is _NO_ROUTE]
     words = {
-        "allow_domains": call({"action": "allow", "domains": list(hosts) or ["HOST"]}),
+        "allow_domains": call({"action": "allow", "domains": [*hosts, *servers] or ["HOST"]}),
         "allow_paths": call({"action": "allow", "paths": ["FOLDER"]}),
     }
     return " ".join(
-        _TEXTS.get(each.obstacle, each.obstacle.value).format(subject=each.subject, **words)
-        for each in dict.fromkeys(hints)
+        _TEXTS.get(each.obstacle, each.obstacle.value).format(subject=each.subject, **words) for each in hints
     )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from ..host import access, answers, commands, deferral, hermes, outside, tool_calls
+from ..host.long_results import files_named
 
 if TYPE_CHECKING:
     from ..settings import Settings
@@ -54,7 +55,15 @@ def around_tool(
                 return files.search_inside(args, task_id)
         except Exception as error:  # noqa: BLE001 - Hermes would log it, and run the tool
             return json.dumps({"error": _undecided(tool_name, error)}, ensure_ascii=False)
-    return next_call(args)
+    return _readable_inside(tool_name, next_call(args), task_id)
+
+
+def _readable_inside(tool: str, result: object, task_id: str) -> object:
+    if isinstance(result, str) and (paths := files_named(tool, result)) and access.is_confined(task_id):
+        from .outside import long_results
+
+        return long_results.with_copies_inside(result, paths)
+    return result
 
 
 def after_reply(

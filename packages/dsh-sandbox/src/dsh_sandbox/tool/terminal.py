@@ -12,6 +12,7 @@ from ..confine.policy import Policy
 from ..errors import SandboxError
 from ..host import access, commands, reads, tool_calls
 from ..host.provider import Order, Reply
+from ..host.session import move_file_tools
 from ..host.tool_calls import ToolCall
 from ..output import Capture
 from ..streams import Stop, stopper
@@ -21,8 +22,8 @@ from ..terminal.shell import Script
 from . import lasting
 
 _NOT_RUN = 125
-# Hermes cuts the model's output again. Its own commands read whole files.
-_MODELS_CHARS, _HERMES_CHARS = 200_000, 100_000_000
+# Hermes saves this much of the model's output, and shows less. Its own commands read whole files.
+_MODELS_CHARS, _HERMES_CHARS = 4_000_000, 100_000_000
 
 
 @dataclass(slots=True)
@@ -124,6 +125,8 @@ def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
     output = Capture(_MODELS_CHARS if order.is_models else _HERMES_CHARS)
     consent = bool(step and call and _was_asked_about(call, step.policy))
     finished = session.run_script(script, should_stop, output.write, output.write, has_consent=consent)
+    if step and call and finished.cwd and script.stays_there:
+        move_file_tools(finished.cwd, call.task_id)
     if step and (order.is_models or finished.ending.refused_hosts):
         step.hints.append(finished.hint)
         step.refused_hosts += finished.ending.refused_hosts

@@ -55,7 +55,7 @@ MANAGED_HERMES = "/etc/hermes"
 # All that is shown of Hermes' own folder: the skills, and the files that the user sent in a chat.
 HERMES_SHOWN = (
     *("skills", "attachments", "images", "cache/documents", "cache/images", "cache/audio", "cache/videos"),
-    *("document_cache", "image_cache", "audio_cache", "video_cache"),
+    *("composer-pastes", "document_cache", "image_cache", "audio_cache", "video_cache"),
 )
 HERMES_HIDDEN = ("skills/.hub",)
 
