@@ -16,7 +16,7 @@ class Setup:
     trajectories: Path | None = None
     """The recorded agent runs, if the user has them: a file, or a folder of files."""
     other_hermes: Sequence[Path] = ()
-    """The Pythons of other Hermes versions, whose guards are scored too."""
+    """The Pythons of other Hermes versions, whose guards are scored too. The first is also confined."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ tools/bench/run                                # measure everything and print it
 tools/bench/run lsp sandbox                    # only these topics
 tools/bench/run --trajectories PATH --write    # also the guard's detection; update this page
 tools/bench/run guard --trajectories PATH --other-hermes PYTHON    # beside another Hermes' guard too
+tools/bench/run confined_terminal --other-hermes PYTHON            # on a Hermes that has the switch
 ```
 
 The command installs Hermes, the plugins and their peers in `.cache/`, measures each topic side by side

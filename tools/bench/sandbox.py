@@ -39,12 +39,11 @@ from pathlib import Path
 import psutil
 from figures import Figure, Setup, Table
 from sandbox_peers import CODEX, OURS, SRT, Runner, call, commands, execute, install, runners
-from sandbox_rig import fill, in_fresh_home, medians, tool
+from sandbox_rig import PLAIN_BWRAP, fill, in_fresh_home, medians, tool
 
 TITLE = "Sandbox"
 
 _JOBS = Path(__file__).resolve().parents[2] / "packages/dsh-sandbox/tests/jobs.py"
-_PLAIN = "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all true"
 _CONNECT = 'python -c "import socket; socket.socket(socket.{}).connect({})"'
 _TRACE = "strace -o /dev/null true"
 _GO_PROGRAM = 'package main\nimport "net/http"\nfunc main() { println(http.StatusText(200)) }\n'
@@ -101,7 +100,7 @@ def _calls(home: Path) -> list[Figure]:
     empty, large = _workspaces(home)
     ms = medians(
         {
-            "plain bwrap": lambda: _succeed(execute([*_PLAIN.split()], empty)),
+            "plain bwrap": lambda: _succeed(execute(PLAIN_BWRAP, empty)),
             "read-only": lambda: _succeed((tool(cmd=["true"], workspace=str(empty))["exit_code"], "")),
             "writable": lambda: _succeed(call("true", empty)),
         },

@@ -26,6 +26,7 @@ TOPICS = (
     "rename",
     "rename_growth",
     "sandbox",
+    "confined_terminal",
     "preview",
     "hold",
     "remote",
@@ -68,7 +69,7 @@ def main() -> int:
         action="append",
         default=[],
         metavar="PYTHON",
-        help="the Python of another Hermes, whose guard is scored too",
+        help="the Python of another Hermes, whose guard is scored too, and whose terminal is confined",
     )
     parser.add_argument("--write", action="store_true", help="also update the page and its chart")
     options = parser.parse_intermixed_args()
