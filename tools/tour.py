@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness import HermesRunner, ToolResult, call
 from harness.projects import write_shop
+from harness.script import Reply
 from harness.website import Website
 
 SHOWN_CHARACTERS = 1500
@@ -108,6 +109,54 @@ def tour(hermes: HermesRunner, site: Website) -> None:
     )
 
 
+def lasting_tour(hermes: HermesRunner, site: Website) -> None:
+    """With the switch where this Hermes has it, and else through the sandbox tool."""
+    has_switch = "set terminal.backend sandbox" in hermes.command("dsh-sandbox", "doctor").output
+    if has_switch:
+        hermes.configure(terminal={"backend": "sandbox"})
+        heading("With terminal.backend set to sandbox, Hermes' own tools are confined")
+    else:
+        hermes.settings("dsh-sandbox", enforce=True, enforce_files=True)
+        heading("This Hermes can't confine its terminal, so the agent works in a lasting sandbox session")
+
+    def shell(command: str) -> Reply:
+        return call("terminal", command=command) if has_switch else call("sandbox", cmd=command, session=True)
+
+    def grant_then_fetch(request: object) -> Reply:
+        hermes.command("dsh-sandbox", "allow", "--domain", address)
+        return shell(FETCH.format(f"{site.url}/?granted"))
+
+    address, serve = site.url.removeprefix("http://"), "python -m http.server 8123"
+    token = hermes.write(hermes.home / ".config/shop/token", "a made-up token")
+    steps = {
+        "serve": call("terminal", command=serve, background=True) if has_switch else shell(f"{serve} &"),
+        "test": shell(f"until {FETCH.format('http://localhost:8123')} 2>/dev/null; do sleep 0.1; done"),
+        "read": call("read_file", path=str(token)),
+        "write": shell("touch ~/oops"),
+        "ask": call("sandbox", action="allow", domains=[address]),
+        "granted": grant_then_fetch,
+    }
+    run = hermes.chat(
+        "Work alone.", steps.values(), toolsets=["file", "sandbox", "terminal"], args=["--yolo"]
+    )
+    results = dict(zip(steps, run.results, strict=True))
+    show(results["serve"])
+    show(results["test"])
+    confirm('"200' in results["test"].text, "the agent's server lasted from one call to the next")
+    show(results["read"])
+    confirm("hides" in results["read"].text and "made-up" not in results["read"].text, "the token is hidden")
+    show(results["write"])
+    confirm(
+        "Read-only" in results["write"].text and not (hermes.home / "oops").exists(),
+        "nothing was written outside the project",
+    )
+    show(results["ask"])
+    confirm("Only a person" in results["ask"].text, "--yolo did not answer for the user")
+    print(f"\n$ dsh-sandbox allow --domain {address}")
+    show(results["granted"])
+    confirm("/?granted" in site.visits, "the server was reached once the user had allowed it")
+
+
 def source_files(project: Path, extensions: set[str]) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(project):
         subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in SKIPPED_FOLDERS)
@@ -178,3 +227,4 @@ if __name__ == "__main__":
         else:
             with closing(Website(runner)) as website:
                 tour(runner, website)
+                lasting_tour(runner, website)

@@ -52,6 +52,11 @@ def test_install_repeat_and_uninstall(clone, fresh_hermes):
         policy = (clone / "packages/dsh-loopguard/src/dsh_loopguard/loops/preflight.md").read_text()
         assert policy.strip().splitlines()[-1] in runner.chat("Hello.").requests[0].system
 
+        assert "settings.enforce_files true" in install(
+            clone, runner, "dsh-sandbox", "--confine", check=False
+        )
+        assert runner.command("dsh-sandbox", "doctor").exit_code == 0
+
         install(clone, runner, "--uninstall")
         assert (edited.read_text(), soul.read_bytes()) == ("Mine now.", SOUL)
         assert installed_skills(runner) == {"sandboxed-execution": "devops"}
@@ -147,6 +152,8 @@ def test_manual_only_enables_nothing(clone, fresh_hermes):
     [
         (["dsh-lps"], "Choose from"),
         (["--hermes", "missing"], "Install Hermes first"),
+        (["--confine", "dsh-lsp"], "needs dsh-sandbox"),
+        (["--confine", "--manual-only"], "neither"),
         (["--hermes", "/bin/sh"], "which Python"),
     ],
 )
@@ -158,7 +165,7 @@ def test_the_demo_and_what_the_readme_shows_of_it(clone, tmp_path):
     own_hermes = {"HERMES_HOME": str(tmp_path / "own")}
     shown = run(sys.executable, clone / "tools/demo", env=own_hermes, cwd=tmp_path)
     excerpt = (clone / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
-    assert shown.count("\nok: ") == 7
+    assert shown.count("\nok: ") == 12
     assert excerpt.count("\n") > 5
     assert [
         part for line in excerpt.splitlines() for part in line.split("…") if part.strip() not in shown

@@ -111,6 +111,16 @@ def test_a_new_user_installs_and_the_model_navigates_is_confined_and_is_reminded
 
 
 @slow
+def test_confine_sets_the_switch_and_uninstalling_says_that_it_stays(clone, managed):
+    assert "terminal: confined" in succeeding(managed, *installer(clone, "--yes", "--confine", "dsh-sandbox"))
+    [result] = managed.chat("Make files.", [call("terminal", command="touch inside ~/outside")]).results
+    assert "Read-only file system" in result.text
+    assert ((managed.workspace / "inside").exists(), (managed.home / "outside").exists()) == (True, False)
+    removed = managed.command(*installer(clone, "--uninstall", "dsh-sandbox"))
+    assert "terminal.backend local" in removed.output + removed.stderr
+
+
+@slow
 @pytest.mark.parametrize("already_dropped", [False, True])
 def test_an_install_by_pip_is_moved_over_in_every_profile_and_outlasts_a_rebuild(
     clone, managed, already_dropped

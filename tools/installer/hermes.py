@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from provision import run, succeeds, uv
 
@@ -27,13 +28,19 @@ from pathlib import Path
 from pm.environments import committed_venv
 sys.exit(committed_venv(Path(sys.argv[1])) is None)
 """
-_ENABLED = """
+_CONFIG = """
 from ruamel.yaml import YAML
 yaml = YAML(typ="safe", pure=True)
 yaml.allow_duplicate_keys = True
 with open(sys.argv[1], encoding="utf-8-sig") as file:
-    lists = (yaml.load(file) or {}).get("plugins") or {}
+    config = yaml.load(file) or {}
+"""
+_ENABLED = """
+lists = config.get("plugins") or {}
 print(json.dumps([name for name in lists.get("enabled") or () if name not in (lists.get("disabled") or ())]))
+"""
+_BACKEND = """
+print(json.dumps((config.get("terminal") or {}).get("backend")))
 """
 
 
@@ -70,6 +77,12 @@ class Hermes:
         return (self.source / "pm/__init__.py").is_file()
 
     @property
+    def takes_terminal_backends(self) -> bool:
+        return any(
+            (self.source / root / "agent/terminal_env_registry.py").is_file() for root in ("", "hermes_agent")
+        )
+
+    @property
     def lists_plugin_skills(self) -> bool:
         """Whether the skills of an enabled plugin are in the catalog that the model is sent."""
         builder = self.source / "agent/prompt_builder.py"
@@ -95,13 +108,22 @@ class Hermes:
 
     def enabled(self) -> list[str]:
         """What config.yaml enables. `hermes plugins list` leaves out a plugin that is no longer installed."""
+        return self._read_config(_ENABLED, "list of plugins") or []
+
+    def terminal_backend(self) -> str:
+        return self._read_config(_BACKEND, "terminal's back end") or "local"
+
+    def _read_config(self, code: str, subject: str) -> Any:
         config = self.home / "config.yaml"
         if not config.exists():
-            return []
-        done = subprocess.run(_python(self.runtime, _ENABLED, config), capture_output=True, check=False)
+            return None
+        done = subprocess.run(_python(self.runtime, _CONFIG + code, config), capture_output=True, check=False)
         if done.returncode:
-            sys.exit(f"Can't read the list of plugins in {config}. Correct that file, and run this again.")
+            sys.exit(f"Can't read the {subject} in {config}. Correct that file, and run this again.")
         return json.loads(done.stdout)
+
+    def configure(self, key: str, value: str) -> None:
+        run(*self.command("config", "set", key, value), env=self.env)
 
     def enable(self, plugin: str) -> None:
         run(*self.command("plugins", "enable", plugin, "--no-allow-tool-override"), env=self.env)
