@@ -6,9 +6,11 @@ repository. A model thinks between steps, and meanwhile the sandbox reviews its 
 policy expire, so steps are also timed after a pause, which is not counted. These figures need a Hermes that
 has the switch, named with `--other-hermes`.
 
-The other figures are taken without Hermes' agent, in such a clone. A command is `true` in bash.
-The first in a tool call includes the looks for files to protect, before and after it. Plain bubblewrap runs
-`true` with no shell, read-only and with no other protection. Times are medians of runs that take turns.
+The other figures are taken without Hermes' agent, in such a clone. Plain bubblewrap runs `true` with no
+shell, read-only and with no other protection, and the first row beside it starts the same program in a
+lasting sandbox. A terminal's command does more: it checks the mounts, starts bash and reports the shell's
+state. The first in a tool call also looks for files to protect, before and after. Times are medians of runs
+that take turns.
 
 Memory is the resident size of a sandbox's processes, with shared pages counted in full, and what it adds to
 our own process: the mean over 20 sandboxes. Those 20 conversations start at once, and each leaves a job
@@ -139,22 +141,32 @@ def _tool_call(session: "Session", text: str) -> None:
 
 
 def _commands(home: Path) -> list[Figure]:
+    from dsh_sandbox.confine.backend import Command
+    from dsh_sandbox.terminal.confinement import Confinement
+
+    def program() -> None:
+        if bare.sandbox.spawn(Command(("true",), "/")).wait(len, len).exit_code:
+            raise RuntimeError("`true` failed")
+
     _clone(home / "project")
     time.sleep(2)  # A folder that has just changed is listed again on every call.
     session = _session("bench", home)
+    bare = Confinement(session.boundary, {}, {}, lambda hint: None)
     ms = medians(
         {
             "plain bwrap": lambda: subprocess.run(PLAIN_BWRAP, check=True),
-            "first": lambda: _tool_call(session, "true"),
-            "later": lambda: _run(session, "true"),
+            "Start `true` in a lasting sandbox": program,
+            "The same as a terminal's command": lambda: _run(session, "true"),
+            "The same as the first command of a tool call": lambda: _tool_call(session, "true"),
         },
         rounds=100,
     )
     session.close("")
-    plain = ms["plain bwrap"]
+    bare.close("")
+    plain = ms.pop("plain bwrap")
     return [
-        Figure(name, "ms", ms[key], {"plain bwrap": plain}, "faster than plain bwrap", ms[key] < plain)
-        for key, name in (("first", "The first command of a tool call"), ("later", "Each further command"))
+        Figure(name, "ms", ours, {"plain bwrap": plain}, "faster than plain bwrap", ours < plain)
+        for name, ours in ms.items()
     ]
 
 
