@@ -1,6 +1,7 @@
-"""With `terminal.backend: sandbox`, language servers and the checks of loops and graphs stay inside."""
+"""With `terminal.backend: sandbox`, `lsp` and its language servers stay inside."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -63,9 +64,9 @@ def test_lsp_works_inside_and_reaches_nothing_outside(confined, verifier):
         [
             sh("echo shared > /tmp/note"),
             lsp("references", symbol="helper"),
-            lsp("definition", file="linked.py", symbol="leak", body=True),
-            lsp("definition", file=str(hidden), symbol="leak", body=True),
-            lsp("definition", file="private/keys.py", symbol="leak", body=True),
+            lsp("definitions", file="linked.py", symbol="leak", body=True),
+            lsp("definitions", file=str(hidden), symbol="leak", body=True),
+            lsp("definitions", file="private/keys.py", symbol="leak", body=True),
             lsp("rename", file=str(outside), symbol="theirs", new_name="ours", apply=True),
             lsp("rename", file="store.py", symbol="helper", new_name="aide", apply=True),
             replace_the_sandbox,
@@ -76,7 +77,7 @@ def test_lsp_works_inside_and_reaches_nothing_outside(confined, verifier):
     _, found, *refused, renamed, shown, undone = (result.json for result in run.results)
     assert {each["f"] for each in found["files"]} == {"main.py", "token.py"}, found
     assert not [each for each in run.results if secret in each.text or token in each.text]
-    assert [each for each in refused if "error" not in each] == []
+    assert [each for each in refused if not each.get("code", "").startswith("LSP_")] == []
     assert "read-only" in refused[-1]["error"].lower()
     assert (renamed["applied"], undone["applied"]) == (True, True)
     assert {name: verifier.read(name) for name in PROJECT} == PROJECT
@@ -86,6 +87,48 @@ def test_lsp_works_inside_and_reaches_nothing_outside(confined, verifier):
         "server",
     ]
     assert not (confined.hermes_home / "dsh-lsp/journal").exists()
+
+
+def test_lsp_sees_and_changes_the_held_tree(confined, verifier):
+    confined.settings("dsh-sandbox", hold=True)
+
+    def the_user_saves(request):
+        assert {path.name: path.read_text() for path in confined.workspace.iterdir()} == PROJECT
+        confined.write("saved.py", "from store import helper\nhelper()\n")
+        return lsp("references", symbol="helper")
+
+    def the_user_saves_again(request):
+        confined.write("draft", "from store import helper\n\nhelper()\n").replace(
+            confined.workspace / "saved.py"
+        )
+        return lsp("rename", symbol="helper", new_name="aide", apply=True)
+
+    run = confined.chat(
+        "Navigate",
+        [
+            sh("mkdir new && mv main.py new/ && cd new"),
+            lsp("references", symbol="helper"),
+            the_user_saves,
+            the_user_saves_again,
+            sh("cat ../*.py main.py"),
+            lsp("undo"),
+            sh("cat ../*.py main.py"),
+            lsp("rename", file="main.py", symbol="helper", new_name="last", apply=True),
+        ],
+    )
+    _, before, after, _, renamed, _, undone, last = (result.json for result in run.results)
+    files = [sorted(each["f"].rpartition("/")[2] for each in found["files"]) for found in (before, after)]
+    assert files == [["main.py"], ["main.py", "saved.py"]], (before, after)
+    assert (renamed["output"].count("aide"), undone["output"].count("helper"), last["applied"]) == (
+        5,
+        5,
+        True,
+    )
+    assert {name: verifier.read(name) for name in PROJECT} == PROJECT
+    assert ("helper" in verifier.read("saved.py"), verifier.exists("new")) == (True, False)
+    [held] = re.findall(r"preview diff (\w+)", run.output)
+    assert confined.command("dsh-sandbox", "preview", "apply", held).exit_code == 0
+    assert verifier.read("saved.py") == "from store import last\n\nlast()\n"
 
 
 @pytest.mark.slow

@@ -175,12 +175,16 @@ def test_more_events_than_the_system_queues_lose_nothing(tmp_path):
 ON_AN_OVERLAY = """
 import os
 from dsh_lsp.deadline import Deadline
+from dsh_lsp.project.stamps import names_in
 from dsh_lsp.project.tree import tree
 
 view = tree(root := os.path.abspath("merged"), root, frozenset({".py"}))
 scans = [view.scan(Deadline.after(60, bool)) for _ in range(3)]
 open("lower/a.py", "w").write("edited = 1")
 assert view.scan(Deadline.after(60, bool)) is not scans[-1]
+assert names_in(root) == ("a.py",)
+open("lower/b.py", "w").close()
+assert (len(view.scan(Deadline.after(60, bool)).files), names_in(root)) == (2, ("a.py", "b.py"))
 """
 
 
@@ -188,7 +192,7 @@ def test_a_write_beneath_an_overlay_counts(tmp_path):
     for name in ("lower", "empty", "merged"):
         (tmp_path / name).mkdir()
     (tmp_path / "lower/a.py").touch()
-    script = 'mount -t overlay overlay -o lowerdir=lower:empty merged && sleep 0.1 && exec "$0" -c "$1"'
+    script = 'mount -t overlay overlay -o lowerdir=empty:lower merged && sleep 0.1 && exec "$0" -c "$1"'
     subprocess.run(
         ["unshare", "-rm", "sh", "-c", script, sys.executable, ON_AN_OVERLAY], cwd=tmp_path, check=True
     )

@@ -14,7 +14,7 @@ from .ignores import GIT_IGNORE_FILES, IGNORE_FILES, Rules, inherited_rules, rul
 from .languages import LANGUAGES
 from .stamps import Stamp, Witnesses, stamp_of
 from .text import peek
-from .watcher import Watcher
+from .watcher import Watcher, changes_beneath
 
 MAX_ENTRIES = 500_000
 _MAX_IN_ONE_IGNORED_FOLDER = 3_000
@@ -75,7 +75,8 @@ def current(path: str, known: Folder | None, watcher: Watcher) -> Folder:
             return known
         # The watch comes first, so that no change falls between it and the reading.
         folder = Folder(watch=watcher.add(path, status.st_dev))
-        folder.stamp = None if seen.is_recent(time.time_ns()) else seen
+        is_unsure = seen.is_recent(time.time_ns()) or changes_beneath(path, status.st_dev)
+        folder.stamp = None if is_unsure else seen
         _read(path, folder)
     except OSError as error:
         return Folder(error="" if isinstance(error, FileNotFoundError) else str(error.strerror))

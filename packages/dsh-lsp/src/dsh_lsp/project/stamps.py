@@ -1,6 +1,7 @@
 """Tell which files changed since the last look, by any means and however quickly."""
 
 import os
+import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from .text import read_bytes
+from .watcher import changes_beneath
 
 _SECOND = 1_000_000_000
 _Value = TypeVar("_Value")
@@ -47,8 +49,12 @@ def until_changed(read: Callable[[str], _Value]) -> Callable[[str], _Value]:
         return read(path)
 
     def current(path: str) -> _Value:
-        seen = stamp(path)
-        return read(path) if seen and seen.is_recent(time.time_ns()) else remembered(path, seen)
+        try:
+            seen = stamp_of(status := os.stat(path))
+        except OSError:
+            return remembered(path, None)
+        is_merged = stat.S_ISDIR(status.st_mode) and changes_beneath(path, status.st_dev)
+        return read(path) if is_merged or seen.is_recent(time.time_ns()) else remembered(path, seen)
 
     return current
 

@@ -16,6 +16,7 @@ _WANTED = _CONTENT | _MOVED | _CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF | _O
 _HEADER = struct.Struct("iIII")
 _READ_BYTES = 1 << 16
 _MAX_READS = 64
+_OVERLAY = 0x794C7630
 # On any other, such as NFS, FUSE or a virtual machine's share, files can change without this kernel.
 _LOCAL_FILE_SYSTEMS = {
     0xEF53: "ext4",
@@ -25,8 +26,11 @@ _LOCAL_FILE_SYSTEMS = {
     0xF2F52010: "f2fs",
     0xCA451A4E: "bcachefs",
     0x01021994: "tmpfs",
-    0x794C7630: "overlay",
+    _OVERLAY: "overlay",
 }
+_ROOT_DEVICE = os.stat("/").st_dev
+
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Event(NamedTuple):
@@ -40,13 +44,12 @@ class Watcher:
     """Once it cannot watch a folder, it gives back all its watches and stays inactive."""
 
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor = -1
         self._process = os.getpid()
         self._devices: set[int] = set()
         self._watches: set[int] = set()
         if sys.platform == "linux":
-            self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+            self._descriptor = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self._descriptor >= 0:
             self._close = weakref.finalize(self, os.close, self._descriptor)
 
@@ -61,7 +64,7 @@ class Watcher:
             return -1
         name = os.fsencode(folder)
         is_local = device in self._devices or self._is_local(name, device)
-        watch: int = self._libc.inotify_add_watch(self._descriptor, name, _WANTED) if is_local else -1
+        watch: int = _libc.inotify_add_watch(self._descriptor, name, _WANTED) if is_local else -1
         if watch >= 0:
             self._devices.add(device)
             self._watches.add(watch)
@@ -72,7 +75,7 @@ class Watcher:
 
     def keep_only(self, watches: set[int]) -> None:
         for watch in self._watches - watches if self.active else ():
-            self._libc.inotify_rm_watch(self._descriptor, watch)
+            _libc.inotify_rm_watch(self._descriptor, watch)
         self._watches &= watches
 
     def drain(self) -> set[Event]:
@@ -97,7 +100,17 @@ class Watcher:
             self._close()
 
     def _is_local(self, folder: bytes, device: int) -> bool:
-        statfs = (ctypes.c_ulong * 32)()  # Its first field is the type.
-        kind = self._libc.statfs(folder, statfs) == 0 and _LOCAL_FILE_SYSTEMS.get(statfs[0] & 0xFFFFFFFF)
-        # A write beneath an overlay gives no event. Only a container's root lies on layers that stay fixed.
-        return bool(kind) and (kind != "overlay" or device == os.stat("/").st_dev)
+        return _file_system(folder) in _LOCAL_FILE_SYSTEMS and not changes_beneath(folder, device)
+
+
+def changes_beneath(folder: str | bytes, device: int) -> bool:
+    """Whether it lies on an overlay, where a write to a lower layer gives no event and no folder a new stamp.
+
+    Only a container's root lies on layers that stay fixed.
+    """
+    return device != _ROOT_DEVICE and _file_system(os.fsencode(folder)) == _OVERLAY
+
+
+def _file_system(folder: bytes) -> int:
+    statfs = (ctypes.c_ulong * 32)()  # Its first field is the type.
+    return statfs[0] & 0xFFFFFFFF if sys.platform == "linux" and _libc.statfs(folder, statfs) == 0 else 0
