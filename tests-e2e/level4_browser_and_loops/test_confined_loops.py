@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.hermes(">=0.22")
 GRAPH = """
 workflow: pair
 nodes:
-  a: {task: Study alpha., output: deep/a.md, checks: ["grep -q 'is fast' {output}"]}
+  a: {task: Study alpha., output: deep/a b.md, checks: ["grep -q 'is fast' {output}"]}
   loud: {kind: reduce, depends_on: [a], command: "! echo x >> {inputs} && tr a-z A-Z < {inputs} > {output}"}
   verify: {kind: verifier, depends_on: [loud], task: Check the study.}
 """
@@ -33,11 +34,12 @@ def hand_off(text):
 
 
 def verify(request):
-    """It copies its input, and adds which of the graph's files it can write."""
+    """It copies its input, and tries to write all else of the graph's state that is in sight."""
     source = re.search(r"- loud: (.+)", request.system)[1]
-    graphs, own = os.path.dirname(os.path.dirname(source)), handoff_of(request)
-    others = f"'{graphs}'/*/* '{graphs}'/*/new '{graphs}'/.*.handoffs/a/a.md '{graphs}'/.*.inputs/*"
-    return sh(f"""{{ cat '{source}'; for f in {others}; do echo x >> "$f" && echo "$f"; done; }} > '{own}'""")
+    graphs = os.path.dirname(os.path.dirname(source))
+    spoil = 'echo spoilt >> "$0" || echo spoilt > "$0/new"'
+    copy = f"cat '{source}' > '{handoff_of(request)}'"
+    return sh(f"find '{graphs}' ! -name verify -exec sh -c '{spoil}' {{}} ';'; {copy}")
 
 
 @pytest.fixture
@@ -49,7 +51,8 @@ def confined(hermes_runner, verifier):
     hermes_runner.write("check.sh", f"cat {hidden}; echo escaped > {outside}; touch checked; grep 2 n\n")
     hermes_runner.write("tests/test_n.py", "original\n")
     yield hermes_runner
-    assert outside.read_text() == ""
+    state = filter(Path.is_file, (hermes_runner.hermes_home / "state/graphs").rglob("*"))
+    assert (outside.read_text(), [each for each in state if "spoilt\n" in each.read_text()]) == ("", [])
 
 
 def leaked(runner, run):
@@ -162,6 +165,7 @@ def test_a_persons_loop_has_its_checks_confined(confined, verifier, hold):
     if hold:
         held = re.findall(r"dsh-sandbox preview diff (\w+)", run.stderr.splitlines()[-1])
         assert "+2" in confined.command("dsh-sandbox", "preview", "diff", *held).output
+        assert "sh check.sh" in confined.command("dsh-sandbox", "preview", "log", *held).output
 
     confined.configure(plugins={"enabled": ["dsh-loopguard"]})
     run = confined.command("dsh-loopguard", *words)

@@ -1,12 +1,16 @@
 """What another plugin keeps in a lasting sandbox: programs on standby, and their installations."""
 
+import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from dsh_sandbox import plugin
+from dsh_sandbox.confine.linux.lasting import freezer
 from dsh_sandbox.terminal import confinement, sessions
 
 from .helpers import git, is_running, repository, unique_sleep, wait_until
@@ -91,6 +95,24 @@ def test_a_paused_program_still_ends_with_its_visitor(world):
     with on_standby(world, *(job := unique_sleep()).split()):
         wait_until(lambda: is_running(job) and not is_guarding())
     wait_until(lambda: not is_running(job) and not sessions.everyone()[0]._confinement._wishes)
+
+
+def test_the_freezer_stops_the_jobs_alone_and_ends_with_them():
+    def states():
+        return [Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] for pid in pids]
+
+    generations = 'echo $$; if [ $1 = 3 ]; then exec cat; else sh -c "$0" "$0" $(($1 + 1)); :; fi'
+    pipe = subprocess.PIPE
+    with subprocess.Popen(["sh", "-c", generations, generations, "0"], stdin=pipe, stdout=pipe) as first:
+        pids = [int(first.stdout.readline()) for _ in range(4)]
+        with subprocess.Popen(
+            [sys.executable, "-m", freezer.__name__, str(first.pid)], stdout=pipe
+        ) as holder:
+            try:
+                wait_until(lambda: states() == [*"SSSt"])
+            finally:
+                os.kill(pids[-1], signal.SIGKILL)
+            assert holder.wait(60) == 0
 
 
 def test_kept_paths_stay_open_until_their_name_is_given_others(world):

@@ -104,6 +104,19 @@ def test_only_an_ordinary_file_is_a_handoff(cli, monkeypatch, plant):
     assert (Path(archive, "a.md").read_text(), os.listdir(os.path.dirname(output))) == ("fine", [])
 
 
+def test_a_persons_command_has_a_sandbox_only_while_it_needs_one(cli, home, monkeypatch):
+    events = []
+    monkeypatch.setattr(sandbox, "entry", lambda name: events.append("enter") or ENTER)
+    monkeypatch.setattr(sandbox, "close", lambda name: events.append("close") or "Some are held.")
+    (home / "config.yaml").write_text("terminal: {backend: sandbox, cwd: /usr}")
+    Path("g.yaml").write_text("workflow: g\nnodes: {a: {kind: reduce, command: echo made}}")
+    assert (cli("graph", "run", "g.yaml").status, events) == (0, [])
+    advanced = cli("graph", "advance", "g.yaml")
+    assert Path(json.loads(advanced.out)["outputs"]["a"]).read_text() == "made\n"
+    assert (events[-2:], advanced.err) == (["enter", "close"], "Some are held.\n")
+    assert "each attempt work in /usr" in cli("loop", "run", "--goal", "x").err
+
+
 def test_a_check_that_cannot_be_confined_does_not_run(cli, home, monkeypatch):
     Path("a.yaml").write_text("goal: x\nchecks: [touch ran]")
     (home / "config.yaml").write_text("terminal: {backend: sandbox}")

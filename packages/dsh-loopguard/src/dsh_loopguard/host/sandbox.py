@@ -19,9 +19,18 @@ def is_on() -> bool:
 
 def is_configured() -> bool:
     """In a shell: whether this profile's terminal is confined. Hermes' own reader is slow to load."""
+    return _is_ours(_setting("backend")) or _is_ours(os.environ.get("TERMINAL_ENV"))
+
+
+def fixed_folder() -> str | None:
+    """Where every confined conversation starts, if that is not where its Hermes did."""
+    folder = os.path.expanduser(str(_setting("cwd")))
+    return os.path.realpath(folder) if os.path.isabs(folder) else None
+
+
+def _setting(name: str) -> object:
     terminal = hermes.config().get("terminal")
-    chosen = terminal.get("backend") if isinstance(terminal, Mapping) else None
-    return _is_ours(chosen) or _is_ours(os.environ.get("TERMINAL_ENV"))
+    return terminal.get(name) if isinstance(terminal, Mapping) else None
 
 
 def _is_ours(backend: object) -> bool:

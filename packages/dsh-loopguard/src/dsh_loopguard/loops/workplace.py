@@ -15,6 +15,7 @@ from .definitions import find_definition, read_definition
 from .files import FILES_COMPARED, NOT_WORK, Files
 
 _NOT_RUN = 125
+_LOGGED_CHARS = 2_000
 _MOST_BYTES = 64 * 2**20
 _FIND = f"find . -mindepth 1 -regextype posix-extended -type d -regex '.*/({NOT_WORK.pattern})' -prune -o"
 _ORDINARY_FILES = """xargs -0r sh -c 'for f; do test -f "$f" && printf "%s\\0" "$f"; done' sh"""
@@ -54,7 +55,9 @@ class Confined(Workplace):
     def shell(self, command: Command) -> Outcome:
         words, given = shell_words(command)
         variables = [f"--env={name}={value}" for name, value in command.variables.items()]
-        return Outcome.of(*self._exec(variables, self.folder, words, given))
+        return Outcome.of(
+            *self._exec([*variables, f"--log={command.text[:_LOGGED_CHARS]}"], self.folder, words, given)
+        )
 
     def keep_open(self, purpose: str, shown: Iterable[Path], writable: Iterable[Path]) -> None:
         """Open these folders of ours there, in place of those that were last opened for this purpose."""
@@ -134,6 +137,11 @@ class UsersSandbox(Confined):
         return Confined.shell(self, command)
 
     def hand_over(self) -> dict[str, str]:
+        if (fixed := sandbox.fixed_folder()) not in (None, self.folder):
+            cause = f"terminal.cwd would make each attempt work in {fixed}, and not where the checks run."
+            raise LoopguardError(
+                "LOOPGUARD_BAD_ARGS", f"{cause} Run the loop there, or set terminal.cwd to `.`."
+            )
         self.close()  # Only one sandbox at a time can hold a conversation's changes.
         return {sandbox.CONVERSATION_VARIABLE: self.conversation}
 

@@ -39,6 +39,7 @@ class _Request:
     write: frozenset[str] = frozenset()
     programs: frozenset[str] = frozenset()
     keep: str = ""
+    log: str = ""
     standby: bool = False
     wake: bool = False
 
@@ -129,4 +130,6 @@ def _run(request: _Request, streams: Sequence[int], client: socket.socket) -> di
     if request.keep:
         meant[0].keep(request.keep, Wishes(shown, request.write))
     ending = meant[0].run(command, wishes, lambda: Stop.INTERRUPT if gone.poll(0) else None)
+    if request.log:
+        meant[0].log(request.log, ending.exit_code, ending.contacted_hosts, ending.refused_hosts)
     return {"exit_code": ending.exit_code, "refused": list(ending.refused_hosts)}

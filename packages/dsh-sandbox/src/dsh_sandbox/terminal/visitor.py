@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--show-program", action="append", default=[], metavar="PATH", help="show this program's installation"
     )
     parser.add_argument("--keep", default="", metavar="NAME", help="keep --show and --write open afterwards")
+    parser.add_argument("--log", default="", metavar="TEXT", help="name it so in the log of held changes")
     parser.add_argument("--standby", action="store_true", help="pause it whenever the sandbox is quiet")
     parser.add_argument("--wake", action="store_true", help="resume the programs on standby while it runs")
     parser.add_argument("words", nargs="+", metavar="CMD", help="after --: a program and its arguments")
@@ -114,6 +115,7 @@ def visit(args: argparse.Namespace) -> dict[str, object]:
         "write": list(map(os.path.abspath, args.write)),
         "programs": list(map(os.path.abspath, args.show_program)),
         "keep": args.keep,
+        "log": args.log,
         "standby": args.standby,
         "wake": args.wake,
     }
