@@ -1,5 +1,6 @@
 """`hold: true`: a task with nobody to approve anything, and its review afterwards."""
 
+import os
 import re
 
 import pytest
@@ -18,6 +19,7 @@ def project(hermes_runner):
     hermes_runner.write(hermes_runner.home / ".gitconfig", "[user]\nname = Me\nemail = me@example.com\n")
     hermes_runner.write("app.py", "def greet():\n    return 'hello'\n")
     hermes_runner.write("notes.txt", "old notes\n")
+    hermes_runner.write("LICENSE", "free\n")
     hermes_runner.write("build/out.txt", "built\n")
     hermes_runner.sh(f"cd '{hermes_runner.workspace}' && git init -q && git add . && git commit -qm first")
     return hermes_runner
@@ -31,6 +33,7 @@ def contents(folder, *, with_git=True):
 @pytest.mark.hermes(">=0.22")
 def test_a_night_alone_and_the_review_in_the_morning(project, verifier):
     project.configure(terminal={"backend": "sandbox"}, approvals={"deny": ["*forbidden*"]})
+    os.utime(project.workspace / "app.py", (1, 1))  # Now a plain `git status` would rewrite the index.
     before, files = contents(project.workspace), contents(project.workspace, with_git=False)
     run = project.chat(
         "Tidy up",
@@ -46,6 +49,8 @@ def test_a_night_alone_and_the_review_in_the_morning(project, verifier):
             sh("git commit -qm 'Greet anew' app.py"),
             sh("echo forbidden"),
             sh("mkfs.ext4 /dev/dsh-none"),
+            sh("rm LICENSE"),
+            call("write_file", path="LICENSE", content="free\n"),
             *[sh("true")] * 6,
         ],
     )
@@ -53,6 +58,7 @@ def test_a_night_alone_and_the_review_in_the_morning(project, verifier):
     assert (removed["exit_code"], gone["error"].startswith("File not found")) == (0, True)
     assert not [each for each in done if each.get("error") or each.get("exit_code")]
     verifier.received(run, "execute_code", "return 'held'", "app.py\\nnotes.txt")
+    assert run.results[12].json.get("bytes_written"), run.results[12].text
     verifier.received(run, "search_files", "return 'held'")
     verifier.received(run, "sandbox", "new notes")
     assert ("deny" in denied["error"], "hardline" in never["error"]) == (True, True)

@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from functools import partial
 
 import pytest
 
@@ -19,6 +20,7 @@ from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
 def _holding(world):
     world.confine()
     world.settings["hold"] = True
+    world.hermes["PROVIDERS"] = object()
     world.write("~/.gitconfig", "[user]\nname = Me\nemail = me@example.com\n")
     world.hermes["ALWAYS_BLOCKED"] = lambda command, sudo_guard: "reboot" in command
 
@@ -80,6 +82,34 @@ def test_each_command_sees_the_users_saves_and_commits(world, checkout):
     said = world.sh("echo more >> a; cat a later; ls b 2>&-; git log -1 --format=%s; git config my.colour")
     assert said == "saved\nmore\nadded\nmine\nset"
     assert world.sh("git status --short") == "M a"
+
+
+def test_the_agent_is_told_once_when_the_user_switches_branch(world, checkout):
+    world.sh("git switch -qc its-own; echo held > a")
+    assert "sandbox" not in world.terminal("true")
+    git(checkout, "switch", "-qc", "mine")
+    assert "switched their checkout to mine," in world.terminal("true")["sandbox"]
+    assert "sandbox" not in world.terminal("true")
+    git(checkout, "switch", "-q", "--detach")
+    assert "switched their checkout to commit " in world.terminal("true")["sandbox"]
+
+
+def test_a_file_whose_deletion_is_held_is_written_unread_and_edits_are_logged(world, checkout, capsys):
+    def edit(tool, **args):
+        inner = partial(enforce.around_tool, tool, next_call=lambda _: "{}")
+        tool_calls._around_tool(tool, args, inner, session_id="chat", task_id="task")
+
+    known = []
+    world.hermes["KNOWS_WHOLE_FILE"] = lambda path, task: known.append(path)
+    world.hermes["RECORD_READ"] = lambda task, path, partial: None
+    world.sh("rm -r build; echo held > a")
+    for path in ("a", "b", "build/out"):
+        edit("write_file", path=path)
+    assert known == [str(checkout / "build/out")]
+    edit("lsp", action="rename", apply=True)
+    edit("lsp", action="hover")
+    assert main(["preview", "log", held_id()]) == 0
+    assert capsys.readouterr().out.endswith("exit 0    lsp action=rename apply=True\n")
 
 
 def test_secrets_and_protected_files_stay_so_when_the_user_makes_or_replaces_them(world, checkout):
@@ -189,9 +219,12 @@ def test_turning_hold_off_keeps_what_is_held(world, checkout):
     assert (result["output"], world.sh("cat a")) == ("a\n", "held")
 
 
+@pytest.mark.parametrize("backend", ["local", "sandbox"])
 @pytest.mark.parametrize("settings", [{"hold": True}, {"hold": "maybe"}, {"holld": True}])
-def test_without_the_confined_terminal_every_tool_that_writes_refuses(world, settings):
-    world.hermes["TERMINAL_SETTINGS"] = lambda: {"env_type": "local"}
+def test_without_the_confined_terminal_every_tool_that_writes_refuses(world, settings, backend):
+    world.hermes["TERMINAL_SETTINGS"] = lambda: {"env_type": backend}
+    if backend == "sandbox":
+        del world.hermes["PROVIDERS"]
     world.settings.clear()
     world.settings.update(settings)
     writing = [(tool, {}) for tool in ("terminal", "execute_code", "write_file", "patch")]
@@ -209,7 +242,6 @@ def test_doctor_tries_holding_and_fails_without_the_confined_terminal(world, cap
         main(["doctor", "--json"])
         return next(each for each in json.loads(capsys.readouterr().out)["checks"] if each["name"] == "hold")
 
-    world.hermes["PROVIDERS"] = object()
     assert (hold()["ok"], list(world.hermes_home.glob("dsh-doctor-*"))) == (True, [])
     del world.config["terminal"]
     assert "every write is refused" in hold()["detail"]

@@ -18,6 +18,7 @@ def register(ctx: Any) -> None:
             name, "remote_hosts", schema, partial(_remote, name), check_fn=_has_hosts, emoji="🛰️"
         )
     tool_calls.watch(ctx)
+    enforce.spare_the_index()
     provider.register(ctx, _terminal)
     ctx.register_hook("on_session_finalize", _end_conversation)
     ctx.register_command("sandbox", _slash, "Show or widen what the sandbox allows", "[COMMAND]")

@@ -105,6 +105,10 @@ class Obstacle(Enum):
         "gone. The project's files, the caches and the shell's variables are kept."
     )
     HELD = "Your changes to {subject}, commits included, are held until the user applies them. Work as usual."
+    USER_SWITCHED = (
+        "The user has switched their checkout to {subject}, so the files that you have not changed are now "
+        "that branch's. Check git status, and commit only your own files, by name."
+    )
     NO_PROJECT = (
         "The sandbox can't write to {subject}. To name a project, the user starts Hermes in its folder, or "
         "runs `hermes config set terminal.cwd FOLDER`, and begins a new conversation."

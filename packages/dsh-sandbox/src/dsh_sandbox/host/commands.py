@@ -44,6 +44,8 @@ def in_words(tool: str, args: Mapping[str, object], task_id: str) -> str:
     """A call, for the log of what the agent did. It is empty for one that only reads."""
     if text := args.get({"terminal": "command", "execute_code": "code"}.get(tool, "")):
         return str(text) if tool == "terminal" else f"{tool} {text}"
+    if tool == "lsp" and may_write(tool, args):
+        return shlex.join([tool, *(f"{name}={value}" for name, value in args.items())])
     written = [path for path, writes in files_named(tool, args, task_id) if writes]
     return shlex.join([tool, *written]) if written else ""
 

@@ -15,8 +15,13 @@ _MASK = "«redacted"
 
 def note(args: Mapping[str, object], result: object, task_id: str) -> None:
     """Call it with the result of a read_file that ran in the sandbox."""
+    if _tells_all(args, result):
+        count_as_read(args, task_id)
+
+
+def count_as_read(args: Mapping[str, object], task_id: str) -> None:
     know, record = needs.KNOWS_WHOLE_FILE.find(), needs.RECORD_READ.find()
-    if know and record and _tells_all(args, result):
+    if know and record:
         task = task_id or "default"
         path = str(needs.RESOLVE_PATH(str(args.get("path")), task))
         know(path, task)

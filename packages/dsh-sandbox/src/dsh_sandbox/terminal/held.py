@@ -6,8 +6,10 @@ from itertools import filterfalse
 
 from ..confine.policy import Overlay, Policy
 from ..confine.preview import held
+from ..confine.preview.git import refs
 from ..confine.preview.held import Hold
 from ..confine.preview.store import Store
+from ..confine.preview.tree import Tree
 from ..errors import SandboxError
 from .boundary import Boundary
 
@@ -29,6 +31,14 @@ def open_hold(boundary: Boundary) -> Hold:
 def uncovers(before: Overlay | None, now: Overlay) -> bool:
     """Whether files of the host's have come into sight, which a policy may have to hide."""
     return before is not now and not (before and before.replaced <= now.replaced)
+
+
+def users_branch(boundary: Boundary) -> str | None:
+    """What the host has checked out, if changes are held."""
+    if not boundary.holds:
+        return None
+    head = (Tree(boundary.place.project).read(".git/HEAD") or b"").decode(errors="replace").strip()
+    return (f"commit {head[:7]}" if refs.is_id(head) else refs.short(head)[:200]) if head else None
 
 
 def outside_the_overlay(policy: Policy) -> Policy:

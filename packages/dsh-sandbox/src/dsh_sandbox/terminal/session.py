@@ -15,6 +15,7 @@ from ..confine.policy.paths import relative
 from ..confine.run import wait_and_explain
 from ..errors import Unavailable
 from ..streams import ShouldStop, Sink
+from . import held
 from .boundary import Boundary
 from .confinement import Confinement, Wishes
 from .shell import Script, Shell
@@ -44,6 +45,7 @@ class Session:
         self._kept: dict[str, Wishes] = {}
         self._notices: dict[Hint, None] = {}
         self._told: set[Hint] = set()
+        self._users_branch: str | None = None
 
     @property
     def is_running(self) -> bool:
@@ -58,6 +60,7 @@ class Session:
             except Unavailable:
                 step.enter_context((confinement := self._current()).step(self.boundary))
             self._tell_once(confinement)
+            self._tell_of_a_switch()
             yield confinement.policy
 
     def run_script(
@@ -138,6 +141,13 @@ class Session:
     def _notify(self, notice: Hint) -> None:
         if len(self._notices) < _MAX_NOTICES:
             self._notices[notice] = None
+
+    def _tell_of_a_switch(self) -> None:
+        """The other branch's files show through the overlay, and may look like the agent's own changes."""
+        before, now = self._users_branch, held.users_branch(self.boundary)
+        self._users_branch = now
+        if before and now and now != before:
+            self._notify(Hint(Obstacle.USER_SWITCHED, now))
 
     def _tell_once(self, confinement: Confinement) -> None:
         boundary, policy = self.boundary, confinement.policy

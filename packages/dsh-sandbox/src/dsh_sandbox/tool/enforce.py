@@ -5,10 +5,12 @@ Those are `enforce`, `enforce_files` and `hold`.
 
 import json
 import logging
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from .._common.settings import plugin_section
 from ..host import access, answers, commands, deferral, hermes, outside, tool_calls
 from ..host.long_results import files_named
 
@@ -26,6 +28,13 @@ CANNOT_HOLD = (
 
 class _Garbled(Exception):
     """A setting that is wrong, misplaced or in an unreadable file was most likely meant to be on."""
+
+
+def spare_the_index() -> None:
+    """Hermes runs `git status` on the host as a conversation starts, which would rewrite `.git/index`."""
+    section = plugin_section(hermes.config(), "dsh-sandbox")
+    if isinstance(section, Mapping) and section.get("hold"):
+        os.environ["GIT_OPTIONAL_LOCKS"] = "0"
 
 
 def before_tool_call(
@@ -55,7 +64,19 @@ def around_tool(
                 return files.search_inside(args, task_id)
         except Exception as error:  # noqa: BLE001 - Hermes would log it, and run the tool
             return json.dumps({"error": _undecided(tool_name, error)}, ensure_ascii=False)
+    elif tool_name in ("write_file", "lsp") and commands.may_write(tool_name, args):
+        _prepare_held_edit(task_id)
     return _readable_inside(tool_name, next_call(args), task_id)
+
+
+def _prepare_held_edit(task_id: str) -> None:
+    try:
+        if access.can_hold(task_id) and _settings(None).hold:
+            from . import terminal
+
+            terminal.before_held_edit()
+    except Exception:
+        logging.getLogger(__name__).exception("A held edit could not be prepared")
 
 
 def _readable_inside(tool: str, result: object, task_id: str) -> object:
@@ -117,6 +138,8 @@ def _settings(needed: str | None) -> "Settings":
 
 
 def _why_blocked(tool: str, args: _Arguments, task_id: str, session_id: str) -> str | None:
+    if commands.may_write(tool, args) and not access.can_hold(task_id) and _settings("hold").hold:
+        return CANNOT_HOLD
     runs_code = tool in commands.UNCONFINED_TOOLS
     if access.is_confined(task_id):
         if tool not in outside.ROUTES:
@@ -127,8 +150,6 @@ def _why_blocked(tool: str, args: _Arguments, task_id: str, session_id: str) -> 
         if tool in chosen.allow_unconfined:
             return _use_the_sandbox(tool, task_id, session_id) if runs_code and chosen.enforce else None
         return tools.why_blocked(tool, args, session_id, task_id)
-    if commands.may_write(tool, args) and _settings("hold").hold:
-        return CANNOT_HOLD
     if runs_code and _settings("enforce").enforce:
         return _use_the_sandbox(tool, task_id, session_id)
     if tool in _FILE_TOOLS and _settings("enforce_files").enforce_files:

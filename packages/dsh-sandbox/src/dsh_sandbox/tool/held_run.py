@@ -21,7 +21,7 @@ def adapted(call: Call, given: SandboxCall) -> SandboxCall:
     """The call as it can be served: one that writes goes to the lasting sandbox. Or else it is refused."""
     if given.action in _READS:
         return given
-    if not access.is_confined(call.task_id):
+    if not access.can_hold(call.task_id):
         if given.action not in (Action.RUN, Action.DISCARD) or given.session or given.mode is Mode.WRITE:
             raise Denied(CANNOT_HOLD)
         return given

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,6 +10,7 @@ from ..confine import hints
 from ..confine.backend import Afterwards
 from ..confine.obstacles import Hint
 from ..confine.policy import Policy
+from ..confine.policy.paths import within_any
 from ..errors import SandboxError
 from ..host import access, commands, reads, tool_calls
 from ..host.provider import Order, Reply
@@ -22,6 +24,7 @@ from ..terminal.shell import Script
 from . import lasting
 
 _NOT_RUN = 125
+_LOOK_SECONDS = 30
 # Hermes saves this much of the model's output, and shows less. Its own commands read whole files.
 _MODELS_CHARS, _HERMES_CHARS = 4_000_000, 100_000_000
 
@@ -72,6 +75,20 @@ def needs_no_approval() -> bool:
     return session.boundary.is_sealed and (is_code or commands.may_go_unasked(str(call.args.get("command"))))
 
 
+def before_held_edit() -> None:
+    """Before a call of write_file, or one of lsp that writes."""
+    if not (call := tool_calls.current()):
+        return
+    session = lasting.session_of(call.session_id, call.task_id, lasting.current_settings())
+    call.on_result = partial(_note_result, call, session)
+    # Hermes looks at the host, and would refuse to "overwrite" a file whose deletion is held.
+    for path, _ in commands.files_named(call.tool, call.args, call.task_id):
+        if session.boundary.holds and os.path.lexists(path) and within_any(path, session.overlay().replaced):
+            is_gone = Order(f"test ! -e {shlex.quote(path)}", None, _LOOK_SECONDS, "", False, False)
+            if execute(is_gone).exit_code == 0:
+                reads.count_as_read(call.args, call.task_id)
+
+
 def _note_result(call: ToolCall, session: Session, result: object) -> None:
     step = call.state if isinstance(call.state, _Step) else None
     if step and call.tool == "read_file":
@@ -82,6 +99,8 @@ def _note_result(call: ToolCall, session: Session, result: object) -> None:
             session.log(
                 words, exit_code, step.contacted_hosts, lasting.refusals(step.hints, step.refused_hosts)
             )
+        elif call.tool == "lsp":  # Its commands come through the door.
+            session.log(words, exit_code, (), ())
         else:
             session.log(words, None, (), [error])
 
