@@ -39,6 +39,7 @@ def measure(setup: Setup) -> list[Figure | Table]:
 def _session(home: Path, source: Path, name: str, settings: Settings) -> Session:
     folder = shutil.copytree(source, home / name)
     (folder / ".gitignore").write_text("__pycache__/\n")
+    (folder / "pytest.ini").touch()  # Or pytest would climb to this checkout's settings.
     commit = "git init -q && git add . && git -c user.name=Me -c user.email=me@example.com commit -qm start"
     subprocess.run(commit, shell=True, cwd=folder, check=True)
     machine = Machine.current([str(home / ".hermes")])
