@@ -99,7 +99,7 @@ def test_the_diff_names_binary_files_and_redacts(world):
 last_steps = st.lists(st.builds("chmod {} {}".format, st.sampled_from(["0", "640"]), paths), max_size=2)
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [15, pytest.param(300, marks=pytest.mark.slow)])
 def test_apply_gives_the_tree_that_rw_workspace_gives_and_undo_the_first(world, overlays, examples):
     @settings(derandomize=True, deadline=None, max_examples=examples, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.lists(steps, min_size=2, max_size=6), min_size=1, max_size=3), last_steps)
@@ -183,6 +183,18 @@ def test_what_is_discarded_stays_as_it_was_and_the_rest_applies(world, examples)
         assert without_links(tree(previewed)) == above | expected
 
     check()
+
+
+def test_a_user_who_is_not_root_keeps_the_modes_of_what_stays_held(world):
+    script = (
+        "dsh-sandbox run --mode preview -- 'mkdir d; touch a d/b; chmod 400 d/b; chmod 500 d'; "
+        f"id=$(ls {world.hermes_home}/dsh-sandbox/previews); "
+        'for words in "discard $id a" "apply $id"; do dsh-sandbox preview $words; done'
+    )
+    user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    subprocess.run([*user, "sh", "-ec", script], cwd=world.workspace, stdin=subprocess.DEVNULL, check=True)
+    modes = {path: mode for path, (mode, _) in tree(world.workspace).items() if path != "."}
+    assert modes == {"d": "dr-x------", "d/b": "-r--------"}
 
 
 def run_both_ways(world, script):

@@ -48,6 +48,7 @@ def test_the_review_lists_commits_and_no_files_of_gits(world):
         f"{HELD}; echo staged > n; git add n; git rm -q c; echo more >> n",
         "echo held > a; git commit -qa --amend -m amended",
         "echo held > a; git stash -q; echo again > b; git stash -q",
+        f"git switch -qc side; {HELD}; git switch -q main; echo x > a; git commit -qam x; ! git merge side",
         f"git switch -qc side; {HELD}; git switch -q main; {MINE}; git merge -q --no-edit side",
     ],
 )

@@ -1,6 +1,7 @@
 """Build a preview's next layer from a list of changes. The one in use stays whole, in case of a crash."""
 
 import os
+import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -72,6 +73,14 @@ def sweep(preview: Preview) -> None:
             if path.is_symlink() or not path.is_dir():  # In format 1, `lower` leads to the workspace.
                 path.unlink()
             else:
-                with suppress(OSError):
-                    (path / "work/work").rmdir()  # The kernel makes it with mode 000.
+                _unlock_folders(Layer(str(path)))
                 remove(path)
+
+
+def _unlock_folders(old: Layer) -> None:
+    """Or `remove` would change the modes of the files too, and the next layer has links to them."""
+    with suppress(OSError):
+        old.chmod(ROOT, stat.S_IRWXU)
+        for path, status in old.below(ROOT):
+            if stat.S_ISDIR(status.st_mode) and ~status.st_mode & stat.S_IRWXU:
+                old.chmod(path, stat.S_IRWXU)

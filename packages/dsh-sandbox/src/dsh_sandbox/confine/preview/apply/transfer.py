@@ -33,10 +33,12 @@ def carry_out(preview: Preview, entry: Journal, interrupted: Callable[[], bool])
         overtaken = writer.write(files, interrupted)
         if entry.undoing:  # A folder in which the user has put files stays.
             overtaken = sorted(set(overtaken) - {change.path for change in files if _removes_folder(change)})
+        done = []
         if not overtaken:
             writer.write(_objects(preview, entry), interrupted)
-            overtaken = [each.folder for each in moves if not git_moves.carry_out(preview, each)]
-        settle(preview, after_a_break=False)
+            done = [each for each in moves if git_moves.carry_out(preview, each)]
+            overtaken = [each.folder for each in moves if each not in done]
+        _account(preview, entry, done, after_a_break=False)
     except (SandboxError, OSError) as error:
         verb, doing = ("undo", "Undoing") if entry.undoing else ("apply the same preview", "Applying")
         cause = str(error) if str(error)[:1].islower() else f"stopped: {str(error).rstrip('.')}"
@@ -47,21 +49,28 @@ def carry_out(preview: Preview, entry: Journal, interrupted: Callable[[], bool])
     return overtaken
 
 
-def settle(preview: Preview, *, after_a_break: bool = True) -> bool:
-    """Look at how far the pending journal got. What reached the host can be undone, and the rest is held.
-
-    Returns whether any of the journal's changes is on the host.
-    """
+def settle(preview: Preview) -> bool:
+    """Clear up after an interrupted journal, if there is one. Returns whether any of it is on the host."""
     record = preview.record
     if not record.applying:
         return False
-    held = {change.path: change for change in changes.read(preview)}
     # Format 1 has no journal, and no copies to undo with.
-    entry = journal.load(preview, record.pending) if record.pending else _whole(preview, [*held.values()])
+    entry = (
+        journal.load(preview, record.pending) if record.pending else _whole(preview, changes.read(preview))
+    )
     files, moves = _directed(entry)
-    if after_a_break:
-        _relock(preview, entry)
-        _writer(preview, entry).tidy([*files, *_objects(preview, entry)])
+    _relock(preview, entry)
+    _writer(preview, entry).tidy([*files, *_objects(preview, entry)])
+    done = [
+        each for each in moves if git_moves.has_begun(preview, each) and git_moves.carry_out(preview, each)
+    ]
+    return _account(preview, entry, done, after_a_break=True)
+
+
+def _account(preview: Preview, entry: Journal, done: Sequence[Moves], *, after_a_break: bool) -> bool:
+    """Look at how far the journal got. What reached the host can be undone, and the rest is held."""
+    record, files = preview.record, _directed(entry)[0]
+    held = {change.path: change for change in changes.read(preview)}
     source, sources, on_host = Layer(str(preview.folder / entry.layer / "upper")), {}, []
     for change, directed in zip(entry.changes, files, strict=True):
         now = preview.host.state(change.path)
@@ -74,9 +83,6 @@ def settle(preview: Preview, *, after_a_break: bool = True) -> bool:
             held[change.path] = Change(change.path, reached, held.get(change.path, change).after)
     for path in entry.same:
         held.pop(path, None)
-    done = [
-        each for each in moves if git_moves.has_begun(preview, each) and git_moves.carry_out(preview, each)
-    ]
 
     built = layer.build(preview, held.values(), sources)
     holds_git = _carry_git_over(preview, built, done, undoing=entry.undoing)

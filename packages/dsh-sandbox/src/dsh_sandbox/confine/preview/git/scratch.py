@@ -5,7 +5,7 @@ import re
 import stat
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ..tree import Layer, Tree
 Staged = dict[str, tuple[list[str], list[str]]]
 """For each path, its entries in the index before and after, each as "mode id stage"."""
 
+_FEW_PATHS = 200
 _SIGNATURE = re.compile(rb"^gpgsig.*\n(?: .*\n)*", re.MULTILINE)
 
 
@@ -86,12 +87,15 @@ class Scratch:
         before, after = self._rows(old), self._rows(new)
         if before is None or after is None:
             return {}
-        paths = {row.partition("\t")[2] for row in before ^ after}
-        olds, news = _by_path(before, paths), _by_path(after, paths)
-        return {path: (olds[path], news[path]) for path in sorted(paths)}
+        olds, news = _by_path(before - after), _by_path(after - before)
+        paths = sorted(olds.keys() | news.keys())
+        # An unmerged file has several entries, of which some may be the same on both sides.
+        if any(not entry.endswith(" 0") for its in (*olds.values(), *news.values()) for entry in its):
+            olds, news = _by_path(before), _by_path(after)
+        return {path: (olds[path], news[path]) for path in paths}
 
-    def entries(self, index: Path, paths: Iterable[str]) -> Mapping[str, list[str]]:
-        return _by_path(self._rows(index) or set(), set(paths))
+    def entries(self, index: Path, paths: Collection[str]) -> Mapping[str, list[str]]:
+        return _by_path(self._rows(index, paths if len(paths) <= _FEW_PATHS else ()) or set())
 
     def stage(self, index: Path, entries: Mapping[str, Sequence[str]]) -> None:
         """Git takes the index's lock itself, and releases it even if this process is killed."""
@@ -107,14 +111,15 @@ class Scratch:
         if written:  # Git doubts the files that are as new as the index, and must go on doubting them.
             os.utime(index, ns=(written, written))
 
-    def _rows(self, index: Path) -> set[str] | None:
-        listing = self.ask("ls-files", "--stage", "-z", index=index)
-        return None if listing is None else set(os.fsdecode(listing).split("\0")[:-1])
+    def _rows(self, index: Path, paths: Iterable[str] = ()) -> set[bytes] | None:
+        listing = self.ask("ls-files", "--stage", "-z", "--", *paths, index=index)
+        return None if listing is None else set(listing.split(b"\0")[:-1])
 
 
-def _by_path(rows: set[str], paths: set[str]) -> defaultdict[str, list[str]]:
+def _by_path(rows: set[bytes]) -> defaultdict[str, list[str]]:
     found = defaultdict(list)
-    for entry, _, path in sorted(parts for row in rows if (parts := row.partition("\t"))[2] in paths):
+    for row in sorted(rows):
+        entry, _, path = os.fsdecode(row).partition("\t")
         found[path].append(entry)
     return found
 
