@@ -197,6 +197,15 @@ def test_an_outside_folder_is_written_and_guarded_but_opens_no_way_into_the_proj
     assert not (other / ".git/commondir").exists()
 
 
+def test_a_writable_folder_above_the_project_cannot_move_it(world):
+    world.workspace = world.home / "code/group/app"
+    before = tree(world.write("a", "mine\n").parent)
+    world.settings["writable"] = [str(world.home / "code")]
+    assert world.sh("echo held | tee a ../beside; mv ~/code/group ~/code/moved 2>&- || cat a") == "held\nheld"
+    sessions.end_all()
+    assert (tree(world.workspace), (world.home / "code/group/beside").exists()) == (before, True)
+
+
 def test_the_log_has_commands_hosts_and_refusals(world, checkout, capsys):
     with socket.create_server(("127.0.0.1", 0)) as server:
         host = f"localhost:{server.getsockname()[1]}"

@@ -197,6 +197,9 @@ def _boundary(scope: Scope, machine: Machine, settings: Settings, caches: Caches
         if not within_any(real := os.path.realpath(folder), writable):
             writable.append(real)
         files.put(Intent.WRITE, real)
+    # With a rule of its own, a folder above the project can't be renamed, and take the project along.
+    for folder in filter(files.can_write, upwards(os.path.dirname(workspace))) if holds else ():
+        files.put(Intent.WRITE, folder)
     if scope.lasting:
         _add_for_plugins(files, scope.lasting, machine, settings)
         network = replace(network, ports=scope.lasting.ports)
