@@ -150,21 +150,26 @@ LAUNCHER = Need(
     since=Need("Hermes' package manager", ("pm:__name__",)),
 )
 
+
 # A confined terminal
-_BACK_ENDS = Need("back ends from plugins", ("agent.terminal_env_provider:TerminalEnvironmentProvider",))
+def _back_ends() -> Need:
+    """No row of the table, since a Hermes may lack it."""
+    return Need("back ends from plugins", ("agent.terminal_env_provider:TerminalEnvironmentProvider",))
+
+
 TERMINAL_PROVIDER = Need(
     "running checks in a confined terminal's sandbox",
     ("agent.terminal_env_registry:get_provider",),
     lambda find: find("dsh-doctor") is None,
-    since=_BACK_ENDS,
+    since=_back_ends(),
 )
 STARTING_FOLDER = Need(
-    "finding a confined project", ("agent.runtime_cwd:resolve_agent_cwd",), since=_BACK_ENDS
+    "finding a confined project", ("agent.runtime_cwd:resolve_agent_cwd",), since=_back_ends()
 )
 ACTIVITY = Need(
     "telling Hermes that a long check is alive",
     ("tools.environments.base:touch_activity_if_due",),
-    since=_BACK_ENDS,
+    since=_back_ends(),
 )
 
 # Loops and graphs
