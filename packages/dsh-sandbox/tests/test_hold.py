@@ -11,9 +11,11 @@ from dsh_sandbox import plugin
 from dsh_sandbox.cli import main
 from dsh_sandbox.host import tool_calls
 from dsh_sandbox.terminal import sessions
+from dsh_sandbox.terminal.shell import Script
 from dsh_sandbox.tool import enforce, terminal
 
 from .helpers import git, is_running, repository, tree, unique_sleep, wait_until
+from .previewing import on_host
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +86,40 @@ def test_each_command_sees_the_users_saves_and_commits(world, checkout):
     assert world.sh("git status --short") == "M a"
 
 
+def test_what_the_user_commits_during_a_command_is_not_staged_again(world, checkout):
+    world.sh("true")
+    with (session := sessions.everyone()[0]).step():  # Within one step, the overlay does not catch up.
+        save(world, "b", "first\n")
+        git(checkout, "commit", "-qam", "first")
+        script = Script("echo held > a; git commit -qm held a", str(checkout))
+        assert session.run_script(script, lambda: None, len, len).ending.exit_code == 0
+    save(world, "b", "second\n")
+    git(checkout, "commit", "-qam", "second")
+    assert main(["preview", "apply", held_id()]) == 0
+    assert git(checkout, "log", "-3", "--format=%s").split() == ["held", "second", "first"]
+    assert git(checkout, "status", "--short") == ""
+
+
+@pytest.mark.parametrize(
+    ("job", "users", "edit"),
+    [
+        ("exec < build/out", "echo saved > ../draft; mv ../draft build/out", "echo held >> build/out"),
+        ("exec < build/out", "echo saved > ../draft; mv ../draft build/out", "sed -i s/out/held/ build/out"),
+        ("exec < build/out", "rm build/out", "echo held >> build/out"),
+        ("cd build", "rm -r build; mkdir build; echo saved > build/out", "echo held >> build/out"),
+    ],
+)
+def test_an_edit_of_what_a_job_keeps_stale_is_a_conflict(world, checkout, capsys, job, users, edit):
+    world.sh(f"({job}; exec 3< ~/project/a; {(sleep := unique_sleep())}) &")
+    wait_until(lambda: is_running(sleep))
+    on_host(world, f"{users}; echo in place >> a")
+    saved = tree(checkout)
+    world.sh("true")
+    world.sh(f"{edit}; echo held >> a")
+    assert main(["preview", "apply", held_id()]) != 0
+    assert ("The host changed build/out after" in capsys.readouterr().err, tree(checkout)) == (True, saved)
+
+
 def test_the_agent_is_told_once_when_the_user_switches_branch(world, checkout):
     world.sh("git switch -qc its-own; echo held > a")
     assert "sandbox" not in world.terminal("true")
@@ -147,6 +183,8 @@ def test_nothing_is_applied_under_a_running_command(world, checkout, capsys):
     command = threading.Thread(target=world.terminal, args=(job := unique_sleep(),))
     command.start()
     wait_until(lambda: is_running(job))
+    main(["preview", "log", held_id()])  # As it would stay if Hermes were killed now.
+    assert capsys.readouterr().out.endswith(f"no exit   {job}\n")
     code = main(["preview", "apply", held_id()])
     world.interrupted = lambda: True
     command.join()

@@ -133,3 +133,15 @@ def test_a_repository_inside_the_project(world, meanwhile):
     assert " in lib/.git: held" in act(world, "apply", preview_id)["commits"][0]
     expected = ["held", *["mine"] * (meanwhile != "true"), "first"]
     assert (git(inner, "log", "--format=%s").split(), git(inner, "status", "-s")) == (expected, "")
+
+
+def test_commits_whose_parent_the_user_has_pruned_never_reach_the_repository(world):
+    on_host(world, MINE)
+    preview_id = preview(world, HELD)
+    on_host(
+        world, "git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    assert "no longer in your repository" in act(world, "apply", preview_id)["error"]
+    act(world, "discard", preview_id, paths=[".git"])
+    act(world, "apply", preview_id)
+    assert (history(world, "--all"), status(world)) == (["other"], [" M a"])

@@ -73,6 +73,28 @@ def test_only_the_hosts_ignore_rules_fold_and_never_a_file_that_matters(world, i
     assert ("build/tracked" in result["changes"]["modified"], len(result["folded"])) == (is_checkout, 1)
 
 
+def test_the_folders_of_tools_that_ignore_themselves_fold_by_name(world):
+    world.write(".tox/tracked")
+    checkout(world)
+    script = "mkdir -p .venv/lib sub/.pytest_cache; echo x | tee .venv/lib/x .venv/.envrc sub/.pytest_cache/x"
+    result = world.run(f"{script} sub/.venv .tox/tracked", mode="preview")
+    assert result["changes"] == {
+        "added": [".venv/.envrc", "sub/.venv"],
+        "modified": [".tox/tracked"],
+        "deleted": [],
+    }
+    assert [line.split()[1] for line in result["folded"]] == [".venv/:", "sub/.pytest_cache/:"]
+
+
+def test_a_file_that_the_user_adds_to_a_deleted_folder_is_kept_as_the_conflict_says(world, main):
+    world.write("build/sub/out")
+    preview_id = preview(world, "rm -r build")
+    world.write("build/sub/mine")
+    assert "changed build/sub/mine after" in main("apply", preview_id)[2]
+    assert (main("discard", preview_id, "build/sub/mine")[0], main("apply", preview_id)[0]) == (0, 0)
+    assert os.listdir(world.workspace / "build/sub") == ["mine"]
+
+
 def test_a_terminal_gets_the_summary_first_and_colour_but_no_escapes_of_the_files(world, main, monkeypatch):
     world.write("a", "-- old\n")
     preview_id = preview(world, r"printf 'new\033[2J\n' > a")

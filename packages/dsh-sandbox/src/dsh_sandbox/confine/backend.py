@@ -1,5 +1,6 @@
 """What a way of confining commands must offer. `linux/` is the one that exists."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -93,6 +94,9 @@ class LastingSandbox(Sandbox, Protocol):
 
     def refresh(self) -> None:
         """Make an overlay show the host's files as they are now."""
+
+    def open_files(self) -> list[tuple[str, os.stat_result]]:
+        """What its processes have open or stand in, as they see it. `refresh` does not reach these."""
 
     def renew(self, policy: Policy) -> None:
         """Change to a policy with the same writable folders and limits. If this raises, close the sandbox."""

@@ -212,7 +212,10 @@ class Confinement:
             if lost or changed or self._inputs() != self._made_from:
                 self._turn()
             if hold:
+                # Before and after, since a job may open or close one meanwhile.
+                kept_open = self.sandbox.open_files()
                 self.sandbox.refresh()
+                hold.note_open([*kept_open, *self.sandbox.open_files()])
         except (SandboxError, OSError) as error:
             self.close(error.cause.rstrip(".") if isinstance(error, Unavailable) else str(error))
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again.") from error

@@ -93,6 +93,10 @@ class Session:
         with confinement.ready(wishes):
             return confinement.sandbox.spawn(command, should_stop).wait(len, len)
 
+    def log_start(self, command: str) -> None:
+        if hold := self._current().hold:
+            hold.log_start(command)
+
     def log(
         self, command: str, exit_code: int | None, contacted: Iterable[str], refused: Iterable[str]
     ) -> None:

@@ -72,6 +72,7 @@ def run(call: Call, given: SandboxCall) -> Result:
     if not boundary.holds:
         writes.checkpoint(writable, "before a sandboxed command")
     with conversation.step():
+        conversation.log_start(script.text)
         finished = conversation.run_script(
             script, stopper(given.timeout, call.interrupted), stdout.write, stderr.write
         )

@@ -118,6 +118,8 @@ def _step_of(call: ToolCall) -> _Step:
         for path, writes in commands.files_named(call.tool, call.args, call.task_id):
             step.hints.append(hints.about_path(step.policy, path, writing=writes))
         call.on_result = partial(_note_result, call, session)
+        if session.boundary.holds and (words := commands.in_words(call.tool, call.args, call.task_id)):
+            session.log_start(words)
         call.hint = lambda: lasting.hint_text(session, step.hints, step.refused_hosts)
     return step
 

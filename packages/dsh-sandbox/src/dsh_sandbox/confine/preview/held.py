@@ -62,10 +62,19 @@ class Hold:
             self._watch.before_commands(jobs_go_on=self._jobs_go_on or self._is_running)
             self._is_running = True
 
+    def note_open(self, files: Iterable[tuple[str, os.stat_result]]) -> None:
+        """What jobs kept open across the remount, by absolute path."""
+        with self._mutex:
+            self._watch.note_open(files)
+
     def after_commands(self, jobs_go_on: bool) -> None:
         with self._mutex:
             self._jobs_go_on, self._is_running = jobs_go_on, False
             self._watch.after_commands()
+
+    def log_start(self, command: str) -> None:
+        with self._mutex:
+            log.begin(self._preview, command)
 
     def log(
         self, command: str, exit_code: int | None, contacted: Iterable[str] = (), refused: Iterable[str] = ()

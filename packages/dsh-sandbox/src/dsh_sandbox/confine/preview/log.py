@@ -51,6 +51,12 @@ def masked(text: str) -> str:
     return f"{text[:_MAX_CHARS]}…" if cut or len(text) > _MAX_CHARS else text
 
 
+def begin(preview: Preview, command: str) -> None:
+    """So that a command is listed even if Hermes is killed before `add`."""
+    with suppress(OSError):
+        append_line(preview.folder / "log.jsonl", [_now(), masked(command)])
+
+
 def add(
     preview: Preview,
     command: str,
@@ -58,13 +64,26 @@ def add(
     contacted: Iterable[str] = (),
     refused: Iterable[str] = (),
 ) -> None:
-    now = datetime.now().astimezone().isoformat(timespec="seconds")
     hosts, refusals = ([*dict.fromkeys(map(masked, each))] for each in (contacted, refused))
     with suppress(OSError):  # The command has run, and its result matters more than a full disk.
-        append_line(preview.folder / "log.jsonl", Entry(now, masked(command), exit_code, hosts, refusals))
+        append_line(preview.folder / "log.jsonl", Entry(_now(), masked(command), exit_code, hosts, refusals))
 
 
 def read(preview: Preview) -> list[Entry]:
     """A preview of format 1 knows only its commands."""
-    entries = [Entry(*line) for line in read_lines(preview.folder / "log.jsonl")]
+    entries: list[Entry] = []
+    begun: dict[str, list[int]] = {}
+    for time, command, *ending in read_lines(preview.folder / "log.jsonl"):
+        if not ending:
+            begun.setdefault(command, []).append(len(entries))
+            entries.append(Entry(time, command, None, [], []))
+        elif begun.get(command):
+            position = begun[command].pop()
+            entries[position] = Entry(entries[position].time, command, *ending)
+        else:
+            entries.append(Entry(time, command, *ending))
     return entries or [Entry("", masked(script), None, [], []) for script in preview.record.scripts]
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

@@ -33,6 +33,7 @@ class Scanner:
         self._host, self._upper = preview.host, preview.upper
         self._visits: dict[str, _Visit] = {}
         self._listings: dict[str, tuple[object, Collection[str]]] = {}
+        self._stale: set[str] = set()
 
     def catch_up(self) -> None:
         """Give a base to each path that commands have touched. Nothing is written."""
@@ -60,6 +61,21 @@ class Scanner:
                 fresh = known and known[0] == stamp
                 listings[folder] = known if known and fresh else (stamp, set(self._host.entries(folder)))
         self._listings = listings
+
+    def note_open(self, files: Iterable[tuple[str, os.stat_result]]) -> None:
+        """Before a command. While a job has a path open, all commands see it as it was before a save."""
+        self._stale = {path for path, seen in files if path != ROOT and self._is_stale(path, seen)}
+
+    def _is_stale(self, path: str, seen: os.stat_result) -> bool:
+        if stat.S_ISDIR(seen.st_mode):
+            return not seen.st_nlink
+        if self._upper.status(path):
+            return False
+        now = self._host.status(path)
+        return not (now and seen.st_nlink) or (now.st_mtime_ns, now.st_size) != (
+            seen.st_mtime_ns,
+            seen.st_size,
+        )
 
     def revisit(self, folders: Iterable[str]) -> None:
         self._visits |= {folder: _Visit(None, [], []) for folder in folders}
@@ -102,6 +118,7 @@ class Scanner:
         # In this order, so that a save between the two is noticed.
         state, status = self._host.state(path), self._host.status(path)
         changed = state is not None and (status is None or status.st_ctime_ns > self._base.since)
+        changed = changed or not self._stale.isdisjoint(lineage(path) if state else [path])
         return UNKNOWN if changed and state != self._upper.state(path) else state
 
     def _taken_away(self, folder: str, absent: list[str]) -> list[str]:

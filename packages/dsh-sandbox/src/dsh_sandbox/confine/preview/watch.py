@@ -1,6 +1,8 @@
 """Stand before and after the commands on a preview, so that they see the user's work and get a base."""
 
+import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from ..policy import Overlay
@@ -58,6 +60,10 @@ class Watch:
         base.update(since=began)
         with suppress(OSError):
             base.flush()
+
+    def note_open(self, files: Iterable[tuple[str, os.stat_result]]) -> None:
+        root = self._preview.record.workspace
+        self._scanner.note_open((os.path.relpath(path, root), seen) for path, seen in files)
 
     def after_commands(self) -> None:
         """What can't be saved now is saved later, or found again from the layer."""

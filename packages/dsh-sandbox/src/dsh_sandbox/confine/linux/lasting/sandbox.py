@@ -1,5 +1,6 @@
 """One bubblewrap that runs the job server, and the thread that watches over it."""
 
+import glob
 import os
 import select
 import socket
@@ -16,6 +17,7 @@ from ...network import clients
 from ...network.live import LiveNetwork
 from ...network.routes import Router
 from ...policy import Network, Policy, known_paths
+from ...policy.paths import within
 from .. import launch, mounts, remount, verify
 from ..features import Features
 from ..mounts import Kind, Mount
@@ -87,6 +89,14 @@ class LastingLinuxSandbox:
 
     def refresh(self) -> None:
         self._remount([renewal.Step(remount.REFRESH, self._policy.workspace)])
+
+    def open_files(self) -> list[tuple[str, os.stat_result]]:
+        processes, found = f"/proc/{self._process.first_pid}/root/proc/[0-9]*", []
+        for link in (*glob.glob(f"{processes}/fd/*"), *glob.glob(f"{processes}/cwd")):
+            with suppress(OSError):
+                if within(path := os.readlink(link), self._policy.workspace):
+                    found.append((path, os.stat(link)))
+        return found
 
     def renew(self, policy: Policy) -> None:
         wanted = renewal.wanted_mounts(policy, self._mounts(policy))

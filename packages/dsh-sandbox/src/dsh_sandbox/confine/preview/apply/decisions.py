@@ -76,6 +76,12 @@ def apply(preview: Preview, caller: Caller, paths: Sequence[str] = ()) -> Done:
     for each in repository.of(preview):
         if within(each.folder, chosen):
             its, aside = each.for_the_host()
+            if not each.is_whole(its):
+                raise SandboxError(
+                    "SANDBOX_CONFLICT",
+                    "The held commits stand on one that is no longer in your repository, so nothing was "
+                    f"applied. Fetch it back, or discard {each.folder} to keep only the held files.",
+                )
             git_moves.check_locks(preview, its)
             moves += [its] * bool(its or aside or each.held())
             objects += each.objects()
@@ -151,7 +157,10 @@ def discard(preview: Preview, paths: Sequence[str] = ()) -> Done:
     if paths:
         transfer.settle(preview)
         made = changes.read(preview, digests=False)
-        if ROOT not in (chosen := changes.select(preview, made, paths)):
+        # A conflict also names the files that the user has put in a folder whose deletion is held.
+        added = write.compare(preview.host, [change for change in made if not change.after])[1]
+        known = [*made, *(Change(path, None, None) for path in added)]
+        if ROOT not in (chosen := changes.select(preview, known, paths)):
             return _discard_some(preview, made, chosen)
     with suppress(OSError, SandboxError):  # This is how a full disk is freed, so nothing may stop it.
         transfer.settle(preview)

@@ -95,6 +95,16 @@ class HeldRepository:
                 moved |= {} if aside[name] in now else {aside[name]: (None, new)}
         return Moves(self.folder, moved), aside
 
+    def is_whole(self, moves: Moves) -> bool:
+        """False if the held commits stand on one that the user has since dropped, and pruned."""
+        tips = [new for _, new in moves.refs.values() if new and is_id(new)]
+        if not tips:
+            return True
+        lines = [*tips, *(f"^{each}" for each in self.host_refs().values() if is_id(each))]
+        with self.scratch() as git:
+            stdin = "".join(f"{line}\n" for line in lines).encode()
+            return git.ask("rev-list", "--ignore-missing", "--count", "--stdin", stdin=stdin) is not None
+
     def refresh(self, clashes: Collection[str], *, jobs_go_on: bool) -> None:
         """Catch up if the user has used git since the last time. If not, it costs a few `stat` calls."""
         self._files.jobs_go_on = jobs_go_on
@@ -131,7 +141,8 @@ class HeldRepository:
                 return False
             for path, content in made.items():
                 self._files.write(path, content)
-            self._put(git, Moves(self.folder, moved, self._staged(git)), self._with_index(now))
+            now = self._with_index(now)
+            self._put(git, Moves(self.folder, moved, self._still_staged(git, base, now)), now)
         return True
 
     def hold(self, moves: Moves) -> None:
@@ -236,6 +247,15 @@ class HeldRepository:
             self._files.uncover_index(self._own / base.index)
         self._files.write_refs({name: new for name, (_, new) in moves.refs.items()}, base.refs)
         self._save(base)
+
+    def _still_staged(self, git: Scratch, was: _Snapshot, now: _Snapshot) -> Staged:
+        """A command can copy the index after the user has committed, and so seem to stage their file."""
+        staged, top = self._staged(git), parent(self.folder)
+        doubtful = {path for path in staged if not self._upper.status(child(top, path))}
+        if doubtful and was.index != now.index:
+            for path in doubtful & git.difference(self._own / was.index, self._own / now.index).keys():
+                del staged[path]
+        return staged
 
     def _staged(self, git: Scratch) -> Staged:
         if not (content := self._upper.read(f"{self.folder}/index")):

@@ -12,6 +12,11 @@ from ..changes import Change
 from ..git.scratch import make_empty
 from ..tree import is_folder, lineage, parent
 
+# Tools put a .gitignore in these, so projects leave them out of their own.
+_SELF_IGNORING = frozenset(
+    {".venv", ".tox", ".nox", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+)
+
 
 def trees(workspace: str, changes: Sequence[Change]) -> dict[str, str]:
     """For each changed path that is ignored and not tracked, the outermost ignored folder that has it."""
@@ -38,6 +43,11 @@ def trees(workspace: str, changes: Sequence[Change]) -> dict[str, str]:
 
 def among(workspace: str, paths: Collection[str]) -> set[str]:
     """A folder ends with a slash."""
+    by_name = {path for path in paths if not _SELF_IGNORING.isdisjoint(path.split("/")[:-1])}
+    return by_name | _by_rule(workspace, [path for path in paths if path not in by_name])
+
+
+def _by_rule(workspace: str, paths: Collection[str]) -> set[str]:
     folders = {each for path in paths for each in lineage(parent(path))}
     links = {folder for folder in folders if os.path.islink(f"{workspace}/{folder}")}
     asked = [path for path in paths if not links or links.isdisjoint(lineage(parent(path)))]
