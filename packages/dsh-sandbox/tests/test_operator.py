@@ -45,6 +45,12 @@ def refusal(world, **args):
     return None if ran else f"{result['code']}: {result['error']}"
 
 
+def test_the_plugin_loads_even_if_the_configuration_cannot_be_read(world):
+    del world.hermes["CONFIG"]
+    dsh_sandbox.register(context := Context())
+    assert "sandbox" in context.tools
+
+
 def test_a_platform_without_the_terminal_is_refused(world, monkeypatch):
     world.hermes["SESSION_VARIABLE"] = lambda *_: "telegram"
     assert refusal(world) is None

@@ -32,7 +32,11 @@ class _Garbled(Exception):
 
 def spare_the_index() -> None:
     """Hermes runs `git status` on the host as a conversation starts, which would rewrite `.git/index`."""
-    section = plugin_section(hermes.config(), "dsh-sandbox")
+    try:
+        section = plugin_section(hermes.config(), "dsh-sandbox")
+    except Exception:  # The plugin must load even so, or its hooks would refuse nothing.
+        logging.getLogger(__name__).exception("The setting hold could not be read")
+        return
     if isinstance(section, Mapping) and section.get("hold"):
         os.environ["GIT_OPTIONAL_LOCKS"] = "0"
 
