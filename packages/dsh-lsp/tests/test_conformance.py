@@ -30,6 +30,7 @@ SAMPLES = {
     "lua-language-server": samples.LUA,
     "r-languageserver": samples.R,
     "fortls": samples.FORTRAN,
+    "kotlin-language-server": samples.KOTLIN,
 }
 SLOW = SAMPLES.keys() - {"ty", "pylsp", "typescript-language-server", "gopls", "clangd"}
 LACKS = {
@@ -47,6 +48,7 @@ FAILS = {
         ),
         "`implementations`, `type_definitions` and `rename` need a licence key",
     ),
+    "kotlin-language-server": {"test_implementations_and_type_definitions": "it confirms no implementations"},
 }
 AWKWARD_FOLDER = "my prójèct #1 %41"
 

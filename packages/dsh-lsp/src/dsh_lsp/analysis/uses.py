@@ -56,7 +56,8 @@ def servers_answer(client: Client, target: Target) -> Uses:
     client.load_projects_that_mention(name)
     uses = Uses(name, _declarations(client, target))
     _load_importers_of_default(client, uses)
-    references = client.begin_references(target.spot)
+    starts = uses.declarations if client.server.needs_declaration else ()
+    references = client.begin_references(min(starts, default=target.spot))
     client.code.matches(name)  # The text is searched while the server works.
     for spot in client.code.names_in(references(), name):
         # A place that is no name at all is an implicit use, or the server's mistake.

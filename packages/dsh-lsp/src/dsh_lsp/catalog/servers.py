@@ -85,6 +85,8 @@ class Server:
     """Each is given only to a version whose `--help-hidden` lists it."""
     keeps_headers: bool = False
     """An open file goes on seeing its headers as they were when it was last parsed."""
+    needs_declaration: bool = False
+    """Asked for `references` at a use, it gives those of the declaration around that use."""
 
 
 def _server(name: str, extension: str, command: str, install: str, **traits: Any) -> Server:
@@ -260,6 +262,8 @@ SERVERS = (
         "kotlin-language-server",
         "brew install kotlin-language-server",
         silent_at_declarations=True,
+        needs_declaration=True,
+        follows=Follows.NOTHING,
         tailor=launch_options.for_kotlin,
     ),
     _server("metals", ".scala", "metals", "cs install metals"),
