@@ -172,6 +172,7 @@ def lines_that_name(name, folder):
     }
 
 
+@pytest.mark.slow
 def test_all_references_in_hermes_own_source(hermes_runner):
     copy_hermes_source(hermes_runner.workspace)
     script = [

@@ -92,6 +92,7 @@ def test_one_shot_runs_see_only_the_environment_under_every_alias(hermes, verifi
     assert "no longer installed" in resumed.results[-1].text
 
 
+@pytest.mark.slow
 def test_other_conversations_requests_are_those_of_a_hermes_without_the_plugin(hermes):
     hermes.configure(skills={"disabled": sorted(OURS)})
     script = [call("skills_list")]
@@ -147,6 +148,7 @@ def test_two_interleaved_chats_in_one_gateway_each_get_their_own_catalog(hermes)
         assert offered(chats.send("a", "After the deletion.")) == EVERYTHING
 
 
+@pytest.mark.slow
 def test_the_interactive_cli(hermes):
     with terminal(hermes) as cli:
         cli.send("/hev env use ops", until="now uses ops")
@@ -160,6 +162,7 @@ def test_the_interactive_cli(hermes):
         assert offered(cli.send("Afresh.")) == EVERYTHING
 
 
+@pytest.mark.slow
 def test_two_sessions_of_the_tui(hermes):
     with tui(hermes) as backend:
         first, second = backend.new_session(), backend.new_session()
@@ -171,6 +174,7 @@ def test_two_sessions_of_the_tui(hermes):
 
 
 @pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.slow
 def test_the_choice_survives_compression(hermes, in_place):
     hermes.configure(
         compression={"enabled": True, "in_place": in_place, "protect_last_n": 2, "protect_first_n": 1}
@@ -222,6 +226,7 @@ def test_subagents_inherit_and_the_agents_tools_cannot_get_out(hermes):
     assert run.results[1].json["skills"][0]["name"] == "sonnet"
 
 
+@pytest.mark.slow
 def test_a_damaged_store_hides_the_catalog_and_says_why(hermes):
     hermes.env["DSH_SKILL_ENV"] = "ops"
     hermes.write(hermes.hermes_home / "state/skill-envs/environments.json", "{")

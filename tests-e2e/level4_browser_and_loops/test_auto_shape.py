@@ -140,6 +140,7 @@ def test_a_graph_that_needs_more_subagents_than_one_shot_runs_get_says_so(hermes
     assert outcomes(hermes) == []
 
 
+@pytest.mark.slow
 def test_the_interactive_cli_shows_the_gaps_at_the_cap(hermes):
     with terminal(hermes) as cli:
         cli.send("Hello there.")

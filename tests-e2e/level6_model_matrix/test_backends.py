@@ -32,6 +32,7 @@ def ssh(tmp_path, docker_stand_in):
         yield sshd, (*options, f"-oUserKnownHostsFile={sshd.known_hosts_file}")
 
 
+@pytest.mark.slow
 def test_cases_run_and_are_verified_over_ssh(run_suite, ssh, tmp_path):
     sshd, options = ssh
     root = tmp_path / "it's writable"

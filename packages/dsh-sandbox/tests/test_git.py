@@ -84,9 +84,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))]
-)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 30))])
 def test_random_commands_give_the_same_repository_inside_and_outside(world, seed):
     inside, outside = prepare(world, "in/project"), prepare(world, "out/project")
     world.settings["writable"] = ["~/in/server.git"]
