@@ -162,7 +162,10 @@ def test_uses_of_members_and_variables(project, symbol, text):
 def test_pyright_is_not_believed_about_a_fallback_import(tmp_path):
     with Project(tmp_path, "pyright") as project:
         project.write(LIB | FUNCTION_CASES["fallback import"]).check_references(file="lib.py", symbol="save")
-        assert project.ask("rename", file="lib.py", symbol="save", new_name="keep", apply=True)["applied"]
+        rename = {"file": "lib.py", "symbol": "save", "new_name": "keep", "apply": True}
+        refusal = project.ask("rename", **rename)["error"]
+        assert ("possibly unbound" in refusal, "not changed: app.py:4" in refusal) == (True, True)
+        assert project.ask("rename", **rename, force=True)["applied"]
         assert "from spare import save" in project.read("app.py")
 
 
