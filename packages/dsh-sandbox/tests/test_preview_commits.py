@@ -1,6 +1,11 @@
 """Commits in a preview are held as commits, while the user goes on committing."""
 
+import random
+import tempfile
+
 import pytest
+
+from dsh_sandbox.confine.preview.git.scratch import unshared_rows
 
 from .helpers import git, repository, tree
 from .previewing import act, checkout, on_host, preview
@@ -145,3 +150,20 @@ def test_commits_whose_parent_the_user_has_pruned_never_reach_the_repository(wor
     act(world, "discard", preview_id, paths=[".git"])
     act(world, "apply", preview_id)
     assert (history(world, "--all"), status(world)) == (["other"], [" M a"])
+
+
+def test_the_index_follows_a_commit_even_with_no_room_for_its_listing(world, monkeypatch):
+    held = preview(world, HELD)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "wb"))  # noqa: SIM115
+    act(world, "apply", held)
+    assert (history(world), status(world)) == (["held"], [])
+
+
+def test_comparing_large_indexes_finds_every_changed_row_and_no_other():
+    draw = random.Random(0)
+    rows = [b"100644 %040d 0\tfile%04d" % (version, n) for n in range(500) for version in (1, 2)]
+    for changed in [0, 1, 2, 10, 100, 500, 1000] * 5:
+        before = set(draw.sample(rows, draw.choice([0, 500, 1000])))
+        after = before ^ set(draw.sample(rows, changed))
+        listings = (b"".join(row + b"\0" for row in rows if row in each) for each in (before, after))
+        assert unshared_rows(*listings) == (before - after, after - before)

@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 from collections.abc import Mapping
+from typing import IO
 
 from ..paths import system_program
 
@@ -22,9 +23,16 @@ _OPTIONS = ("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "-c", "co
 
 
 def ask(
-    *words: str, cwd: str = "/", stdin: bytes = b"", variables: Mapping[str, str] | None = None
+    *words: str,
+    cwd: str = "/",
+    stdin: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+    into: IO[bytes] | None = None,
 ) -> bytes | None:
-    """What git prints, or None if it fails. Only plumbing may be asked for: it runs no filter or driver."""
+    """What git prints, or None if it fails. Only plumbing may be asked for: it runs no filter or driver.
+
+    With `into`, it prints to that file instead.
+    """
     if not (git := system_program("git")):
         return None
     try:
@@ -33,12 +41,13 @@ def ask(
             env={**(variables or {}), **_VARIABLES},
             cwd=cwd,
             input=stdin,
-            capture_output=True,
+            stdout=into or subprocess.PIPE,
+            stderr=subprocess.PIPE,
             timeout=_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return None if done.returncode else done.stdout
+    return None if done.returncode else done.stdout or b""
 
 
 def read_start(path: str, size: int = 1 << 18) -> str:

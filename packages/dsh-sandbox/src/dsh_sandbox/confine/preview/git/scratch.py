@@ -6,8 +6,10 @@ import stat
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from ....errors import SandboxError
 from ...policy.git import ask as git
@@ -17,6 +19,8 @@ Staged = dict[str, tuple[list[str], list[str]]]
 """For each path, its entries in the index before and after, each as "mode id stage"."""
 
 _FEW_PATHS = 200
+_FEW_BYTES = 4096
+_WHOLE_ROW = re.compile(rb"\0[^\0]+\0")
 _SIGNATURE = re.compile(rb"^gpgsig.*\n(?: .*\n)*", re.MULTILINE)
 
 
@@ -31,11 +35,13 @@ class Scratch:
     def __init__(self, folder: Path, id_length: int) -> None:
         self.folder, self._no_id = folder, "0" * id_length
 
-    def ask(self, *words: str, stdin: bytes = b"", index: Path | None = None) -> bytes | None:
+    def ask(
+        self, *words: str, stdin: bytes = b"", index: Path | None = None, into: IO[bytes] | None = None
+    ) -> bytes | None:
         tree = str(self.folder / "tree")
         places = (f"--git-dir={self.folder}", f"--work-tree={tree}", "-c", "core.splitIndex=false")
         variables = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_INDEX_FILE": str(index or self.folder / "index")}
-        return git.ask(*places, *words, cwd=tree, stdin=stdin, variables=variables)
+        return git.ask(*places, *words, cwd=tree, stdin=stdin, variables=variables, into=into)
 
     def word(self, *words: str, stdin: bytes = b"") -> str | None:
         return (self.ask(*words, stdin=stdin) or b"").decode().strip() or None
@@ -84,18 +90,19 @@ class Scratch:
 
     def difference(self, old: Path, new: Path) -> Staged:
         """Between two index files. A refreshed index has none, nor has one that git can't read."""
-        before, after = self._rows(old), self._rows(new)
+        with ThreadPoolExecutor() as pool:
+            before, after = pool.map(self._listing, (old, new))
         if before is None or after is None:
             return {}
-        olds, news = _by_path(before - after), _by_path(after - before)
+        olds, news = map(_by_path, unshared_rows(before, after))
         paths = sorted(olds.keys() | news.keys())
         # An unmerged file has several entries, of which some may be the same on both sides.
         if any(not entry.endswith(" 0") for its in (*olds.values(), *news.values()) for entry in its):
-            olds, news = _by_path(before), _by_path(after)
+            olds, news = _by_path(_rows(before)), _by_path(_rows(after))
         return {path: (olds[path], news[path]) for path in paths}
 
     def entries(self, index: Path, paths: Collection[str]) -> Mapping[str, list[str]]:
-        return _by_path(self._rows(index, paths if len(paths) <= _FEW_PATHS else ()) or set())
+        return _by_path(_rows(self._listing(index, paths if len(paths) <= _FEW_PATHS else ()) or b""))
 
     def stage(self, index: Path, entries: Mapping[str, Sequence[str]]) -> None:
         """Git takes the index's lock itself, and releases it even if this process is killed."""
@@ -111,9 +118,37 @@ class Scratch:
         if written:  # Git doubts the files that are as new as the index, and must go on doubting them.
             os.utime(index, ns=(written, written))
 
-    def _rows(self, index: Path, paths: Iterable[str] = ()) -> set[bytes] | None:
-        listing = self.ask("ls-files", "--stage", "-z", "--", *paths, index=index)
-        return None if listing is None else set(listing.split(b"\0")[:-1])
+    def _listing(self, index: Path, paths: Iterable[str] = ()) -> bytes | None:
+        words = ("ls-files", "--stage", "-z", "--", *paths)
+        # Through a pipe, megabytes would come in thousands of small reads.
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            if self.ask(*words, index=index, into=file) is None:
+                return self.ask(*words, index=index)  # A full disk must not pass for an unreadable index.
+            file.seek(0)
+            return file.read()
+
+
+def unshared_rows(before: bytes, after: bytes) -> tuple[set[bytes], set[bytes]]:
+    """Those that only one listing has. Halving both at a common row passes over the equal stretches."""
+    olds: set[bytes] = set()
+    news: set[bytes] = set()
+    pending = [(before, after)]
+    while pending:
+        old, new = pending.pop()
+        if old == new:
+            continue
+        middle = _WHOLE_ROW.search(old, len(old) // 2) if len(old) > _FEW_BYTES else None
+        if middle and (in_new := new.find(middle[0]) + 1):
+            in_old = middle.start() + 1
+            pending += [(old[:in_old], new[:in_new]), (old[in_old:], new[in_new:])]
+        else:
+            olds |= _rows(old)
+            news |= _rows(new)
+    return olds - news, news - olds
+
+
+def _rows(listing: bytes) -> set[bytes]:
+    return set(listing.split(b"\0")[:-1])
 
 
 def _by_path(rows: set[bytes]) -> defaultdict[str, list[str]]:
