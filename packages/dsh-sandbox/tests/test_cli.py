@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -30,6 +31,16 @@ def test_run_streams_both_ways_and_returns_the_exit_code(world):
         assert process.stdout.readline() == "name?\n"
         assert process.communicate("you\n")[0] == "hello you\n"
     assert process.returncode == 7
+
+
+def test_a_plain_run_loads_only_what_it_needs(world):
+    script = "import sys, dsh_sandbox.cli as cli; code = cli.main(); print(*sys.modules); sys.exit(code)"
+    words = [sys.executable, "-c", script, "run", "--mode", "rw-workspace", "--", "true"]
+    (world.hermes_home / "config.yaml").write_text("{}")
+    for _ in range(2):  # The first run checks the settings.
+        loaded = subprocess.check_output(words, cwd=world.workspace, input="", text=True).split()
+    unneeded = ("dsh_sandbox.confine.preview", "dsh_sandbox.remote", "pydantic", "hermes_cli", "ruamel")
+    assert [name for name in loaded if name.startswith(unneeded)] == []
 
 
 def test_a_file_given_as_input_cannot_be_written_through_its_descriptor(world):

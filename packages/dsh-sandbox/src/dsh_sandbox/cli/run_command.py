@@ -12,13 +12,10 @@ from .. import domains, output
 from .._common import console
 from ..confine import obstacles
 from ..confine.backend import Streams
-from ..confine.policy import make_plan
+from ..confine.policy import Plan, make_plan
 from ..confine.policy.paths import within
-from ..confine.preview import actions
-from ..confine.preview.review import summary
-from ..confine.preview.store import Store
 from ..confine.request import Machine, Mode, Request
-from ..confine.run import execute
+from ..confine.run import Outcome, execute
 from ..errors import BadArguments
 from ..host import session
 from ..streams import Stop
@@ -41,10 +38,7 @@ def run(args: argparse.Namespace) -> int:
     with _piped_stdin() as stdin:
         streams = Streams(out, err, stdin=stdin)
         if request.mode is Mode.PREVIEW:
-            store = Store(machine.hermes_homes[0], chosen.preview_ttl_hours)
-            name, outcome, made = actions.start(store, _OWNER, make_plan(request, machine, chosen), streams)
-            about_preview = {"preview": name, **results.reviewed(made)}
-            tell(f"preview {name}: {summary.headline(made)}. See `dsh-sandbox preview diff {name}`.")
+            outcome, about_preview = _preview(make_plan(request, machine, chosen), streams)
         else:
             outcome = execute(request, machine, chosen, streams)
     exit_code = _TIMED_OUT if outcome.stop is Stop.TIMEOUT else outcome.exit_code
@@ -67,6 +61,18 @@ def run(args: argparse.Namespace) -> int:
     if outcome.stop is Stop.TIMEOUT:
         tell(f"killed after {args.timeout:g} s")
     return exit_code
+
+
+def _preview(plan: Plan, streams: Streams) -> tuple[Outcome, Mapping[str, object]]:
+    # Imported only now, or every other run would wait for it too.
+    from ..confine.preview import actions
+    from ..confine.preview.review import summary
+    from ..confine.preview.store import Store
+
+    store = Store(plan.machine.hermes_homes[0], plan.settings.preview_ttl_hours)
+    name, outcome, made = actions.start(store, _OWNER, plan, streams)
+    tell(f"preview {name}: {summary.headline(made)}. See `dsh-sandbox preview diff {name}`.")
+    return outcome, {"preview": name, **results.reviewed(made)}
 
 
 def _request(args: argparse.Namespace) -> Request:

@@ -1,19 +1,26 @@
-"""The parts of a result that the `sandbox` tool and `dsh-sandbox --json` have in common."""
+"""The parts of a result that the `sandbox` tool and `dsh-sandbox --json` have in common.
+
+The code of previews is imported on first use, since a plain `dsh-sandbox run` needs none of it.
+"""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from .. import output
 from .._common.errors import to_json
-from ..confine.preview.apply.decisions import Done
-from ..confine.preview.changes import summarise
-from ..confine.preview.review import Review, summary
+
+if TYPE_CHECKING:
+    from ..confine.preview.apply.decisions import Done
+    from ..confine.preview.review import Review
 
 _MAX_LISTED = 100
 _MAX_LISTED_CHARS = 4000
 
 
-def reviewed(seen: Review, *, capped: bool = True) -> dict[str, object]:
+def reviewed(seen: "Review", *, capped: bool = True) -> dict[str, object]:
     """The lists leave out the folded trees, and the counts include them."""
+    from ..confine.preview.changes import summarise
+
     listed = summarise(seen.shown, made := seen.changes)
     return {
         "changes": {how: _capped(paths) if capped else paths for how, paths in listed.items()},
@@ -22,12 +29,14 @@ def reviewed(seen: Review, *, capped: bool = True) -> dict[str, object]:
     }
 
 
-def beside_the_files(seen: Review) -> dict[str, object]:
+def beside_the_files(seen: "Review") -> dict[str, object]:
+    from ..confine.preview.review import summary
+
     lines = {"folded": [*summary.folded(seen)], "commits": [*summary.commits(seen)]}
     return {key: _capped(its) for key, its in lines.items() if its}
 
 
-def done(outcome: Done) -> dict[str, object]:
+def done(outcome: "Done") -> dict[str, object]:
     notes = {"hint": " ".join(outcome.notes)} if outcome.notes else {}
     return {**warning(outcome.protected), **notes, **reviewed(outcome.review)}
 
