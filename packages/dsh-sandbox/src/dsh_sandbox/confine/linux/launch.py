@@ -46,7 +46,7 @@ def bubblewrap(
             str(status),
         ]
         # Through a descriptor, so that the list of what is hidden shows in no process list.
-        packed = attach(b"".join(os.fsencode(option) + b"\0" for option in options))
+        packed = attach(os.fsencode("\0".join([*options, ""])))
         stdin = command.stdin
         if isinstance(stdin, str):
             stdin = memory_file(stdin.encode()) if stdin else os.open(os.devnull, os.O_RDONLY)

@@ -80,7 +80,9 @@ def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str
             wanted.put(Intent.HIDE, path)
     made = {"/": Mount(Kind.READ_ONLY_BIND, "/")}
     for rule in list(wanted)[1:]:
-        around = next(made[folder] for folder in upwards(rule.path) if folder in made)
+        above = rule.path
+        while not (around := made.get(above)):
+            above = above.rpartition("/")[0] or "/"
         if around.kind is not Kind.SYMLINK and (kind := _kind(rule, in_sight=around.shows_the_host)):
             text = _PLACEHOLDER if kind is Kind.PLACEHOLDER and rule.intent is Intent.HIDE else rule.text
             made[rule.path] = Mount(kind, rule.path, text, rule.layers, rule.executable)

@@ -125,7 +125,8 @@ def _search(root: str, search: Search, found: Found) -> None:
         if guarded and listing.candidates and "/node_modules/" not in f"{folder}/":
             found.guarded.update(filter(guarded.applies, (f"{folder}/{name}" for name in listing.candidates)))
         if below:
-            pending += [f"{folder.rstrip('/')}/{name}" for name in below]
+            inside = f"{folder.rstrip('/')}/"
+            pending += [inside + name for name in below]
             if len(lister.seen) + len(pending) > _MAX_FOLDERS:
                 raise Denied(
                     f"{root} has over {_MAX_FOLDERS:,} folders, too many to search for the files that must "

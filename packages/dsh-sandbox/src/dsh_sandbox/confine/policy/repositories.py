@@ -169,6 +169,8 @@ def show_committed(files: Draft, path: str, entry: Entry, repositories: Sequence
 
 def pin(files: Draft, anchors: Iterable[str], writable: Sequence[str]) -> None:
     """A folder with a rule of its own can't be renamed, and so keeps the mounts in it where they are."""
+    if not writable:
+        return
     rules = [rule for rule in files if within_any(rule.path, writable)]
     fixed = {folder for rule in rules if rule.intent is not Intent.SHOW for folder in upwards(rule.path)}
     # Otherwise one command could move a secret's folder, and the next read it under its new name.
