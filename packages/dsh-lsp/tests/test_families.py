@@ -161,6 +161,25 @@ assert é.«old() + Box.make().me().twin.«old() + bag().old() == 4
 def later(): either(0).‹old()
 def last(): mixed().‹old()
 """,
+    "a value that a subclass makes of another class": """
+class Box:
+    def «old(self): return 1
+class Bag:
+    def old(self): return 2
+class Shop:
+    def __init__(self): self.stock = self.box()
+    def box(self): return Box()
+    def bag(self): return Bag()
+    def same(self): return Box()
+    def one(self): return self.box().‹old()
+    def two(self): return self.bag().‹old()
+    def three(self): return self.same().«old()
+class Other(Shop):
+    def box(self): return Bag()
+    def bag(self): return Box()
+    def same(self): return Box()
+assert Other().three() == 1
+""",
     "a mixin, and the classes that share one": """
 class Sized:
     def «old(self): return 1

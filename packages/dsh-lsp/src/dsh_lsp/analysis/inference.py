@@ -161,6 +161,15 @@ class Inference:
         ]
         return set().union(*members) if all(members) else set()
 
+    def _origins(self, path: str, node: ast.expr, steps: int) -> set[Spot]:
+        """The meanings with their overrides, as a subclass can give a value of another class."""
+        meanings, hierarchy = self._meanings(path, node, steps), self._hierarchy
+        if not isinstance(node, ast.Attribute):
+            return meanings
+        owners = filter(None, (hierarchy.owner(each) for each in meanings if self._node(each)))
+        heirs = {heir for owner in owners for heir in hierarchy.offspring(owner)}
+        return meanings.union(*(hierarchy.members(heir, node.attr) for heir in heirs))
+
     def _classes(self, path: str, node: ast.expr | None, steps: int) -> Classes:
         match node:
             case None | ast.Constant(value=None):
@@ -173,10 +182,10 @@ class Inference:
                 return _union(self._classes(path, each, steps) for each in values)
             case ast.Call(func=callee):
                 return _union(
-                    self._result(each, steps - 1) for each in self._meanings(path, callee, steps - 1)
+                    self._result(each, steps - 1) for each in self._origins(path, callee, steps - 1)
                 )
             case ast.Name() | ast.Attribute():
-                return _union(self._value(each, steps - 1) for each in self._meanings(path, node, steps - 1))
+                return _union(self._value(each, steps - 1) for each in self._origins(path, node, steps - 1))
         return None
 
     def _find_value(self, declaration: Spot, steps: int) -> Classes:
