@@ -253,3 +253,29 @@ def test_dot_ignore_can_bring_back_what_git_ignores(tmp_path):
     write(root, dict.fromkeys(["gen/x/a.py", "a_pb.py", "b_pb.py"], ""))
     git(root, "init")
     assert listed(Tree(str(root), str(root)), root) == ["a_pb.py", "gen/x/a.py"]
+
+
+def test_a_folder_of_data_does_not_crowd_out_generated_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_MAX_IN_IGNORED_FOLDERS", 5)
+    root = tmp_path.resolve()
+    write(root, {".gitignore": "data/\ngen/\n", "src/gen/v1/api.py": ""})
+    write(root, {f"data/{number}.png": "" for number in range(10)})
+    assert scan(Tree(str(root), str(root))).ignored == [f"{root}/src/gen/v1/api.py"]
+
+
+def test_generated_code_that_is_too_large_to_search_is_named(project, monkeypatch):
+    monkeypatch.setattr(folders, "_MAX_IN_ONE_IGNORED_FOLDER", 1)
+    project.write({"lib.py": LIB + "def load(): ...\n", ".gitignore": "gen/\n"})
+    project.write(dict.fromkeys(["gen/a.py", "gen/deep/b.py"], USE.format("")))
+    assert project.ask("references", symbol="save")["incomplete"].startswith("gen is ignored by git")
+    assert "incomplete" not in project.ask("references", symbol="load")
+    result = project.write({".ignore": "!gen/\n"}).ask("references", symbol="save")
+    assert (len(spots(result) + spots(result, "unconfirmed")), result.get("incomplete")) == (2, None)
+
+
+def test_source_that_lies_in_its_own_environment_is_listed(tmp_path):
+    root = tmp_path.resolve()
+    write(root, dict.fromkeys(["api/pyvenv.cfg", "api/app.py", "api/lib/site-packages/a.py"], ""))
+    write(root, dict.fromkeys(["env/pyvenv.cfg", "env/bin/tool.py"], ""))
+    write(root, {"api/requirements.txt": ""})
+    assert listed(Tree(str(root), str(root)), root) == ["api/app.py", "api/requirements.txt"]

@@ -47,6 +47,8 @@ ENVIRONMENTS = {
     ),
     "direnv's layout": (".direnv/python-3.11", {".envrc": "layout python3\n"}, {}),
     "direnv, sourced": ("../home/my env", {".envrc": 'touch ran\nsource "$HOME/my env/bin/activate"\n'}, {}),
+    "the project itself": (".", {}, {}),
+    "a member itself": ("api", {"api/pyproject.toml": ""}, {}),
     "pyenv": ("../home/.pyenv/versions/lab", {".python-version": "lab\n"}, {}),
 }
 
@@ -58,6 +60,16 @@ def test_the_environment_is_found(project, place, files, env):
     project.call_with(env=project.caller.env | env)
     assert defined_in(project) == [widget]
     assert not (project.root / "ran").exists()
+
+
+def test_an_activated_environment_goes_before_pyenvs_bare_python(project):
+    bare = project.base / "home/.pyenv/versions/3.11.0"
+    pinned, activated = install(bare, SPIN), install(project.base / "active", SPIN)
+    (bare / "pyvenv.cfg").unlink()
+    project.write(APP | {".python-version": "3.11.0\n"})
+    assert defined_in(project) == [pinned]
+    project.call_with(env=project.caller.env | {"VIRTUAL_ENV": str(project.base / "active")})
+    assert defined_in(project) == [activated]
 
 
 @pytest.mark.slow
@@ -92,6 +104,7 @@ ROOTS = {
     "Poetry": {"pyproject.toml": '[tool.poetry]\npackages = [{include = "widget", from = "lib/py"}]'},
     "Hatch": {"pyproject.toml": '[tool.hatch.build.targets.wheel]\npackages = ["lib/py/widget"]'},
     "pyright": {"pyrightconfig.json": '{"extraPaths": ["lib/py"] /* ours */}'},
+    "pyright's environments": {"pyrightconfig.json": '{"executionEnvironments": [{"root": "lib/py"}]}'},
     "direnv": {".envrc": 'export PYTHONPATH="$PWD/lib/py:$PYTHONPATH"\n'},
     "a member's": {"lib/pyproject.toml": '[tool.setuptools.packages.find]\nwhere = ["py"]'},
 }

@@ -20,3 +20,15 @@ def weigh_ignored_files(client: Client, uses: Uses) -> None:
 
     uses.suspect(filter(may_be_use, resolutions))
     uses.unchecked |= dict.fromkeys(spot for spot in matches if spot not in resolutions)
+
+
+def note_unsearched_folders(client: Client, uses: Uses) -> None:
+    """An ignored folder that uses the symbol in the part that was listed may do so in the rest."""
+    for folder in client.supervisor.listing.cut_short:
+        if any(
+            spot.path.startswith(folder) for spot in (*uses.confirmed, *uses.unconfirmed, *uses.unchecked)
+        ):
+            client.doubt(
+                f"{client.shown(folder[:-1])} is ignored by git and too large to search whole; "
+                "name it in `.ignore`, after a `!` to have it searched"
+            )

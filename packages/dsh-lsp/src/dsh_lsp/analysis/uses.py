@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..answers import Spot
 from ..client.imports import check_imports
@@ -51,14 +51,17 @@ def cross_checked(client: Client, uses: Uses, budget: int = CHECKED_MATCHES) -> 
     return uses
 
 
-def servers_answer(client: Client, target: Target) -> Uses:
+def servers_answer(
+    client: Client, target: Target, meanwhile: Callable[[list[Spot]], object] = lambda _: None
+) -> Uses:
+    """The text is searched while the server works, and then `meanwhile` is given the matches."""
     name = target.name
     client.load_projects_that_mention(name)
     uses = Uses(name, _declarations(client, target))
     _load_importers_of_default(client, uses)
     starts = uses.declarations if client.server.needs_declaration else ()
     references = client.begin_references(min(starts, default=target.spot))
-    client.code.matches(name)  # The text is searched while the server works.
+    meanwhile(client.code.matches(name))
     for spot in client.code.names_in(references(), name):
         # A place that is no name at all is an implicit use, or the server's mistake.
         if client.code.line(spot).startswith(name, spot.col) or (

@@ -13,7 +13,7 @@ from ..project.text import peek
 from ..project.workspace import Workspace
 
 _Env = Mapping[str, str]
-_USUAL_PLACES = (".venv", "venv", ".env", "env", ".pixi/envs/default", ".conda")
+_USUAL_PLACES = (".venv", "venv", ".env", "env", ".pixi/envs/default", ".conda", ".")
 _CONDA_HOMES = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".local/share/mamba")
 PYRIGHT_TABLES = (
     ("pyrightconfig.json", ""),
@@ -48,7 +48,7 @@ def venvs(workspace: Workspace) -> Iterator[str]:
 def environments_of(folder: str, env: _Env, inside: Iterable[str]) -> Iterator[str]:
     """Those of the project in the folder, best first. `inside` are those that lie in the checkout."""
     others = [each for each in inside if os.path.dirname(each) in (folder, f"{folder}/.pixi/envs")]
-    for finder in (*_NAMED, _usual, *_KEPT_ELSEWHERE, lambda *_: _newest_first(others), _pyenv):
+    for finder in (*_NAMED, _usual, *_KEPT_ELSEWHERE, lambda *_: _newest_first(others), _pyenv_environment):
         yield from (os.path.normpath(each) for each in finder(folder, env) if site_packages(each))
 
 
@@ -66,8 +66,11 @@ def direnv_values(folder: str, statement: str) -> list[str]:
 
 
 def _usual(folder: str, env: _Env) -> list[str]:
-    paths = (f"{folder}/{name}" for name in _USUAL_PLACES)
-    return [path for path in paths if stamp(f"{path}/pyvenv.cfg") or stamp(f"{path}/conda-meta")]
+    return list(filter(_is_environment, (os.path.normpath(f"{folder}/{name}") for name in _USUAL_PLACES)))
+
+
+def _is_environment(path: str) -> bool:
+    return bool(stamp(f"{path}/pyvenv.cfg") or stamp(f"{path}/conda-meta"))
 
 
 def _pyright(folder: str, env: _Env) -> Iterator[str]:
@@ -166,7 +169,12 @@ def _conda_named(name: str, folder: str, env: _Env) -> list[str]:
     ]
 
 
-def _pyenv(folder: str, env: _Env) -> list[str]:
+def _pyenv_environment(folder: str, env: _Env) -> list[str]:
+    return list(filter(_is_environment, pyenv_version(folder, env)))
+
+
+def pyenv_version(folder: str, env: _Env) -> list[str]:
+    """It may be a bare Python, which any environment goes before."""
     versions = resolve(env.get("PYENV_ROOT", "~/.pyenv"), folder, env) + "/versions"
     return [f"{versions}/{name}" for name in peek(f"{folder}/.python-version").split()[:1]]
 

@@ -22,6 +22,7 @@ _FOLDERS = (
     ("pyproject.toml", "tool.maturin.python-source"),
     ("pyproject.toml", "tool.hatch.build.targets.wheel.sources"),
     *((name, f"{table}extraPaths") for name, table in PYRIGHT_TABLES),
+    *((name, f"{table}executionEnvironments.*.root") for name, table in PYRIGHT_TABLES),
     *((name, f"{table}executionEnvironments.*.extraPaths") for name, table in PYRIGHT_TABLES),
 )
 # Here pytest also takes one text, which it splits as a shell does.

@@ -14,7 +14,7 @@ from ..project.manifests import texts_at
 from ..project.paths import is_inside
 from ..project.stamps import stamp
 from .launch_options import LaunchOptions, Project, installed_in
-from .python_environments import environments_of, resolve, site_packages, upwards
+from .python_environments import environments_of, pyenv_version, resolve, site_packages, upwards
 from .python_roots import configured_roots
 
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -104,11 +104,13 @@ def _environment(project: Project) -> _Environment:
     )
     if prefix := next(own, None):
         return _Environment(prefix, f"{prefix}/bin/python")
-    of_members = (each for each in inside if os.path.dirname(each) in _members(project))
+    of_members = (each for each in inside if not {each, os.path.dirname(each)}.isdisjoint(_members(project)))
+    pinned = (each for folder in upwards(project.workspace) for each in pyenv_version(folder, project.env))
     activated = filter(None, map(project.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     for prefix in [
         *filter(site_packages, of_members),
         *(each for each in activated if os.path.isdir(each) and not _is_ours(each)),
+        *filter(site_packages, pinned),
     ]:
         return _Environment(prefix, f"{prefix}/bin/python")
     for folder in project.env.get("PATH", "").split(os.pathsep):

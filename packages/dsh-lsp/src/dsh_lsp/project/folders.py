@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..deadline import Deadline
 from .git_files import GitFiles, git_files
 from .ignores import GIT_IGNORE_FILES, IGNORE_FILES, Rules, inherited_rules, rules_text
-from .languages import LANGUAGES
+from .languages import LANGUAGES, PYTHON
 from .stamps import Stamp, Witnesses, stamp_of
 from .text import peek
 from .watcher import Watcher, changes_beneath
@@ -19,6 +19,8 @@ from .watcher import Watcher, changes_beneath
 MAX_ENTRIES = 500_000
 _MAX_IN_ONE_IGNORED_FOLDER = 3_000
 _MAX_IN_IGNORED_FOLDERS = 15_000
+_MAX_PAST_THAT = 300
+"""In each one, so that a folder of data does not crowd out a small one of generated code."""
 _FOLDERS_PER_CLOCK_CHECK = 64
 
 VCS = (".git", ".hg", ".jj")
@@ -38,6 +40,7 @@ NOT_SOURCE = frozenset(
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 # A folder that holds one of these is an environment or a cache, whatever its name.
 _FOREIGN_MARKS = frozenset({*_ENVIRONMENT_MARKS, "CACHEDIR.TAG"})
+_PYTHON_MANIFESTS = frozenset({*PYTHON.markers, "requirements.txt", "Pipfile"})
 _TELLING = frozenset({*VCS, *_FOREIGN_MARKS, ".gitignore", ".ignore"})
 
 
@@ -53,9 +56,9 @@ class Kind(Enum):
 class Folder:
     """What one folder holds. Two are equal if they would be listed alike."""
 
-    files: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
-    links: set[str] = field(default_factory=set)
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    links: frozenset[str] = frozenset()
     marks: frozenset[str] = frozenset()
     git_rules: str = ""
     ignore_rules: str = ""
@@ -84,6 +87,9 @@ def current(path: str, known: Folder | None, watcher: Watcher) -> Folder:
 
 
 def _read(path: str, folder: Folder) -> None:
+    files: list[str] = []
+    folders: list[str] = []
+    links = set()
     with os.scandir(path) as entries:
         for entry in entries:
             name = entry.name
@@ -93,14 +99,16 @@ def _read(path: str, folder: Folder) -> None:
                 continue
             if entry.is_symlink():
                 if not entry.path.startswith(os.path.realpath(entry.path).rstrip("/") + "/"):
-                    folder.links.add(name)
-                    (folder.folders if os.path.isdir(entry.path) else folder.files).append(name)
+                    links.add(name)
+                    (folders if os.path.isdir(entry.path) else files).append(name)
             elif entry.is_file():
-                folder.files.append(name)
+                files.append(name)
             elif entry.is_dir():
-                folder.folders.append(name)
-    folder.files.sort()
-    folder.folders.sort()
+                folders.append(name)
+    # Python's collector passes over tuples of texts, and a project has thousands of folders.
+    folder.files, folder.folders = tuple(sorted(files)), tuple(sorted(folders))
+    if links:
+        folder.links = frozenset(links)
     if not folder.marks.isdisjoint((".git", ".gitignore", ".ignore")):
         folder.rule_files = Witnesses(f"{path}/{name}" for name in IGNORE_FILES)
         folder.git_rules, folder.ignore_rules = rules_text(path, GIT_IGNORE_FILES), peek(f"{path}/.ignore")
@@ -144,6 +152,8 @@ class Walk:
         """For each folder whose files count."""
         self.checkouts: list[str] = []
         self.environments: list[str] = []
+        self.cut_short: set[str] = set()
+        """The ignored folders that were too large to list whole."""
         self.gap = ""
         self._root, self._repository, self._deadline = root, repository, deadline
         self._began = time.time_ns()
@@ -173,7 +183,9 @@ class Walk:
         while queue:
             path, scope = queue.popleft()
             top = scope.ignored_top
-            if top and (entries[top] > _MAX_IN_ONE_IGNORED_FOLDER or ignored > _MAX_IN_IGNORED_FOLDERS):
+            most = _MAX_IN_ONE_IGNORED_FOLDER if ignored <= _MAX_IN_IGNORED_FOLDERS else _MAX_PAST_THAT
+            if top and entries[top] > most:
+                self.cut_short.update([top] * (scope.kind is Kind.IGNORED))
                 continue
             if entries[""] > MAX_ENTRIES:
                 self.gap = f"{root} holds over {MAX_ENTRIES:,} files, and the rest were not searched"
@@ -194,7 +206,9 @@ class Walk:
         if path != self._root:
             if not folder.marks.isdisjoint(_FOREIGN_MARKS):
                 self.environments += [path] * (not folder.marks.isdisjoint(_ENVIRONMENT_MARKS))
-                return None
+                # After `python -m venv .`, the source lies in its own environment.
+                if "pyvenv.cfg" not in folder.marks or _PYTHON_MANIFESTS.isdisjoint(folder.files):
+                    return None
             if not folder.marks.isdisjoint(VCS) and not (scope.git and path in scope.git.folders):
                 if not self._belongs(path, scope.git):
                     self.checkouts.append(path)

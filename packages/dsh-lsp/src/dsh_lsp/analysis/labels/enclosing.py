@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from ...answers import Place, Places, Spot
+from ...answers import DEFAULT_LIMIT, Place, Places, Spot
 from ...client.replies import TYPE_KINDS, Symbol
 from ...client.requests import Client
 from ...errors import LspError
 from ...project.languages import PYTHON, TEST_PATH
 from ...project.paths import shown
+from ...project.text import Unreadable
 from ..targets import MAX_OUTLINES, is_function
 from .indentation import Indentation
 
@@ -39,10 +41,7 @@ def in_test(client: Client, spot: Spot) -> bool:
 
 def with_owners(client: Client, places: Places, offset: int, limit: int | None) -> Places:
     """Only the places that can be on this page, as each file has to be read or outlined."""
-    known: dict[Spot, str] = client.supervisor.listing.derived("owners", dict)
-    if len(known) > _NAMES_KEPT:
-        known.clear()
-
+    known = _known(client)
     window = slice(offset, offset + (limit or places.page_length(offset)))
 
     def named(listed: Sequence[Place]) -> list[Place]:
@@ -59,6 +58,20 @@ def with_owners(client: Client, places: Places, offset: int, limit: int | None) 
         return result
 
     return replace(places, found=named(places.found), unconfirmed=named(places.unconfirmed))
+
+
+def foresee_owners(client: Client, matches: Sequence[Spot]) -> None:
+    """Done while the server works, for a name so rare that most of its matches will be on the first page."""
+    if client.language.name == PYTHON.name and len(matches) <= 2 * DEFAULT_LIMIT:
+        with suppress(Unreadable):
+            _learn(client, matches, _known(client))
+
+
+def _known(client: Client) -> dict[Spot, str]:
+    known: dict[Spot, str] = client.supervisor.listing.derived("owners", dict)
+    if len(known) > _NAMES_KEPT:
+        known.clear()
+    return known
 
 
 def _learn(client: Client, spots: Sequence[Spot], known: dict[Spot, str]) -> None:

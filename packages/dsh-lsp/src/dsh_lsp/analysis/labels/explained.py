@@ -1,12 +1,15 @@
 """A symbol's uses with their reasons. The next page, or the same question, does not check them all again."""
 
+from functools import partial
 from typing import NamedTuple
 
 from ...answers import Place, Spot
 from ...client.requests import Client
 from ...project.tree import tree
+from ..ignored_files import note_unsearched_folders
 from ..targets import Target
 from ..uses import cross_checked, servers_answer
+from .enclosing import foresee_owners
 from .reasons import ranked
 
 _SYMBOLS_KEPT, _PLACES_KEPT = 16, 30_000
@@ -22,7 +25,7 @@ class Explained(NamedTuple):
 
 def explained_uses(client: Client, target: Target) -> Explained:
     """The server is always asked. What follows from its answer and from the files is remembered."""
-    uses, supervisor = servers_answer(client, target), client.supervisor
+    uses, supervisor = servers_answer(client, target, partial(foresee_owners, client)), client.supervisor
     key = (uses.name, frozenset(uses.declarations))
     around = supervisor.workspace.repository
     inputs = (
@@ -35,7 +38,7 @@ def explained_uses(client: Client, target: Target) -> Explained:
     kept = client.conclusions
     earlier, found = kept.pop(key, (None, None))
     if earlier != inputs or _is_refused(client, found):
-        cross_checked(client, uses)
+        note_unsearched_folders(client, cross_checked(client, uses))
         declarations, confirmed = frozenset(uses.declarations), frozenset(uses.confirmed)
         found = Explained(declarations, confirmed, *ranked(client, uses), len(uses.unchecked))
     documents = client.documents
