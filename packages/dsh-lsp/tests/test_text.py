@@ -14,7 +14,7 @@ from dsh_lsp.project import stamps
 from dsh_lsp.project.paths import to_path, to_uri
 from dsh_lsp.project.search import search_file
 from dsh_lsp.project.sources import whole_word
-from dsh_lsp.project.text import decode, to_col, to_units
+from dsh_lsp.project.text import decode, is_misread, read_text, to_col, to_units
 
 from .helpers import Project, spots, unmarked
 
@@ -194,3 +194,12 @@ def test_what_is_not_source_is_refused_before_any_server_starts(project, make, w
     result = project.ask("hover", file="a.py", line=1, col=1)
     assert (result["code"], project.pool.running()) == ("LSP_BAD_ARGS", [])
     assert words in result["error"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [(b"", False), (b"\r", True), ("\u2028".encode(), True), ("# caf\u00e9\n".encode("latin-1"), True)],
+)
+def test_a_long_file_is_known_to_be_misread_by_its_end(tmp_path, ending, expected):
+    (path := tmp_path / "long.py").write_bytes(b"name = 1\r\n" * 8_000 + ending)
+    assert is_misread(str(path)) is read_text(str(path)).misread_from_disk is expected

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 from . import render
 from .actions.query import parse_query
-from .confined.link import WORKERS
 from .errors import LspError
-from .host import access, rules, sandbox
+from .host import access, rules
 from .host.need import UnmetNeed
 from .navigator import navigate
 
@@ -20,6 +19,9 @@ def handle(arguments: Mapping[str, object], task_id: str, session_id: str) -> st
             caller = rules.agent_caller(task_id, session_id)
             query = parse_query(arguments)
             if access.is_confined(task_id):
+                from .confined.link import WORKERS
+                from .host import sandbox
+
                 return WORKERS.ask(sandbox.entry(session_id), arguments, caller, rules.redact)
             return render.fitted(navigate(query, caller), query, rules.redact)
         except LspError as error:

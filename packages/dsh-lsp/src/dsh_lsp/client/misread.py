@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from ..deadline import Deadline
-from ..project.text import Unreadable, read_text
+from ..project.text import is_misread
 
 
 class MisreadSearch:
@@ -27,15 +27,8 @@ class MisreadSearch:
 
     def _run(self, paths: Iterable[str]) -> None:
         try:
-            self._found = [path for path in paths if not self._is_cancelled and _is_misread(path)]
+            self._found = [path for path in paths if not self._is_cancelled and is_misread(path)]
         finally:
             with self._changed:
                 self._is_done = True
                 self._changed.notify_all()
-
-
-def _is_misread(path: str) -> bool:
-    try:
-        return read_text(path).misread_from_disk
-    except Unreadable:
-        return False

@@ -79,6 +79,9 @@ def _until_settled(
             _log.exception("A query failed")
             message = f"This is a fault in dsh-lsp ({error!r:.200}), which was logged. Use a text search."
             raise LspError("LSP_ERROR", message) from error
+        finally:
+            client.sources.release()
+            client.code.syntax.cache_clear()
         unsettled = _unsettled(client, tasks_before)
         if client.documents.out_of_step and not restarted:
             restarted = True

@@ -55,6 +55,11 @@ class Sources:
             self.with_bom.add(path)
         return text
 
+    def release(self) -> None:
+        """A query's objects refer to each other, so its texts would stay until the collector ran."""
+        self._texts.clear()
+        self._lines.clear()
+
     def _is_full(self) -> bool:
         return sum(len(each.original) for each in self._texts.values()) > _CHARACTERS_KEPT
 

@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import stat
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from ..errors import LspError
 
 MAX_FILE_BYTES = 5_000_000
 
+_PIECE_BYTES = 1 << 15
 _BOM = "\ufeff"
 _LONE_CR = re.compile(r"\r(?!\n)")
 
@@ -112,6 +114,26 @@ def read_text(path: str) -> Text:
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise Unreadable("LSP_BAD_ARGS", f"The file {path} cannot be read as source: {cause}.") from None
+
+
+def is_misread(path: str) -> bool:
+    """As `Text.misread_from_disk`. One emoji makes a text four times its size, so it is decoded in pieces."""
+    try:
+        data = read_bytes(path)
+        with contextlib.suppress(UnicodeError):
+            if b"\0" not in data:
+                return any(_text(piece, "utf-8").misread_from_disk for piece in _whole_lines(data))
+        return decode(data).misread_from_disk
+    except (OSError, ValueError):
+        return False
+
+
+def _whole_lines(data: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        yield data[start:end]
+        start = end
 
 
 def peek(path: str) -> str:
