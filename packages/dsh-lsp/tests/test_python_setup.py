@@ -48,7 +48,7 @@ ENVIRONMENTS = {
     "direnv's layout": (".direnv/python-3.11", {".envrc": "layout python3\n"}, {}),
     "direnv, sourced": ("../home/my env", {".envrc": 'touch ran\nsource "$HOME/my env/bin/activate"\n'}, {}),
     "the project itself": (".", {}, {}),
-    "a member itself": ("api", {"api/pyproject.toml": ""}, {}),
+    "a member itself": ("services/api", {"services/api/pyproject.toml": ""}, {}),
     "pyenv": ("../home/.pyenv/versions/lab", {".python-version": "lab\n"}, {}),
 }
 
