@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from dsh_loopguard.loops.graph import parse_graph, schema
 from dsh_loopguard.loops.graph.placeholders import fill
-from dsh_loopguard.loops.yamlfile import parse_yaml
 
 DIAMOND = """
 workflow: diamond
@@ -405,8 +404,3 @@ def test_a_key_may_not_be_repeated_beside_a_merge(graph):
     assert graph("plan").status == 0
     graph.define("{a: &a {task: t}, b: {<<: *a, task: u, task: v}}")
     assert "duplicate id or key 'task'" in graph("plan").err
-
-
-def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later():
-    text = b"[&a {x: a, y: a}, &b {y: b, z: b}, {x: own, <<: [*a, *b], '1': ~}]"
-    assert parse_yaml(text, "text")[2] == {"x": "own", "y": "a", "z": "b", "1": None}

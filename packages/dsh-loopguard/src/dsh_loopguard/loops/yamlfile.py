@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 
@@ -29,6 +30,30 @@ class _Yaml12(VersionedResolver):
     processing_version = (1, 2)  # The library works this out anew for each scalar, which is slow.
 
 
+class _AsTyped(SafeConstructor):
+    """Numbers, flags and dates stay text: the check `true` is a command."""
+
+    yaml_constructors: ClassVar[dict[str | None, Any]] = {  # type: ignore[misc]
+        None: lambda self, node: Plain(self.construct_scalar(node)),
+        **{
+            tag: construct
+            for tag, construct in SafeConstructor.yaml_constructors.items()
+            if str(tag).endswith((":null", ":str", ":seq", ":map"))
+        },
+    }
+
+    def flatten_mapping(self, node: Any) -> None:
+        # The library lets a key be repeated beside `<<`.
+        seen = set()
+        for key, _ in () if getattr(node, "merge", None) else node.value:
+            if key.id != "scalar" or key.tag.endswith(":null"):
+                raise _at(key, "a key must be text. Put quotes around it.")
+            if key.value in seen:
+                raise _at(key, f"duplicate id or key {key.value!r}. Rename or remove one.")
+            seen.add(key.value)
+        super().flatten_mapping(node)
+
+
 def read_yaml(path: Path) -> object:
     """The file's one document as dicts, lists, None and text."""
     try:
@@ -44,8 +69,8 @@ def parse_yaml(data: bytes, source: object) -> object:
             raise ValueError(f"the file is larger than {MAX_BYTES // 2**20} MiB. Split it.")
         _check_size(YAML(typ="safe").parse(data))
         yaml = YAML(typ="safe")
-        yaml.Resolver = _Yaml12
-        documents = [each for node in yaml.compose_all(data) if (each := _as_typed(node, {})) is not None]
+        yaml.Constructor, yaml.Resolver = _AsTyped, _Yaml12
+        documents = [document for document in yaml.load_all(data) if document is not None]
         if len(documents) > 1:
             raise ValueError(
                 "the file holds several YAML documents. Keep one, and remove the `---` between them."
@@ -54,41 +79,6 @@ def parse_yaml(data: bytes, source: object) -> object:
         problem = _explained(error, data) if isinstance(error, YAMLError) else error
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"{source}: {problem}") from None
     return documents[0] if documents else None
-
-
-def _as_typed(node: Any, built: dict[int, object]) -> object:
-    """Numbers, flags and dates stay text: the check `true` is a command. `built` is for aliases."""
-    if node.id == "scalar":
-        tag = node.tag
-        return node.value if tag.endswith(":str") else None if tag.endswith(":null") else Plain(node.value)
-    if id(node) not in built:
-        is_list = node.id == "sequence"
-        built[id(node)] = (
-            [_as_typed(each, built) for each in node.value] if is_list else _mapping(node, built)
-        )
-    return built[id(node)]
-
-
-def _mapping(node: Any, built: dict[int, object]) -> dict[str, object]:
-    own: dict[str, object] = {}
-    merge = None
-    for key, value in node.value:
-        if not isinstance(name := _as_typed(key, built), str):
-            raise _at(key, "a key must be text. Put quotes around it.")
-        if name in own:
-            raise _at(key, f"duplicate id or key {name!r}. Rename or remove one.")
-        own[name] = _as_typed(value, built)
-        if name == "<<" and key.tag.endswith(":merge"):
-            merge = key
-    if merge is None:
-        return own
-    sources = own.pop("<<")
-    merged: dict[str, object] = {}
-    for source in reversed(sources) if isinstance(sources, list) else [sources]:
-        if not isinstance(source, dict):
-            raise _at(merge, "`<<` needs a mapping or list of mappings for merging. Write `<<: *name`.")
-        merged |= source
-    return merged | own
 
 
 def _check_size(stream: Iterable[Any]) -> None:
