@@ -117,7 +117,11 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
             from . import run_command
 
             return run_command.run(args)
-        from . import cache_command, doctor, grant_commands, preview_command
+        if args.sandbox_command is Command.DOCTOR:
+            from . import doctor
+
+            return doctor.report(args)
+        from . import cache_command, grant_commands, preview_command
         from .shared import printing
 
         handlers = {
@@ -133,7 +137,6 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
             Command.UNDO: printing(preview_command.undo),
             Command.CACHE_LIST: cache_command.show_list,
             Command.CACHE_CLEAR: cache_command.clear,
-            Command.DOCTOR: doctor.report,
         }
         return handlers[args.sandbox_command](args)
 
