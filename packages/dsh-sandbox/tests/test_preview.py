@@ -109,6 +109,10 @@ def test_apply_gives_the_tree_that_rw_workspace_gives_and_undo_the_first(world, 
     check()
 
 
+def test_a_hard_link_to_an_unchanged_file_is_still_one_after_an_undo(world):
+    compare_both_ways(world, [["echo x >> a", "ln d/a d/a.twin"]])
+
+
 def compare_both_ways(world, commands):
     root = world.home / os.urandom(4).hex()
     for name in ("direct", "previewed", "outside"):

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +27,10 @@ def build(preview: Preview, changes: Iterable[Change], sources: Mapping[str, Lay
     upper, states, wiped = built.upper, dict(built.base.states), []
     folders = {ROOT: states[ROOT]}
     ends: set[str] = set()
-    for change in ordered(changes):
+    held = ordered(changes)
+    twins = _unchanged_twins(preview, held, sources)
+    sources = {**sources, **twins}
+    for change in [*held, *(Change(path, *[layer.state(path)] * 2) for path, layer in twins.items())]:
         path, before, after = change.path, change.before, change.after
         if ends.isdisjoint(lineage(path)):
             for above in reversed([each for each in lineage(parent(path)) if each not in folders]):
@@ -52,6 +56,28 @@ def build(preview: Preview, changes: Iterable[Change], sources: Mapping[str, Lay
     built.base.update(states=states, wiped=wiped, repositories=preview.base.repositories)
     built.base.save()
     return built
+
+
+def hard_links(layer: Layer) -> list[list[str]]:
+    """The names of each file that has several in this layer."""
+    names = defaultdict(list)
+    for path, status in layer.below(ROOT):
+        if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+            names[status.st_ino].append(path)
+    return [paths for paths in names.values() if len(paths) > 1]
+
+
+def _unchanged_twins(preview: Preview, held: list[Change], sources: Mapping[str, Layer]) -> dict[str, Layer]:
+    """Files that are no change themselves, but to which a held hard link must lead when it is applied."""
+    origins = {change.path: sources.get(change.path, preview.upper) for change in held}
+    return {
+        path: layer
+        for layer in {each.root: each for each in origins.values()}.values()
+        for paths in hard_links(layer)
+        if any(origins[each].root == layer.root for each in paths if each in origins)
+        for path in paths
+        if path not in origins and preview.host.state(path) == layer.state(path)
+    }
 
 
 def switch(preview: Preview, built: Preview) -> None:

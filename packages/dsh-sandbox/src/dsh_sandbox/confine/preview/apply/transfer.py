@@ -1,7 +1,6 @@
 """Carry out a journal on the host, forwards or back, and account for what was done, even after a kill."""
 
 import stat
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from ..git import repository
 from ..git.moves import Moves
 from ..git.repository import HeldRepository
 from ..store import Preview
-from ..tree import ROOT, Layer, State, is_folder, outline, parent
+from ..tree import Layer, State, is_folder, outline, parent
 from . import journal, layer, write
 from .journal import Journal
 
@@ -149,12 +148,8 @@ def _objects(preview: Preview, entry: Journal) -> list[Change]:
 
 def _hard_links(upper: Layer, made: Sequence[Change]) -> dict[str, str]:
     order = {change.path: position for position, change in enumerate(made)}
-    names = defaultdict(list)
-    for path, status in upper.below(ROOT):
-        if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
-            names[status.st_ino].append(path)
     twins: dict[str, str] = {}
-    for paths in names.values():
+    for paths in layer.hard_links(upper):
         first, *others = sorted(paths, key=lambda path: order.get(path, -1))
         twins |= dict.fromkeys(others, first)
     return twins
