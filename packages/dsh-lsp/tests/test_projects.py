@@ -9,7 +9,7 @@ import venv
 import pytest
 
 from dsh_lsp.project.languages import GO, LANGUAGES, PYTHON, RUST, TYPESCRIPT, C
-from dsh_lsp.project.workspace import workspace_of_file
+from dsh_lsp.project.workspace import is_too_wide, workspace_of_file
 
 from .helpers import Project, spots
 
@@ -142,6 +142,11 @@ def test_the_workspace(tmp_path, language, files, file, root):
     project = Project(tmp_path).write(files)
     found = workspace_of_file(str(project.root / file), language, str(project.root))
     assert found.root == str(project.root / root)
+
+
+def test_tmp_is_too_wide_for_a_project_wherever_tmpdir_points(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert list(map(is_too_wide, ("/tmp", str(tmp_path), f"{tmp_path}/a"))) == [True, True, False]
 
 
 def test_a_marker_in_the_home_folder_is_no_root(tmp_path, monkeypatch):

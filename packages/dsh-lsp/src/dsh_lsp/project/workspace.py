@@ -39,7 +39,9 @@ def is_dependency(path: str) -> bool:
 
 def is_too_wide(folder: str) -> bool:
     """A stray marker in one of these does not make all that lies below it one project."""
-    return folder in ("/", os.path.realpath(os.path.expanduser("~")), os.path.realpath(tempfile.gettempdir()))
+    # Hermes may have set TMPDIR to a folder of its own.
+    wide = ("/", os.path.expanduser("~"), tempfile.gettempdir(), "/tmp", "/var/tmp")
+    return folder in map(os.path.realpath, wide)
 
 
 def workspace_of_file(path: str, language: Language, cwd: str) -> Workspace:
