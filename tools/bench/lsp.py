@@ -21,6 +21,10 @@ tree is ten copies of the source that share one `utils.py`, so it has ten times 
 The tree of many folders is a git checkout of the same source, filled up to 900 source files and 2,500
 folders; each added folder holds one document. Our own share of an answer is the processor time of our
 process, without the language server's. It is compared with that in the same tree with 25,000 folders.
+
+Two things delay our first answer. The tool's code is imported on its first use, and the project's folders
+are walked before the server is initialized: its import roots depend on the list of files, and an edit between
+the server's first reading and ours would be missed.
 """
 
 import compileall
