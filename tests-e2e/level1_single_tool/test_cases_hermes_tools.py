@@ -65,6 +65,8 @@ def test_file_list(hermes_runner, verifier):
 
 
 def compute(hermes_runner, question, code):
+    # Newer Hermes runs no code under `chat -q` without this.
+    hermes_runner.configure(approvals={"single_query_mode": "approve"})
     script = [call("execute_code", code=code)]
     return hermes_runner.chat(f"Run Python code that prints {question}.", script, toolsets=["code_execution"])
 

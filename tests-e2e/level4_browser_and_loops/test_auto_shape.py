@@ -291,7 +291,7 @@ def test_a_dangerous_check_needs_approval_on_each_surface(hermes, verifier):
     hermes.configure(approvals={"timeout": 100})
     with gateway(hermes) as chats:
         chats.post("chat", prompt)
-        chats.wait_until(lambda: "/approve" in "".join(chats.replies("chat")))
+        chats.wait_until(lambda: re.search("/approve|exec_approval", "".join(chats.replies("chat"))))
         assert verifier.exists("victim")
         chats.post("chat", "/approve")
         chats.wait_until(lambda: "The checks pass" in "".join(chats.replies("chat")))

@@ -21,7 +21,8 @@ def chromium(hermes_runner, parts):
     hermes_runner.env["AGENT_BROWSER_EXECUTABLE_PATH"] = program
     # As root, Chromium won't start with its own sandbox.
     hermes_runner.env["AGENT_BROWSER_ARGS"] = QUIET + (",--no-sandbox" if user_id == "0" else "")
-    hermes_runner.configure(browser={"allow_private_urls": True, "inactivity_timeout": 30})
+    # With any other back end, newer Hermes offers browser_exec in place of these tools.
+    hermes_runner.configure(browser={"backend": "off", "allow_private_urls": True, "inactivity_timeout": 30})
 
 
 @pytest.mark.case("browser_navigate")

@@ -207,7 +207,8 @@ def test_the_slash_command_in_the_tui(hermes_runner):
 @pytest.mark.slow
 def test_the_background_review_counts_apart(hermes_runner):
     hermes_runner.configure(skills={"creation_nudge_interval": 1})
-    listing, seen = call("skills_list"), []
+    # The whole list can hold our own skill, whose description says "loop_guard".
+    listing, seen = call("skills_list", category="none"), []
     review = [listing, *[lambda request: seen.append(request.result) or listing] * 3]
     with gateway(hermes_runner) as chats:
         chats.send("ann", "List twice.", [listing] * 2, others={"Review the conversation above": review})
