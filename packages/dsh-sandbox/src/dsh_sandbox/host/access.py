@@ -102,11 +102,6 @@ def is_confined(task_id: str) -> bool:
     return terminal_backend(task_id) == CONFINED_BACKEND
 
 
-def can_hold(task_id: str) -> bool:
-    """An older Hermes accepts the setting for the confined terminal, but has no such terminal."""
-    return is_confined(task_id) and bool(needs.providers().find())
-
-
 def terminal_backend(task_id: str) -> str:
     """Where the terminal tool runs this task's commands: "local", "docker", "ssh" and so on."""
     # Either one being elsewhere means that the operator keeps the agent off this machine.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from . import long_results, needs
-from .access import CONFINED_BACKEND
+from .access import CONFINED_BACKEND, is_confined
 
 # Where Hermes starts the commands of any back end that it does not know.
 _DEFAULT_FOLDER = "/root"
@@ -48,6 +48,11 @@ class Terminal(Protocol):
 def register(ctx: Any, terminal: Callable[[], Terminal]) -> None:
     if add := getattr(ctx, "register_terminal_environment_provider", None):
         add(_provider(terminal))
+
+
+def can_hold(task_id: str) -> bool:
+    """An older Hermes accepts the setting for the confined terminal, but has no such terminal."""
+    return is_confined(task_id) and bool(needs.providers().find())
 
 
 def _provider(terminal: Callable[[], Terminal]) -> object:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from .._common.settings import plugin_section
-from ..host import access, answers, commands, deferral, hermes, outside, tool_calls
+from ..host import access, answers, commands, deferral, hermes, outside, provider, tool_calls
 from ..host.long_results import files_named
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def around_tool(
 
 def _prepare_held_edit(task_id: str) -> None:
     try:
-        if access.can_hold(task_id) and _settings(None).hold:
+        if provider.can_hold(task_id) and _settings(None).hold:
             from . import terminal
 
             terminal.before_held_edit()
@@ -142,7 +142,7 @@ def _settings(needed: str | None) -> "Settings":
 
 
 def _why_blocked(tool: str, args: _Arguments, task_id: str, session_id: str) -> str | None:
-    if commands.may_write(tool, args) and not access.can_hold(task_id) and _settings("hold").hold:
+    if commands.may_write(tool, args) and not provider.can_hold(task_id) and _settings("hold").hold:
         return CANNOT_HOLD
     runs_code = tool in commands.UNCONFINED_TOOLS
     if access.is_confined(task_id):

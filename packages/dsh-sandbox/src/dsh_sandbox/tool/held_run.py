@@ -7,7 +7,7 @@ from ..confine import run
 from ..confine.backend import Streams
 from ..confine.request import Machine, Mode, Request
 from ..errors import Denied
-from ..host import access, deferral, session
+from ..host import deferral, provider, session
 from ..terminal.boundary import Boundary
 from . import lasting
 from .arguments import Action, SandboxCall
@@ -21,7 +21,7 @@ def adapted(call: Call, given: SandboxCall) -> SandboxCall:
     """The call as it can be served: one that writes goes to the lasting sandbox. Or else it is refused."""
     if given.action in _READS:
         return given
-    if not access.can_hold(call.task_id):
+    if not provider.can_hold(call.task_id):
         if given.action not in (Action.RUN, Action.DISCARD) or given.session or given.mode is Mode.WRITE:
             raise Denied(CANNOT_HOLD)
         return given
