@@ -34,4 +34,4 @@ def project(tmp_path):
 def noticing(request, monkeypatch):
     """Each way to learn of changes: from the system, and by walking, as on a network file system."""
     if request.param == "walk":
-        monkeypatch.setattr("dsh_lsp.project.watcher._LOCAL_FILE_SYSTEMS", {})
+        monkeypatch.setattr("dsh_lsp.project.listing.watcher._LOCAL_FILE_SYSTEMS", {})

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsh_lsp.catalog.servers import SERVERS
-from dsh_lsp.client.notifications import Notifications
+from dsh_lsp.client.lifecycle.notifications import Notifications
 
 from .helpers import FaultyProject, eventually, is_running, spots
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from dsh_lsp.deadline import Deadline
-from dsh_lsp.project import folders, stamps, watcher
-from dsh_lsp.project.tree import Tree
+from dsh_lsp.project.listing import folders, stamps, watcher
+from dsh_lsp.project.listing.tree import Tree
 
 from .helpers import eventually, spots
 
@@ -175,8 +175,8 @@ def test_more_events_than_the_system_queues_lose_nothing(tmp_path):
 ON_AN_OVERLAY = """
 import os
 from dsh_lsp.deadline import Deadline
-from dsh_lsp.project.stamps import names_in
-from dsh_lsp.project.tree import tree
+from dsh_lsp.project.listing.stamps import names_in
+from dsh_lsp.project.listing.tree import tree
 
 view = tree(root := os.path.abspath("merged"), root, frozenset({".py"}))
 scans = [view.scan(Deadline.after(60, bool)) for _ in range(3)]

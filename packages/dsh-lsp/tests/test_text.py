@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dsh_lsp.client.replies import Range, TextEdit
 from dsh_lsp.editing.changes import apply_changes, changes_from
-from dsh_lsp.project import stamps
+from dsh_lsp.project.listing import stamps
 from dsh_lsp.project.paths import to_path, to_uri
 from dsh_lsp.project.search import search_file
 from dsh_lsp.project.sources import whole_word

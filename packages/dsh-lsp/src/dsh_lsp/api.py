@@ -3,7 +3,7 @@
 from .actions.query import Query, parse_query
 from .answers import Answer, Place, Places, Spot
 from .caller import Caller
-from .client.pool import Pool
+from .client.lifecycle.pool import Pool
 from .errors import LspError
 from .navigator import navigate
 from .settings import Settings

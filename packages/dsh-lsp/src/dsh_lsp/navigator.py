@@ -9,7 +9,7 @@ from .actions.table import ACTIONS
 from .answers import Answer
 from .caller import Caller
 from .catalog.providers import load_catalog
-from .client.pool import Pool
+from .client.lifecycle.pool import Pool
 from .client.router import Router
 from .deadline import Deadline
 from .editing.pipeline import recover

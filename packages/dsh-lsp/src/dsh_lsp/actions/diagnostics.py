@@ -15,9 +15,9 @@ from ..client.router import Router
 from ..client.unsaved import with_texts
 from ..editing.judge import only_new
 from ..errors import LspError
+from ..project.listing.tree import suffix
 from ..project.paths import is_inside, is_utf8, shown
 from ..project.text import Unreadable
-from ..project.tree import suffix
 from ..project.workspace import Workspace
 from .query import Query
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..analysis.export_lists import is_export
+from ..analysis.matches.export_lists import is_export
 from ..answers import Spot
 from ..client.requests import Client
 from ..editing.draft import Draft

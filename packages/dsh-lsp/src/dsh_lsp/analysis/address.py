@@ -15,7 +15,7 @@ from ..project.sources import Sources
 from ..project.text import read_text
 from ..project.workspace import Workspace, current_project, is_too_wide
 from . import targets
-from .inherited import member_names
+from .related.inherited import member_names
 from .targets import Target
 
 _Result = TypeVar("_Result")

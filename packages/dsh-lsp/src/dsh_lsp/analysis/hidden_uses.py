@@ -8,9 +8,9 @@ from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
 from ..project.code import HEADER_LINES, Code
 from ..project.languages import PYTHON, C
-from .cross_check import Uses
-from .family import Role
-from .hierarchy import Hierarchy
+from .matches.cross_check import Uses
+from .related.family import Role
+from .related.hierarchy import Hierarchy
 
 _QUOTE = "['\"`]"
 _PLAIN_BASES = ("object", "ABC", "Generic", "Protocol")

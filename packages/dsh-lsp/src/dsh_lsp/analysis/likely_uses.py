@@ -8,10 +8,10 @@ from itertools import takewhile
 from ..answers import Spot
 from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
-from .cross_check import Uses
-from .family import Role, call_around, parameters
 from .hidden_uses import is_near_reflection
-from .hierarchy import Hierarchy
+from .matches.cross_check import Uses
+from .related.family import Role, call_around, parameters
+from .related.hierarchy import Hierarchy
 
 _OPTIONS = re.compile(r"(?i)kw|args|attrs|opt|param|\*\*")
 _NAMES_A_TYPE = r"(->|\bexcept|\braises\(|\bisinstance\(.*,|^\s*class\s.*[(,])[\s\w.(]*"

@@ -15,8 +15,8 @@ from ..errors import LspError
 from ..project.languages import Language
 from ..project.paths import shown
 from ..project.vocabulary import closest, words_by_file
-from .family import with_counterparts
-from .inherited import inherited, member_names
+from .related.family import with_counterparts
+from .related.inherited import inherited, member_names
 
 MAX_OUTLINES = 200
 _MAX_RESOLVED = 200

@@ -8,15 +8,15 @@ from ..answers import Spot
 from ..client.imports import check_imports
 from ..client.replies import FUNCTION_KINDS
 from ..client.requests import Client
+from ..project.listing.tree import tree
 from ..project.paths import is_inside
 from ..project.sources import Files
-from ..project.tree import tree
-from .aliases import follow_aliases
-from .ambiguous_imports import weigh_fallback_imports, weigh_shadowed_modules
-from .cross_check import CrossCheck, Uses
-from .export_lists import confirm_exports
-from .family import Role, call_around, find_family
-from .ignored_files import weigh_ignored_files
+from .matches.aliases import follow_aliases
+from .matches.ambiguous_imports import weigh_fallback_imports, weigh_shadowed_modules
+from .matches.cross_check import CrossCheck, Uses
+from .matches.export_lists import confirm_exports
+from .matches.ignored_files import weigh_ignored_files
+from .related.family import Role, call_around, find_family
 from .targets import Target, unresolved
 
 CHECKED_MATCHES = 400

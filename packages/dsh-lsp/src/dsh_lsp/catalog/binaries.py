@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from ..caller import Caller
+from ..project.listing.stamps import Stamp, stamp
 from ..project.paths import is_inside
-from ..project.stamps import Stamp, stamp
 from ..project.workspace import Workspace
 from .python_environments import venvs
 from .python_setup import our_prefixes

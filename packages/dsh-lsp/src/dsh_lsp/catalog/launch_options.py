@@ -11,11 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..project.listing.stamps import names_in, stamp, until_changed
+from ..project.listing.tree import Listing, suffix
 from ..project.manifests import values_at
 from ..project.paths import is_inside
-from ..project.stamps import names_in, stamp, until_changed
 from ..project.text import peek
-from ..project.tree import Listing, suffix
 from ..project.workspace import Workspace
 
 _CRATE_ROOT = re.compile(r"/((tests|examples|benches|src/bin)/[^/]+|main|src/lib)\.rs$")

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 from .._common.validation import Expect, Flag, Texts, as_list, check_fields, whole_number
 from ..errors import LspError
 from ..project.languages import LANGUAGES, Language
+from ..project.listing.tree import suffix
 from ..project.text import Unreadable, read_text, shebang
-from ..project.tree import suffix
 from .launch_options import merged
 from .servers import SERVERS, Server
 

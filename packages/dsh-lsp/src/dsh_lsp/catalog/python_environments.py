@@ -7,8 +7,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from ..project.listing.stamps import names_in, stamp
 from ..project.manifests import texts_at
-from ..project.stamps import names_in, stamp
 from ..project.text import peek
 from ..project.workspace import Workspace
 

@@ -5,8 +5,8 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 
+from ..project.listing.stamps import names_in, stamp, until_changed
 from ..project.manifests import texts_at, values_at
-from ..project.stamps import names_in, stamp, until_changed
 from ..project.text import peek
 from .python_environments import PYRIGHT_TABLES, direnv_values, resolve
 

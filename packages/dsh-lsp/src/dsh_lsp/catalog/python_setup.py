@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from ..project.listing.stamps import stamp
 from ..project.manifests import texts_at
 from ..project.paths import is_inside
-from ..project.stamps import stamp
 from .launch_options import LaunchOptions, Project, installed_in
 from .python_environments import environments_of, pyenv_version, resolve, site_packages, upwards
 from .python_roots import configured_roots

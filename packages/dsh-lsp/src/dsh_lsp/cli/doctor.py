@@ -15,7 +15,7 @@ from ..actions.query import Query
 from ..answers import Inventory, Places
 from ..caller import Caller
 from ..catalog.providers import load_catalog
-from ..client.pool import Pool
+from ..client.lifecycle.pool import Pool
 from ..confined.link import Workers
 from ..errors import LspError
 from ..host import access, hermes, rules, sandbox

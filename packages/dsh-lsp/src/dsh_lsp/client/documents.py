@@ -11,9 +11,9 @@ from ..project.sources import Sources
 from ..project.text import Unreadable, to_col, to_units
 from ..wire.connection import Refused
 from ..wire.framing import Json
+from .lifecycle.session import Session
+from .lifecycle.supervisor import Supervisor
 from .replies import Location, Range
-from .session import Session
-from .supervisor import Supervisor
 
 
 class Documents:

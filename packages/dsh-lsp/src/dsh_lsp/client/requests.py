@@ -10,17 +10,17 @@ from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
 from ..project.code import Code
+from ..project.listing.stamps import stamp
 from ..project.paths import is_inside, shown, to_path, to_uri
 from ..project.sources import Sources
-from ..project.stamps import stamp
 from ..wire.connection import METHOD_NOT_FOUND, Refused, ServerGone
 from ..wire.framing import Json
 from . import replies
 from .documents import Documents
+from .lifecycle.session import Session
+from .lifecycle.supervisor import MAX_OPEN, Supervisor
 from .outlines import Outlines
 from .replies import HierarchyCall, Location, Symbol, WorkspaceEdit
-from .session import Session
-from .supervisor import MAX_OPEN, Supervisor
 
 _RESOLVED_KEPT = 20_000
 _OTHER_WAYS = {

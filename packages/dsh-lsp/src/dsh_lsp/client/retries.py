@@ -8,10 +8,10 @@ from ..caller import Caller
 from ..deadline import Deadline
 from ..errors import LspError
 from ..wire.connection import Refused, ServerGone
+from .lifecycle.session import Session
+from .lifecycle.supervisor import Supervisor
 from .replies import Malformed
 from .requests import Client
-from .session import Session
-from .supervisor import Supervisor
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")

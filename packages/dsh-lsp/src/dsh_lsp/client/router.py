@@ -11,11 +11,11 @@ from ..catalog.providers import Catalog
 from ..catalog.servers import Server
 from ..deadline import Deadline
 from ..errors import LspError
+from ..project.listing.tree import suffix, tree
 from ..project.paths import is_utf8, shown
 from ..project.sources import Files
-from ..project.tree import suffix, tree
 from ..project.workspace import Workspace, workspace_of_file
-from .pool import Pool
+from .lifecycle.pool import Pool
 from .requests import Client
 from .retries import attempt
 

@@ -15,7 +15,7 @@ from ..catalog.binaries import find_programs
 from ..catalog.providers import load_catalog
 from ..catalog.python_setup import our_prefixes
 from ..editing.journal import KEPT_DAYS
-from ..project.stamps import Stamp, stamp
+from ..project.listing.stamps import Stamp, stamp
 from ..project.workspace import Workspace
 
 _PACKAGE = Path(__file__).resolve().parents[1]

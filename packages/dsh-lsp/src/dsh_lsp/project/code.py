@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from ..answers import Place, Span, Spot
 from .languages import Language
+from .listing.tree import Listing, suffix
 from .paths import is_inside
 from .sources import Files, Sources, whole_word
 from .syntax import Syntax
-from .tree import Listing, suffix
 from .workspace import is_dependency
 
 _IMPORT_REACH = 400

@@ -5,9 +5,9 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 
-from .stamps import until_changed
+from .listing.stamps import until_changed
+from .listing.tree import suffix
 from .text import peek
-from .tree import suffix
 
 _NAME_KEYS = ("project.name", "tool.poetry.name", "package.name", "name", "module")
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..answers import Spot
-from .stamps import Stamp
+from .listing.stamps import Stamp
 from .text import Text, decode, read_bytes
 
 __all__ = ["Outcomes", "Spot", "outcomes_for", "search_file"]

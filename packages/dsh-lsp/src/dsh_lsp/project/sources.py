@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from ..answers import Spot
 from ..deadline import Deadline
+from .listing.stamps import stamp
 from .search import Outcomes, outcomes_for, search_file
-from .stamps import stamp
 from .text import Text, read_text
 
 _TEXTS_KEPT, _TEXTS_ALWAYS_KEPT = 6, 2

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from .folders import NOT_SOURCE, VCS
-from .ignores import inherited_rules
 from .languages import LANGUAGES, Key, Language
+from .listing.folders import NOT_SOURCE, VCS
+from .listing.ignores import inherited_rules
+from .listing.stamps import names_in, stamp, until_changed
+from .listing.tree import suffix
 from .manifests import mentions, values_at
 from .paths import is_inside
-from .stamps import names_in, stamp, until_changed
 from .text import peek
-from .tree import suffix
 
 _ANY_MARKER = (*dict.fromkeys(name for language in LANGUAGES for name in language.markers), *VCS)
 # These stand in subfolders too, so they count only where nothing better is found.

@@ -1,5 +1,5 @@
 """The released place of `Pool`."""
 
-from ..client.pool import Pool
+from ..client.lifecycle.pool import Pool
 
 __all__ = ["Pool"]

@@ -3,9 +3,9 @@
 import re
 
 from ...analysis.address import at_symbol
-from ...analysis.export_lists import is_export
 from ...analysis.labels.enclosing import in_test, owners, with_owners
 from ...analysis.labels.explained import explained_uses
+from ...analysis.matches.export_lists import is_export
 from ...analysis.targets import Target, original
 from ...answers import Place, Places, Spot, Why
 from ...client.replies import TYPE_KINDS

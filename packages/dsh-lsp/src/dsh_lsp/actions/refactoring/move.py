@@ -20,8 +20,8 @@ from ...editing.python_imports import PythonMove
 from ...editing.steps import Move
 from ...errors import LspError
 from ...project.languages import GO, PYTHON, C
+from ...project.listing.tree import suffix
 from ...project.paths import is_inside, shown
-from ...project.tree import suffix
 from ...project.workspace import current_project, is_too_wide
 from ..move_hazards import Spelling, cautions, mentions
 from ..query import Query

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from ...analysis.address import at_symbol, chosen_places
-from ...analysis.cross_check import Uses
-from ...analysis.family import Role
 from ...analysis.hidden_uses import HiddenUses
-from ...analysis.inference import Inference
 from ...analysis.labels.reasons import ranked
 from ...analysis.likely_uses import LikelyUses
-from ...analysis.scopes import same_scope
+from ...analysis.matches.cross_check import Uses
+from ...analysis.matches.inference import Inference
+from ...analysis.related.family import Role
+from ...analysis.related.scopes import same_scope
 from ...analysis.targets import Target, original
 from ...analysis.uses import find_uses
 from ...answers import Diagnostic, Places, Spot

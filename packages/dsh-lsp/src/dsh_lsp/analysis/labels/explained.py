@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ...answers import Place, Spot
 from ...client.requests import Client
-from ...project.tree import tree
-from ..ignored_files import note_unsearched_folders
+from ...project.listing.tree import tree
+from ..matches.ignored_files import note_unsearched_folders
 from ..targets import Target
 from ..uses import cross_checked, servers_answer
 from .enclosing import foresee_owners

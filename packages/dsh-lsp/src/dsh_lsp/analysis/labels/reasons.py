@@ -14,9 +14,9 @@ from ...project.languages import PYTHON
 from ...project.paths import is_inside
 from ...project.syntax import Syntax
 from ...project.text import Text
-from ..cross_check import Uses
-from ..family import Role
-from ..hierarchy import Hierarchy
+from ..matches.cross_check import Uses
+from ..related.family import Role
+from ..related.hierarchy import Hierarchy
 from .indentation import Indentation
 
 _RECEIVER_REACH = 80

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..deadline import Deadline
+from ...deadline import Deadline
+from ..languages import LANGUAGES, PYTHON
+from ..text import peek
 from .git_files import GitFiles, git_files
 from .ignores import GIT_IGNORE_FILES, IGNORE_FILES, Rules, inherited_rules, rules_text
-from .languages import LANGUAGES, PYTHON
 from .stamps import Stamp, Witnesses, stamp_of
-from .text import peek
 from .watcher import Watcher, changes_beneath
 
 MAX_ENTRIES = 500_000

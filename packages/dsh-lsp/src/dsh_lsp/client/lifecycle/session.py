@@ -7,19 +7,19 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from ..answers import Spot
-from ..catalog.launch_options import LaunchOptions, merged
-from ..catalog.servers import Server
-from ..deadline import Deadline
-from ..errors import LspError
-from ..project.paths import to_uri
-from ..project.text import Text
-from ..project.tree import suffix
-from ..wire.connection import Connection, Refused
-from ..wire.framing import Json
-from ..wire.process import ServerProcess
+from ...answers import Spot
+from ...catalog.launch_options import LaunchOptions, merged
+from ...catalog.servers import Server
+from ...deadline import Deadline
+from ...errors import LspError
+from ...project.listing.tree import suffix
+from ...project.paths import to_uri
+from ...project.text import Text
+from ...wire.connection import Connection, Refused
+from ...wire.framing import Json
+from ...wire.process import ServerProcess
+from ..replies import Location
 from .notifications import Notifications
-from .replies import Location
 
 # Content modified, and cancelled by the server: both mean "ask again".
 _TRANSIENT = (-32801, -32802, -32800)

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from ..answers import Spot
-from ..client.replies import TYPE_KINDS
-from ..client.requests import Client
-from ..project.code import HEADER_LINES
+from ...answers import Spot
+from ...client.replies import TYPE_KINDS
+from ...client.requests import Client
+from ...project.code import HEADER_LINES
 
 _MAX_CLASSES = 2_000
 _NOT_A_BASE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|#.*|\b\w+\s*=\s*[\w.]+|\b\w+\.")

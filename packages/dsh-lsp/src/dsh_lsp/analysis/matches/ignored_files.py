@@ -1,7 +1,7 @@
 """Uses in files that git ignores. Generated code is among them, and several servers pass it over."""
 
-from ..answers import Spot
-from ..client.requests import Client
+from ...answers import Spot
+from ...client.requests import Client
 from .cross_check import Uses
 
 _CHECKED_MATCHES = 100

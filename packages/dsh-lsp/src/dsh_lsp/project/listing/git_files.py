@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ..deadline import Deadline
+from ...deadline import Deadline
 
 _POLL_SECONDS = 0.05
 # The others, such as the GIT_DIR that a hook inherits, could lead git to another checkout.

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..answers import Span, Spot
-from ..client.requests import Client
-from ..client.supervisor import MAX_OPEN
-from .family import Family
-from .related_symbols import RelatedSymbols
+from ...answers import Span, Spot
+from ...client.lifecycle.supervisor import MAX_OPEN
+from ...client.requests import Client
+from ..related.family import Family
+from ..related.related_symbols import RelatedSymbols
 
 
 @dataclass(slots=True)

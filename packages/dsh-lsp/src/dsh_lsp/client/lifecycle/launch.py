@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..caller import Caller
-from ..catalog import binaries
-from ..catalog.launch_options import Project
-from ..catalog.servers import Server
-from ..deadline import Deadline
-from ..errors import LspError
-from ..project.tree import Listing
-from ..wire.connection import Refused, ServerGone
-from ..wire.process import ServerProcess
+from ...caller import Caller
+from ...catalog import binaries
+from ...catalog.launch_options import Project
+from ...catalog.servers import Server
+from ...deadline import Deadline
+from ...errors import LspError
+from ...project.listing.tree import Listing
+from ...wire.connection import Refused, ServerGone
+from ...wire.process import ServerProcess
 from .session import Session
 
 

@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ..answers import Spot
-from ..client.requests import Client
-from ..project.paths import is_inside
-from ..project.tree import suffix
+from ...answers import Spot
+from ...client.requests import Client
+from ...project.listing.tree import suffix
+from ...project.paths import is_inside
 from .cross_check import Uses
 
 

@@ -1,8 +1,8 @@
 """Find what already has a name in the scopes where a family is declared."""
 
-from ..answers import Spot
-from ..client.replies import VALUE_KINDS, Symbol
-from ..client.requests import Client
+from ...answers import Spot
+from ...client.replies import VALUE_KINDS, Symbol
+from ...client.requests import Client
 from .family import Family, parameters
 from .hierarchy import Hierarchy
 

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..answers import Spot
-from ..client.requests import Client
+from ...answers import Spot
+from ...client.requests import Client
 from .cross_check import Uses
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from .text import read_bytes
+from ..text import read_bytes
 from .watcher import changes_beneath
 
 _SECOND = 1_000_000_000

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ..answers import Spot
-from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
-from ..client.requests import Client
+from ...answers import Spot
+from ...client.replies import FUNCTION_KINDS, TYPE_KINDS
+from ...client.requests import Client
 from .hierarchy import Hierarchy
 
 _SAMPLED = 100

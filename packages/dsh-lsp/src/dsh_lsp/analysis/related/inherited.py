@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ..answers import Place, Spot
-from ..client.replies import TYPE_KINDS
-from ..client.requests import Client
+from ...answers import Place, Spot
+from ...client.replies import TYPE_KINDS
+from ...client.requests import Client
 from .hierarchy import Hierarchy
 
 _MAX_CLASSES = 60

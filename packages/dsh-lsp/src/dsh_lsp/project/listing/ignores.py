@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from .text import peek
+from ..text import peek
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ..catalog.servers import Server
-from ..deadline import Deadline
-from ..project.workspace import Workspace
-from ..settings import Settings
+from ...catalog.servers import Server
+from ...deadline import Deadline
+from ...project.workspace import Workspace
+from ...settings import Settings
 from .supervisor import Supervisor
 
 _Key = tuple[tuple[str, ...], Workspace]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
-from ..answers import Spot
-from ..client.requests import Client
+from ...answers import Spot
+from ...client.requests import Client
 from .cross_check import CrossCheck, Uses
 
 _MAX_HOPS = 5

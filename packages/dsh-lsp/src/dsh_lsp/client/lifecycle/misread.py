@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Iterable
 
-from ..deadline import Deadline
-from ..project.text import is_misread
+from ...deadline import Deadline
+from ...project.text import is_misread
 
 
 class MisreadSearch:

@@ -5,9 +5,9 @@ import re
 import time
 from dataclasses import dataclass
 
-from ..catalog.servers import Server
-from ..project.paths import to_path
-from ..wire.framing import Json
+from ...catalog.servers import Server
+from ...project.paths import to_path
+from ...wire.framing import Json
 
 _ACKNOWLEDGED = re.compile(
     r"window/(workDoneProgress/create|showMessageRequest)|client/unregisterCapability|workspace/\w+/refresh"

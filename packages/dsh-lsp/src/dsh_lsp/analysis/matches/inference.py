@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from ..answers import Spot
-from ..client.requests import Client
-from ..project.python_tree import Function, PythonTree, own_nodes
+from ...answers import Spot
+from ...client.requests import Client
+from ...project.python_tree import Function, PythonTree, own_nodes
+from ..related.family import Role, call_around, parameters
+from ..related.hierarchy import Hierarchy
 from .cross_check import Uses
-from .family import Role, call_around, parameters
-from .hierarchy import Hierarchy
 
 _MAX_STEPS = 8
 _MAX_PLACES = 2_000

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
-from ..deadline import Deadline
+from ...deadline import Deadline
 from .folders import NOT_SOURCE, VCS, Folder, Kind, Walk, current
 from .ignores import IGNORE_FILES
 from .stamps import Witnesses, stamp

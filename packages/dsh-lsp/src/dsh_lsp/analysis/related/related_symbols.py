@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
-from ..answers import Span, Spot
-from ..client.requests import Client
-from ..project.code import HEADER_LINES
+from ...answers import Span, Spot
+from ...client.requests import Client
+from ...project.code import HEADER_LINES
 from .hierarchy import Hierarchy
 
 _MAX_ANCESTORS = 60

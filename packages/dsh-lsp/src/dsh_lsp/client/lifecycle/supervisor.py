@@ -6,17 +6,17 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 
-from ..caller import Caller
-from ..catalog.launch_options import Project
-from ..catalog.servers import Follows, Server
-from ..deadline import Deadline
-from ..project.ignores import IGNORE_FILES
-from ..project.paths import is_utf8, to_uri
-from ..project.stamps import Changes, Snapshot, stamp
-from ..project.text import Unreadable, read_text, shebang
-from ..project.tree import Listing, release_trees, suffix, tree
-from ..project.workspace import Workspace
-from ..wire.connection import ServerGone
+from ...caller import Caller
+from ...catalog.launch_options import Project
+from ...catalog.servers import Follows, Server
+from ...deadline import Deadline
+from ...project.listing.ignores import IGNORE_FILES
+from ...project.listing.stamps import Changes, Snapshot, stamp
+from ...project.listing.tree import Listing, release_trees, suffix, tree
+from ...project.paths import is_utf8, to_uri
+from ...project.text import Unreadable, read_text, shebang
+from ...project.workspace import Workspace
+from ...wire.connection import ServerGone
 from .launch import launch
 from .misread import MisreadSearch
 from .session import Session
