@@ -100,6 +100,21 @@ def test_a_stub_goes_along_and_strings_are_named_until_they_are_included(emptied
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [
+        ('COMMAND = "python -m pkg.mod --help"\n', True),
+        ('COMMAND = "python pkg/mod.py --help"\n', True),
+        ('SCRIPT = """import os\nfrom pkg.mod import f\n"""\n', True),
+        ('"""See pkg.mod for more."""\n', False),
+        ("X = 1  # See pkg.mod for more.\n", False),
+    ],
+)
+def test_a_module_inside_a_longer_string_is_named_unless_that_is_prose(emptied, text, is_named):
+    result = move(emptied.write(BASE | {"t.py": text}), "pkg/mod.py", "pkg/sub/")
+    assert ("t.py:" in result.get("warning", "")) == is_named
+
+
 def test_a_move_that_causes_errors_is_taken_back_unless_forced(emptied):
     project = emptied.write(BASE | {"app.py": "import new\nprint(new.X)\n", "new.py": "X = 1\n"})
     before = project.contents()

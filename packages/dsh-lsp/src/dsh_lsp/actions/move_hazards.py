@@ -63,9 +63,18 @@ def _from_the_root(client: Client, spellings: list[Spelling]) -> Iterator[tuple[
                 spot, spelling.old, r"""[\w./:]*['"]"""
             )
             if not code.preceded_by(spot, r"\w[./-]") and (
-                is_quoted or not (is_word or code.is_served(spot.path))
+                is_quoted or (not is_word and _may_be_run(client, spot))
             ):
                 yield spot, spelling
+
+
+def _may_be_run(client: Client, spot: Spot) -> bool:
+    """In a file that no server reads, or in a string such as a command line or a script."""
+    if not client.code.is_served(spot.path):
+        return True
+    syntax = client.code.syntax(spot.path)
+    literal = syntax.literal_at(syntax.offset(spot))
+    return bool(literal and not syntax.is_prose(literal))
 
 
 def _relative_paths(client: Client, move: Move) -> Iterator[tuple[Spot, Spelling]]:

@@ -33,11 +33,11 @@ class LikelyUses:
             return self._in_code(spot)
         if literal.is_comment:
             return self._in_fenced_example(spot)
-        is_statement = not code.line(start := syntax.spot(literal.start))[: start.col].strip(" \trRuU")
-        is_documentation = is_statement and syntax.opening(literal.start) is None
         before = syntax.text[max(literal.start, offset - 200) : offset]
         after = syntax.text[offset + len(self._name) : min(literal.end, offset + 200)]
-        return self._in_example(spot) or (not is_documentation and self._in_string(spot, before, after))
+        return self._in_example(spot) or (
+            not syntax.is_prose(literal) and self._in_string(spot, before, after)
+        )
 
     def stand_ins(self) -> Iterator[Spot]:
         """Members of test doubles, which take a class's place without inheriting from it."""

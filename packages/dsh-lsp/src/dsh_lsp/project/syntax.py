@@ -51,6 +51,12 @@ class Syntax:
             is_formatted and re.search(r"\{[^{}]*$", self.text[max(literal.start, offset - 200) : offset])
         )
 
+    def is_prose(self, literal: Literal) -> bool:
+        """A comment, or a string that stands alone as a docstring does."""
+        line_start = self._line_starts[self.spot(literal.start).line]
+        is_statement = not self.text[line_start : literal.start].strip(" \trRuU")
+        return literal.is_comment or (is_statement and self.opening(literal.start) is None)
+
     @cached_property
     def code(self) -> str:
         """The text with spaces in place of its comments and strings."""
