@@ -122,7 +122,7 @@ def test_the_tuis_session_comes_from_its_context_and_never_from_the_environment(
 
 def test_each_private_name_of_hermes_stands_in_the_table():
     for path in Path(dsh_loopguard.__file__).parent.rglob("*.py"):
-        if path.name != "needs.py" and path.parent.name != "_common":
+        if path.parent.name not in ("needs", "_common"):
             code = re.sub(
                 r'""".*?"""|\b(?:self|atexit|os|sys)\._|\._common', "", path.read_text(), flags=re.DOTALL
             )

@@ -1,4 +1,4 @@
-"""A row of the table in `needs.py` for a private attribute of one of Hermes' objects."""
+"""A row of the table in `needs` for a private attribute of one of Hermes' objects."""
 
 import re
 from dataclasses import dataclass

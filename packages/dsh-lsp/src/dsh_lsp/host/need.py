@@ -1,4 +1,4 @@
-"""One row of the table in `needs.py`: a thing that we need from Hermes. The same in each dsh package."""
+"""One row of the table in `needs`: a thing that we need from Hermes. The same in each dsh package."""
 
 import sys
 from collections.abc import Callable

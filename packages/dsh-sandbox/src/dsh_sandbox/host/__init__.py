@@ -1,4 +1,4 @@
-"""All that this package knows of Hermes. Each call goes through a row of the table in `needs.py`.
+"""All that this package knows of Hermes. Each call goes through a row of the table in `needs`.
 
 It knows nothing of policies, sandboxes or SSH.
 """
