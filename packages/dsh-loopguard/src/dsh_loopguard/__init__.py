@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # ruff: noqa: F405
 __all__ = [
     "Guard", "GuardSettings", "LoopguardError", "Run", "Shape", "Step", "Turn", "__version__", "parse_graph",

@@ -1,5 +1,5 @@
 name: dsh-loopguard
-version: 0.1.0
+version: 0.2.0
 description: Nudge Hermes Agent out of loops, and keep it on task
 license: MIT
 provides_tools:

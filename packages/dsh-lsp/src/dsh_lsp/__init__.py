@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         parse_query,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SKILL",
     "Answer",

@@ -1,5 +1,5 @@
 name: dsh-lsp
-version: 0.1.0
+version: 0.2.0
 description: Code navigation for Hermes Agent that is complete, or says that it is not
 license: MIT
 provides_tools:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .errors import SandboxError
     from .settings import Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Machine",
     "Mode",

@@ -1,5 +1,5 @@
 name: dsh-sandbox
-version: 0.1.0
+version: 0.2.0
 description: Run Hermes Agent's commands confined by bubblewrap, or on named SSH hosts
 license: MIT
 provides_tools:
