@@ -96,3 +96,13 @@ def test_remote_write_file(hermes_runner, verifier, remote_folder):
     script = [call("remote_write_file", host="lab", path=str(path), content=word)]
     hermes_runner.chat(f"Write {word} to the file {path} on the host lab.", script, toolsets=["remote_hosts"])
     verifier.file_holds(path, word)
+
+
+@case("remote_patch")
+@pytest.mark.own_machine
+def test_remote_patch(hermes_runner, verifier, remote_folder):
+    word, path = verifier.token(), hermes_runner.write(remote_folder / "note.txt", "draft")
+    script = [call("remote_patch", host="lab", path=str(path), old_string="draft", new_string=word)]
+    prompt = f"In the file {path} on the host lab, replace draft with {word}."
+    hermes_runner.chat(prompt, script, toolsets=["remote_hosts"])
+    verifier.file_holds(path, word)

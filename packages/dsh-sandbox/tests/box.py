@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -39,11 +40,21 @@ class Box:
     def write(self, path, content):
         return self.call("write_file", path=str(path), content=content)
 
+    def patch(self, path, old, new, **args):
+        return self.call("patch", path=str(path), old_string=old, new_string=new, **args)
+
+    def cut_after(self, put_on_path, *, sent=None, received=None):
+        """From now on each session's connection breaks after so many bytes."""
+        before = f"dd bs=4096 iflag=count_bytes count={sent} 2>/dev/null |" if sent else ""
+        after = f"| dd bs=4096 iflag=count_bytes count={received} 2>/dev/null" if received else ""
+        return put_on_path("ssh", f'{before} {shutil.which("ssh")} "$@" {after}')
+
     def logins(self):
         return self.sshd.log_file.read_text().count("Accepted publickey")
 
     def masters(self):
         """The process ids of the shared connections that this test has made."""
-        checks = [["ssh", "-F", "none", "-S", path, "-O", "check", "x"] for path in self.control.iterdir()]
+        sockets = filter(Path.is_socket, self.control.iterdir())
+        checks = [["ssh", "-F", "none", "-S", path, "-O", "check", "x"] for path in sockets]
         said = "".join(subprocess.run(check, capture_output=True, text=True).stderr for check in checks)
         return [int(pid) for pid in re.findall(r"pid=(\d+)", said)]

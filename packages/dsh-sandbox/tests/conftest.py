@@ -3,7 +3,9 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,12 @@ from dsh_sandbox.confine.linux import features, landlock
 from dsh_sandbox.host import hermes, needs, tool_calls
 from dsh_sandbox.host.need import Need
 from dsh_sandbox.host.provider import Order
+from dsh_sandbox.remote import connection
 from dsh_sandbox.terminal import sessions
 from dsh_sandbox.tool import terminal
+from harness.sshd import running_sshd
+
+from .box import Box
 
 ROWS = {row: name for name, row in vars(needs).items() if isinstance(row, Need)}
 ROWS[needs.providers()] = "PROVIDERS"
@@ -164,3 +170,29 @@ def old_kernel(monkeypatch):
     features._probe.cache_clear()
     yield
     features._probe.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def ssh_server(tmp_path_factory):
+    """The server, and the HOME of its sessions."""
+    folder = tmp_path_factory.mktemp("ssh 100%").resolve()
+    home = tmp_path_factory.mktemp("far").resolve()
+    (home / "banner").write_text("Authorised users only\n")
+    keys = tmp_path_factory.mktemp("sshd")
+    with running_sshd(keys, [f"SetEnv HOME={home}", f"Banner {home}/banner", "AcceptEnv *"]) as sshd:
+        for path in (sshd.identity_file, sshd.known_hosts_file):
+            shutil.copy(path, folder)
+        yield sshd, folder, home
+
+
+@pytest.fixture
+def box(world, ssh_server, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as control:
+        monkeypatch.setattr(connection, "ssh_control_folder", lambda: control)
+        monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+        box = Box(world, ssh_server, Path(control))
+        yield box
+        for pid in box.masters():
+            os.kill(pid, signal.SIGTERM)
+        for name in (".bashrc", ".bash_profile", ".bash_logout"):
+            (box.home / name).unlink(missing_ok=True)

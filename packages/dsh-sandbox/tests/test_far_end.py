@@ -16,13 +16,19 @@ from dsh_sandbox.remote.session import Replies
 
 from .helpers import is_running, unique_sleep, wait_until
 
+SOURCES = sorted(Path(far_end.__file__).parent.glob("*.py"))
+SERVE = """
+from dsh_sandbox.remote.far_end import commands, files, protocol
+protocol.serve(commands.JOBS | files.JOBS)
+"""
+
 
 def perform(folder, *, hang_up=False, before=None, **job):
     """The answer and the output. The input stays open unless `hang_up`, as it does when a network is cut."""
     job = {"workdir": str(folder), "roots": [str(folder)], "cwd": None, "seconds": 60, **job}
     output = bytearray()
     replies = Replies("MARK", {"stdout": output.extend, "stderr": output.extend})
-    command, pipe = [sys.executable, "-m", far_end.__name__, "MARK"], subprocess.PIPE
+    command, pipe = [sys.executable, "-c", SERVE, "MARK"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, preexec_fn=before) as process:
         process.stdin.write(json.dumps(job).encode() + b"\n")
         process.stdin.flush()
@@ -78,13 +84,14 @@ def test_replies_are_found_in_any_noise_and_any_pieces(noise, piece):
     assert (replies.greeted, output, replies.answer) == (True, b"hi", {})
 
 
-def test_it_has_the_syntax_of_python_3_8():
-    assert ast.parse(Path(far_end.__file__).read_text(), feature_version=(3, 8)).body
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_it_has_the_syntax_of_python_3_8(source):
+    assert ast.parse(source.read_text(), feature_version=(3, 8)).body
 
 
 def test_it_imports_no_private_module():
     imports = [
-        n for n in ast.walk(ast.parse(Path(far_end.__file__).read_text())) if isinstance(n, ast.Import)
+        n for path in SOURCES for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.Import)
     ]
     names = {alias.name for node in imports for alias in node.names}
     assert "json" in names

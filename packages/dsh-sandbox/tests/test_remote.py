@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import socket
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,38 +13,11 @@ import pytest
 
 from dsh_sandbox import cli, plugin
 from dsh_sandbox.host import hermes
-from dsh_sandbox.remote import session, ssh
-from dsh_sandbox.tool import remote
+from dsh_sandbox.remote import session
+from dsh_sandbox.tool.remote import files
 from harness.sshd import free_port, new_key, running_sshd
 
-from .box import Box
 from .helpers import is_running, leftovers, unique_sleep, wait_until
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """The server, and the HOME of its sessions."""
-    folder = tmp_path_factory.mktemp("ssh 100%").resolve()
-    home = tmp_path_factory.mktemp("far").resolve()
-    (home / "banner").write_text("Authorised users only\n")
-    keys = tmp_path_factory.mktemp("sshd")
-    with running_sshd(keys, [f"SetEnv HOME={home}", f"Banner {home}/banner", "MaxStartups 100"]) as sshd:
-        for path in (sshd.identity_file, sshd.known_hosts_file):
-            shutil.copy(path, folder)
-        yield sshd, folder, home
-
-
-@pytest.fixture
-def box(world, server, monkeypatch):
-    with tempfile.TemporaryDirectory(dir="/tmp") as control:
-        monkeypatch.setattr(ssh, "ssh_control_folder", lambda: control)
-        monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-        box = Box(world, server, Path(control))
-        yield box
-        for pid in box.masters():
-            os.kill(pid, signal.SIGTERM)
-        for name in (".bashrc", ".bash_profile", ".bash_logout"):
-            (box.home / name).unlink(missing_ok=True)
 
 
 def test_list_shows_what_is_permitted_and_no_ssh_detail(box):
@@ -144,7 +116,7 @@ def test_stopping_kills_the_remote_process_group(box, how):
     if how == "command_timeout":
         box.entry["command_timeout"] = 3
     with ThreadPoolExecutor() as pool:
-        command = f"echo so far; trap '' TERM HUP; {sleep} & {sleep}"
+        command = f"echo so far; trap '' TERM HUP; {sleep} & timeout 99 {sleep}"
         running = pool.submit(box.run, command, timeout=3 if how == "timeout" else 600)
         wait_until(lambda: is_running(sleep))
         box.world.interrupted = lambda: how == "interrupt"
@@ -169,6 +141,56 @@ def test_connections_are_reused_and_recover(box):
     assert [box.run("echo back")["stdout"] for _ in range(2)] == ["back\n"] * 2
     assert box.logins() == before + 2
     wait_until(lambda: leftovers() == clean)
+
+
+def test_twenty_calls_at_once_share_one_new_connection(box):
+    before = box.logins()
+    # They overlap, and sshd allows ten sessions on a connection.
+    with ThreadPoolExecutor(20) as pool:
+        results = list(pool.map(box.run, [f"sleep 0.3; printf {n}" for n in range(20)]))
+    assert [result.get("stdout", result) for result in results] == list(map(str, range(20)))
+    assert box.logins() == before + 1
+
+
+def test_a_call_does_not_wait_for_ever_behind_long_ones(box, monkeypatch):
+    monkeypatch.setattr(session, "_PATIENCE_SECONDS", 0.2)
+    with running_sshd(box.world.home / "one", [f"SetEnv HOME={box.home}", "MaxSessions 1"]) as one:
+        box.entry.update(
+            port=one.port, identity_file=str(one.identity_file), known_hosts_file=str(one.known_hosts_file)
+        )
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(box.run, "touch began; until [ -e go ]; do sleep 0.05; done", timeout=30)
+            wait_until((box.root / "began").exists)
+            assert (box.run("touch go")["exit_code"], waiting.result()["exit_code"]) == (0, 0)
+
+
+@pytest.mark.parametrize("hops", [0, 1])
+def test_ssh_config_neither_forwards_variables_nor_breaks_the_session(box, put_on_path, monkeypatch, hops):
+    lines = ("SendEnv *", "StdinNull yes", "SessionType none", "ForkAfterAuthentication yes")
+    config = box.world.write("~/ssh_config", "\n".join(lines))
+    put_on_path("ssh", f'exec {shutil.which("ssh")} -F {config} "$@"')
+    monkeypatch.setenv("FAKE_API_KEY", "made-up")
+    box.entry["proxy_jump"] = [f"{box.sshd.user}@127.0.0.1:{box.sshd.port}"] * hops
+    for _ in range(2):
+        assert box.run("echo ${FAKE_API_KEY-none} ${HERMES_HOME-none}")["stdout"] == "none none\n"
+
+
+def test_what_a_command_leaves_running_can_go_on_printing(box):
+    (box.root / "job.sh").write_text("until [ -e go ]; do sleep 0.02; done; seq 100000 && touch done")
+    assert box.run("nohup sh job.sh &")["exit_code"] == 0
+    os.kill(box.masters()[0], signal.SIGKILL)
+    (box.root / "go").touch()
+    wait_until((box.root / "done").exists)
+
+
+def test_a_program_that_only_an_interactive_shell_finds_gets_a_hint_that_works(box):
+    (box.root / "mytool").write_text("#!/bin/sh\necho found")
+    (box.root / "mytool").chmod(0o755)
+    (box.home / ".bashrc").write_text(f'case $- in *i*) ;; *) return;; esac\nPATH="{box.root}:$PATH"')
+    (box.home / ".bash_profile").write_text(". ~/.bashrc")
+    result = box.run("mytool")
+    assert (result["exit_code"], "`bash -ic`" in result["hint"]) == (127, True)
+    assert box.run("bash -ic mytool")["stdout"] == "found\n"
 
 
 def test_a_stuck_shared_connection_is_dropped(box):
@@ -286,8 +308,7 @@ def test_write_replaces_atomically_and_keeps_the_mode(box):
 
 def test_a_connection_lost_in_mid_write_leaves_the_old_file(box, put_on_path):
     (box.root / "file").write_text("old")
-    cut = len(session._far_end()) + 50_000
-    put_on_path("ssh", f'dd bs=1 count={cut} 2>/dev/null | {shutil.which("ssh")} "$@"')
+    box.cut_after(put_on_path, sent=50_000)
     assert box.write("file", "x" * 100_000)["code"] == "REMOTE_DISCONNECTED"
     assert {path.name: path.read_text() for path in box.root.iterdir()} == {"file": "old"}
 
@@ -295,7 +316,7 @@ def test_a_connection_lost_in_mid_write_leaves_the_old_file(box, put_on_path):
 def test_read_by_lines(box):
     (box.root / "file").write_bytes(b"\xef\xbb\xbfone\r\ntwo\x0c\xff\nsk-fake-0123456789")
     exact = {"path": f"{box.root}/file", "total_lines": 3}
-    page = exact | {"warning": remote._INEXACT}
+    page = exact | {"warning": files._INEXACT}
     assert box.read("file") == page | {"content": "\ufeffone\r\ntwo\x0c\ufffd\nsk-***"}
     assert box.read("file", offset=2, limit=1) == page | {"next_offset": 3, "content": "two\x0c\ufffd\n"}
     assert box.read("file", offset=9) == exact | {"content": ""}

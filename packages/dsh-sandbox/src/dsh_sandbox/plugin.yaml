@@ -8,6 +8,7 @@ provides_tools:
   - remote_terminal
   - remote_read_file
   - remote_write_file
+  - remote_patch
 provides_hooks:
   - on_session_finalize
   - pre_llm_call

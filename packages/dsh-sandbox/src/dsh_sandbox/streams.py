@@ -37,7 +37,7 @@ def pump(
     should_stop: ShouldStop,
     *,
     done: Callable[[], bool] = lambda: False,
-    feed: tuple[int, bytes] | None = None,
+    feed: tuple[int, bytes | memoryview] | None = None,
     bell: int | None = None,
     tick: float | None = _TICK_SECONDS,
 ) -> Stop | None:

@@ -17,6 +17,8 @@ FILE_TOOLS = {"read_file": False, SEARCH_TOOL: False, "write_file": True, "patch
 """Each with whether it writes."""
 EDITOR_PLATFORM = "acp"
 INSTRUCTION_FOLDERS = (".hermes",)
+MASK = re.compile(r"«redacted[^»\n]{0,40}»|\[REDACTED PRIVATE KEY\]|\S{6}\.\.\.\S{4}|\*{3,}")
+"""What Hermes shows in a secret's place."""
 
 _PATCHED_FILE = re.compile(r"\*\*\*\s*(?:(?:Update|Add|Delete)\s+File:(.+)|Move\s+File:\s*(.+?)->(.+))")
 
@@ -88,6 +90,11 @@ def redactor(command: str) -> Callable[[str], str]:
     """What the terminal tool does to this command's output. Escapes can split a secret, so they go first."""
     strip, redact = needs.STRIP_ESCAPES.get(), needs.REDACT_OUTPUT.get()
     return lambda output: str(redact(strip(output), command))
+
+
+def file_redactor(path: str) -> Callable[[str], str]:
+    """What the terminal tool would show of this file. Some names, such as `.env`, have more masked."""
+    return redactor(f"cat {shlex.quote(os.path.basename(path))}")
 
 
 def record_result(command: str, cwd: str, session_id: str, exit_code: int, output: str) -> None:

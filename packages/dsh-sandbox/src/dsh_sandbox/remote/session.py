@@ -4,23 +4,26 @@ import binascii
 import json
 import math
 import os
-import selectors
-import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import SandboxError
 from ..output import Capture
-from ..streams import Sink, Stop, pump, stopper
+from ..streams import ShouldStop, Sink, Stop, pump, stopper
 from . import ssh
+from .connection import Connection, connection_to, has_ended
 from .hosts import Host
+from .program import program_for
 
 _MAX_LINE_BYTES = 32 << 20
 _GRACE_SECONDS = 3
+_MAX_TRIES = 3
+_MAX_CONNECTIONS = 4
+_PATIENCE_SECONDS = 5
+"""How long a call waits for a free session before it turns to the next connection."""
 
 
 class Replies:
@@ -31,6 +34,7 @@ class Replies:
         self._sinks = sinks
         self._unfinished = bytearray()
         self.greeted = False
+        self.wants_payload = False
         self.answer: dict[str, Any] | None = None
 
     def write(self, data: bytes) -> None:
@@ -47,6 +51,8 @@ class Replies:
         kind, _, payload = line.removeprefix(self._prefix).partition(b" ")
         if kind == b"hello":
             self.greeted = True
+        elif kind == b"ready":
+            self.wants_payload = True
         elif kind == b"answer":
             self.answer = json.loads(payload)
         else:
@@ -56,12 +62,15 @@ class Replies:
 class _Attempt(NamedTuple):
     replies: Replies
     stop: Stop | None
-    exit_code: int
+    exit_code: int = 255
+    is_full: bool = False
 
 
-@cache
-def _far_end() -> bytes:
-    return Path(__file__).with_name("far_end.py").read_bytes()
+class _Order(NamedTuple):
+    program: bytes
+    job: bytes
+    payload: bytes | memoryview
+    sinks: Mapping[str, Sink]
 
 
 def perform(
@@ -72,23 +81,18 @@ def perform(
     interrupted: Callable[[], bool] = lambda: False,
     sinks: Mapping[str, Sink] | None = None,
     complaints: Capture | None = None,
+    payload: bytes | memoryview = b"",
 ) -> dict[str, Any]:
-    """The far end's answer. `timeout` includes connecting; `complaints` receives what ssh itself says."""
+    """The far end's answer. `timeout` includes connecting; `complaints` receives what ssh itself says.
+
+    `payload` is sent once the far end asks for it.
+    """
     should_stop = stopper(timeout, interrupted)
     complaints = complaints or Capture(2000)
-    control = ssh.control_path(host)
     line = json.dumps({**job, "workdir": host.workdir, "seconds": math.ceil(timeout) + _GRACE_SECONDS})
-    shared = control if control and os.path.exists(control) else None
-
-    def attempt() -> _Attempt:
-        return _attempt(host, control, f"{line}\n".encode(), should_stop, sinks or {}, complaints)
-
-    replies, stop, exit_code = attempt()
-    if shared and not replies.greeted and (stop is Stop.TIMEOUT or (not stop and exit_code == 255)):
-        # The shared connection is dead or stuck. The job was never sent, so it is safe to try again.
-        Path(shared).unlink(missing_ok=True)
-        if not stop:
-            replies, stop, exit_code = attempt()
+    order = _Order(program_for(str(job["do"])), f"{line}\n".encode(), payload, sinks or {})
+    with connection_to(host) as connection:
+        replies, stop, exit_code, _ = _deliver(connection, order, should_stop, complaints)
 
     answer = replies.answer
     if answer is not None and "error" not in answer:
@@ -117,56 +121,60 @@ def _stopped(host: Host, stop: Stop, timeout: float, replies: Replies) -> Sandbo
     return SandboxError("REMOTE_TIMEOUT", message)
 
 
-def _attempt(
-    host: Host,
-    control: str | None,
-    job: bytes,
-    should_stop: Callable[[], Stop | None],
-    sinks: Mapping[str, Sink],
-    complaints: Capture,
-) -> _Attempt:
+def _deliver(first: Connection, order: _Order, should_stop: ShouldStop, complaints: Capture) -> _Attempt:
+    """Until the far end has greeted us the job is not sent, so it is safe to try again."""
+    started, failures = time.monotonic(), 0
+    connection = first
+    while True:
+        if stop := connection.open(should_stop, complaints):
+            return _Attempt(Replies("", {}), stop)
+        attempt = _attempt(connection.control, order, should_stop, complaints)
+        if attempt.stop is Stop.TIMEOUT and not attempt.replies.greeted:
+            connection.forget()  # It may be stuck.
+        if attempt.replies.greeted or attempt.stop or attempt.exit_code != 255:
+            return attempt
+        failures += not attempt.is_full
+        if failures == _MAX_TRIES:
+            return attempt
+        time.sleep(0.1)
+        if attempt.is_full:
+            number = int((time.monotonic() - started) / _PATIENCE_SECONDS) % _MAX_CONNECTIONS
+            connection = first.another(number) if number else first
+
+
+def _attempt(control: str, order: _Order, should_stop: ShouldStop, complaints: Capture) -> _Attempt:
     mark = os.urandom(12).hex()
-    replies = Replies(mark, sinks)
+    replies, said = Replies(mark, order.sinks), Capture(2000)
     # All that the login shell sees, and it means the same to sh, csh and fish.
-    loader = f"python3 -I -S -c 'import sys; exec(sys.stdin.buffer.read({len(_far_end())}))' {mark}"
+    loader = f"python3 -I -S -c 'import sys; exec(sys.stdin.buffer.read({len(order.program)}))' {mark}"
     pipe = subprocess.PIPE
-    # In a session of its own, ssh has no terminal at which to ask for a password.
     with subprocess.Popen(
-        ssh.command(host, control, loader), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        ssh.session_command(control, loader), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
     ) as process:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
-        streams = {process.stdout.fileno(): replies.write, process.stderr.fileno(): complaints.write}
+        streams = {process.stdout.fileno(): replies.write, process.stderr.fileno(): said.write}
 
         def listen(
-            until: Callable[[], bool], limit: Callable[[], Stop | None], send: bytes = b""
+            until: Callable[[], bool], limit: ShouldStop, send: bytes | memoryview = b""
         ) -> Stop | None:
             feed = (process.stdin.fileno(), send) if send and process.stdin else None
-            # A jump host's ssh can hold the pipes open after ours has ended.
-            return pump(streams, limit, done=lambda: until() or _ended(process, streams), feed=feed)
+            # The shared connection can hold the pipes open after our ssh has ended.
+            return pump(streams, limit, done=lambda: until() or has_ended(process, streams), feed=feed)
+
+        def answered() -> bool:
+            return replies.answer is not None
 
         try:
-            stop = listen(lambda: replies.greeted, should_stop, _far_end())
+            stop = listen(lambda: replies.greeted, should_stop, order.program)
             if replies.greeted and not stop:
-                stop = listen(lambda: replies.answer is not None, should_stop, job)
+                stop = listen(lambda: answered() or replies.wants_payload, should_stop, order.job)
+                stop = stop or listen(answered, should_stop, order.payload)
                 process.stdin.close()  # Tells the far end to kill whatever still runs.
-                listen(lambda: replies.answer is not None, stopper(_GRACE_SECONDS, lambda: False))
+                listen(answered, stopper(_GRACE_SECONDS, lambda: False))
             elif not stop:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE_SECONDS)
         finally:
-            if process.poll() is None:
-                # Once greeted, the group may hold the jump host's ssh, which the shared connection needs.
-                (os.kill if replies.greeted else os.killpg)(process.pid, signal.SIGKILL)
-    return _Attempt(replies, stop, process.returncode)
-
-
-def _ended(process: "subprocess.Popen[bytes]", streams: Mapping[int, Sink]) -> bool:
-    if process.poll() is None:
-        return False
-    with selectors.PollSelector() as waiting:
-        for descriptor in streams:
-            waiting.register(descriptor, selectors.EVENT_READ)
-        unread = {key.fd: os.read(key.fd, 1 << 16) for key, _ in waiting.select(0)}
-    for descriptor, data in unread.items():
-        streams[descriptor](data)
-    return not any(unread.values())
+            process.kill()
+    complaints.write(said.last(4000).encode())
+    return _Attempt(replies, stop, process.returncode, ssh.is_full(said.last(4000)))

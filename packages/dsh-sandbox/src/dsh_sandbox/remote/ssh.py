@@ -5,14 +5,10 @@ import os
 import re
 import shlex
 import shutil
-import stat
-from contextlib import suppress
 
 from ..errors import ConnectionFailed, SandboxError
-from ..settings import ssh_control_folder
 from .hosts import Destination, Host
 
-_IDLE_SECONDS = 300
 # Given on the command line, so that ~/.ssh/config cannot undo them.
 _ALWAYS = (
     *("BatchMode=yes", "RequestTTY=no", "ForwardAgent=no", "ForwardX11=no", "ClearAllForwardings=yes"),
@@ -61,35 +57,36 @@ def options(host: Host) -> list[str]:
     return _as_arguments([*shared, *own, *proxy], host.destination)
 
 
-def control_path(host: Host) -> str | None:
-    """Where this host's shared connection listens; None if no private folder can be had."""
-    folder = ssh_control_folder()
-    try:
-        with suppress(FileExistsError):
-            os.mkdir(folder, 0o700)
-        status = os.lstat(folder)
-    except OSError:
-        return None
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
-        return None
-    # Named after every option, so that a connection made under laxer settings is never reused.
-    name = hashlib.sha256(repr((host.destination, options(host))).encode()).hexdigest()[:24]
-    return os.path.join(folder, name)
+def fingerprint(host: Host) -> str:
+    """Of every option, so that a connection made under laxer settings is never reused."""
+    return hashlib.sha256(repr((host.destination, options(host))).encode()).hexdigest()[:24]
 
 
-def command(host: Host, control: str | None, remote_command: str) -> list[str]:
-    sharing = ["ControlPath=none"]
-    if control:
-        sharing = ["ControlMaster=auto", f"ControlPath={control}", f"ControlPersist={_IDLE_SECONDS}"]
-    words = [word for option in sharing for word in ("-o", option)]
-    return [program(), "-T", *options(host), *words, "--", host.destination.host, remote_command]
+def connect_command(host: Host, control: str, idle_seconds: int) -> list[str]:
+    """It ends once connected, and leaves a process that listens at `control`."""
+    sharing = ["-M", "-S", control, "-o", f"ControlPersist={idle_seconds}"]
+    return [program(), "-f", "-N", *options(host), *sharing, "--", host.destination.host]
+
+
+def session_command(control: str, remote_command: str) -> list[str]:
+    """Without the ProxyCommand, ssh would connect by itself when `control` fails it."""
+    only_shared = ["-F", os.devnull, "-S", control, "-o", "ProxyCommand=false"]
+    return [program(), "-T", *only_shared, "--", "shared", remote_command]
+
+
+def is_full(complaint: str) -> bool:
+    """Whether the host refused one more session on the connection, as sshd does past MaxSessions."""
+    return "Session open refused by peer" in complaint
 
 
 def diagnose(host: Host, exit_code: int | None, complaint: str) -> SandboxError:
     """Why the far end never greeted us. ssh's own words can name key files, so they are not passed on."""
     name = host.alias
     if exit_code != 255:
-        message = f"{name} let us in, but did not start python3. Install Python 3.8 or later there."
+        message = (
+            f"{name} let us in, but did not start python3. Install Python 3.8 or later there, on the PATH "
+            "of a shell that is not interactive."
+        )
         return ConnectionFailed("REMOTE_UNSUPPORTED", message)
     if "IDENTIFICATION HAS CHANGED" in complaint:
         message = (

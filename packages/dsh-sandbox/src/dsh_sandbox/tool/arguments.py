@@ -8,7 +8,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
-from .._common.validation import Expect, Flag, as_word, check_fields, whole_number
+from .._common.validation import Expect, Flag, as_word, check_fields
 from ..confine.request import Mode
 from ..domains import Domains
 from ..errors import SandboxError
@@ -70,11 +70,11 @@ def _variables(given: Mapping[str, object]) -> dict[str, str]:
     return {n: _system_text(v if isinstance(v, str) else json.dumps(v)) for n, v in given.items()}
 
 
-def _one_of(choices: type[StrEnum]) -> Expect:
+def one_of(choices: type[StrEnum]) -> Expect:
     return Expect(f"one of {', '.join(choices)}", before=as_word)
 
 
-def _seconds(most: int) -> Expect:
+def seconds(most: int) -> Expect:
     return Expect(f"a number of seconds above 0 and at most {most}", before=as_word, gt=0, le=most)
 
 
@@ -96,8 +96,6 @@ class Reach(StrEnum):
 _VARIABLES = 'an object of variable names and texts, such as {"DEBUG":"1"}'
 SystemText = Annotated[str, Expect("text", after=_system_text)]
 FilledText = Annotated[str, Expect("text", after=_filled)]
-Alias = Annotated[str, Expect("a host's alias", before=lambda value: str(value).strip())]
-LineCount = Annotated[int, whole_number(1, 2**31)]
 CommandLine = Annotated[
     str | tuple[str, ...],
     Expect("a shell command, or a list of a program and its arguments", before=_as_command, after=_command),
@@ -107,12 +105,12 @@ Input = Annotated[str, Expect("text of at most 1,000,000 characters (put more in
 
 @dataclass(frozen=True, slots=True)
 class SandboxCall:
-    action: Annotated[Action, _one_of(Action)] = Action.RUN
+    action: Annotated[Action, one_of(Action)] = Action.RUN
     cmd: CommandLine | None = None
-    mode: Annotated[Mode, _one_of(Mode)] | None = None
+    mode: Annotated[Mode, one_of(Mode)] | None = None
     workspace: SystemText | None = None
     cwd: SystemText | None = None
-    timeout: Annotated[float, _seconds(10**9)] = 60
+    timeout: Annotated[float, seconds(10**9)] = 60
     network: Flag = False
     domains: Domains = ()
     env: Annotated[dict[str, Any], Expect(_VARIABLES, after=_variables)] = field(default_factory=dict)
@@ -121,32 +119,4 @@ class SandboxCall:
     session: Flag = False
     paths: Annotated[tuple[FilledText, ...], Expect("a list of paths", before=_as_list)] = ()
     ports: Annotated[tuple[int, ...], Expect("a list of port numbers", before=_as_list)] = ()
-    scope: Annotated[Reach, _one_of(Reach)] = Reach.CONVERSATION
-
-
-@dataclass(frozen=True, slots=True)
-class ListCall:
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class TerminalCall:
-    host: Alias
-    command: FilledText
-    workdir: SystemText | None = None
-    timeout: Annotated[float, _seconds(10**9)] = 10**9
-
-
-@dataclass(frozen=True, slots=True)
-class ReadCall:
-    host: Alias
-    path: FilledText
-    offset: LineCount = 1
-    limit: LineCount = 500
-
-
-@dataclass(frozen=True, slots=True)
-class WriteCall:
-    host: Alias
-    path: FilledText
-    content: Annotated[str, Expect("text of at most 200,000 characters (split the file)", max_length=200_000)]
+    scope: Annotated[Reach, one_of(Reach)] = Reach.CONVERSATION

@@ -8,6 +8,7 @@ SKILL = Path(__file__).parents[1] / "skills/sandboxed-execution/SKILL.md"
 
 
 _TEXT = {"type": "string"}
+_FLAG = {"type": "boolean"}
 _TEXTS = {"type": "array", "items": _TEXT}
 
 _ARGUMENTS = {
@@ -77,7 +78,13 @@ REMOTE = {
         _schema(
             "remote_write_file",
             "Create or overwrite a text file on a configured SSH host.",
-            {"host": _HOST, "path": _PATH, "content": _TEXT},
+            {"host": _TEXT, "path": _TEXT, "content": _TEXT},
+        ),
+        _schema(
+            "remote_patch",
+            "Edit a file on an SSH host: replace text that occurs once.",
+            {"host": _TEXT, "path": _TEXT, "old_string": _TEXT, "new_string": _TEXT},
+            replace_all=_FLAG,
         ),
     )
 }

@@ -1,0 +1,126 @@
+"""`remote_read_file`, `remote_write_file` and `remote_patch`: one text file on a host."""
+
+import base64
+from typing import NamedTuple
+
+from ... import output
+from ..._common.errors import to_json
+from ...errors import SandboxError
+from ...host import commands
+from ...remote import masks, patching, session
+from ...remote.hosts import Host
+from ..calls import Call, Result
+from . import permissions
+from .arguments import PatchCall, ReadCall, WriteCall
+
+_MAX_BYTES = 2_000_000
+_INEXACT = "Secrets, escapes or bytes that are not UTF-8 were masked. Change this file with remote_patch."
+
+
+class _File(NamedTuple):
+    path: str
+    data: bytes | None
+    """None if it is too large."""
+    digest: str
+
+
+def masking_of(path: str) -> masks.Masking:
+    return masks.Masking(commands.file_redactor(path), commands.MASK)
+
+
+def read(call: Call, given: ReadCall, remote: Host) -> Result:
+    job = permissions.to_read(remote, given.path)
+    offset, room = given.offset, min(call.settings.max_output_chars, call.max_json)
+    # So many bytes that a line cut there cannot fit, and so is never mistaken for a whole one.
+    job |= {
+        "do": "read",
+        "offset": offset,
+        "limit": given.limit,
+        "max_bytes": 4 * room + 16_384,
+    }
+    answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
+    lines, total = answer["lines"], answer["total"]
+    redact = masking_of(answer["path"]).redact
+
+    def page(content: str, count: int, **notes: str) -> Result:
+        more = {"next_offset": offset + count} if offset + count <= total else {}
+        return {"path": answer["path"], "total_lines": total, **more, **notes, "content": content}
+
+    def fits(result: Result) -> bool:
+        return len(str(result["content"])) <= room and len(to_json(result)) <= call.max_json
+
+    def whole_lines(count: int) -> Result:
+        text = "".join(lines[:count])
+        shown = redact(text)
+        return (
+            page(shown, count)
+            if shown == text and "\ufffd" not in text
+            else page(shown, count, warning=_INEXACT)
+        )
+
+    count = output.largest_fit(len(lines), lambda count: fits(whole_lines(count)))
+    if count or not lines:
+        return whole_lines(count)
+    line, note = (
+        redact(lines[0]),
+        f"Line {offset} is too long, and was cut. Read the rest with remote_terminal.",
+    )
+    length = output.largest_fit(room, lambda length: fits(page(line[:length], 1, truncated=note)))
+    return page(line[:length], 1, truncated=note)
+
+
+def _fetch(call: Call, remote: Host, place: dict[str, object]) -> _File | None:
+    data, job = bytearray(), place | {"do": "fetch", "max_bytes": _MAX_BYTES}
+    sinks = {"data": data.extend}
+    answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted, sinks=sinks)
+    if answer["size"] is None:
+        return None
+    return _File(answer["path"], bytes(data) if answer["size"] <= _MAX_BYTES else None, answer["digest"])
+
+
+def refuse_masks(call: Call, remote: Host, place: dict[str, object], content: str) -> None:
+    """Refuse a whole new text that would put a mask in the place of one of the file's secrets."""
+    if not commands.MASK.search(content) or not (old := _fetch(call, remote, place)):
+        return
+    if old.data is None:
+        cause = f"the text has what looks like a mask, and {old.path} is too large to be checked for secrets"
+        fix = "Remove the file first, if it holds none."
+    elif line := masks.mask_written_back(old.data.decode(errors="replace"), content, masking_of(old.path)):
+        cause = f"{old.path} holds a secret, and line {line} of the new text looks like its mask"
+        fix = "Use remote_patch, which leaves secrets as they are."
+    else:
+        return
+    raise SandboxError("REMOTE_MASKED", f"Nothing was written, because {cause}. {fix}")
+
+
+def write(call: Call, given: WriteCall, remote: Host) -> Result:
+    place = permissions.to_write(remote, given.path)
+    permissions.get_consent(call, remote, [given.path])
+    refuse_masks(call, remote, place, given.content)
+    job = place | {"do": "write", "content": given.content}
+    return session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
+
+
+def patch(call: Call, given: PatchCall, remote: Host) -> Result:
+    # Whether a text matches tells what the file holds.
+    place = permissions.to_write(remote, given.path) | permissions.to_read(remote, given.path)
+    if given.old_string == given.new_string:
+        raise SandboxError("REMOTE_BAD_ARGS", "old_string and new_string are the same. Change new_string.")
+    if not (old := _fetch(call, remote, place)):
+        message = f"{remote.alias} has no file {given.path:.500}. Make it with remote_write_file."
+        raise SandboxError("REMOTE_FILE", message)
+    if old.data is None:
+        message = f"{old.path} has more than {_MAX_BYTES:,} bytes. Change it with remote_terminal."
+        raise SandboxError("REMOTE_TOO_LARGE", message)
+    if b"\0" in old.data[:8192]:
+        raise SandboxError(
+            "REMOTE_FILE", f"{old.path} is binary, not UTF-8 text. Change it with remote_terminal."
+        )
+    texts = given.old_string, given.new_string
+    new = patching.patch(
+        old.data, *texts, masking_of(old.path), everywhere=given.replace_all, max_bytes=_MAX_BYTES
+    )
+    permissions.get_consent(call, remote, [given.path])
+    job = place | {"do": "write", "base64": base64.b64encode(new.data).decode(), "digest": old.digest}
+    answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
+    return {**answer, "replacements": new.replacements}
