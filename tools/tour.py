@@ -101,11 +101,11 @@ def tour(hermes: HermesRunner, site: Website) -> None:
         "the preview lists what would change, and legacy.py is still there",
     )
 
-    heading("dsh-loopguard speaks at the third identical call")
+    heading("dsh-loopguard sends a reminder at the third identical call")
     show(results["thrice"])
-    nudged = ["loop_guard" in results[name].json for name in ("once", "twice", "thrice")]
+    reminded = ["loop_guard" in results[name].json for name in ("once", "twice", "thrice")]
     confirm(
-        nudged == [False, False, True], "only the third result carries a reminder, and the call still ran"
+        reminded == [False, False, True], "only the third result carries a reminder, and the call still ran"
     )
 
 

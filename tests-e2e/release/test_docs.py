@@ -26,6 +26,19 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
 def pages(keep=lambda page: True):
     return pytest.mark.parametrize(
         "page", list(filter(keep, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
@@ -41,11 +54,22 @@ def matches(expected, printed):
 def test_matching_can_fail():
     assert matches("a ...\nc\n", "a b\n  c")
     assert not matches("a ... c", "a b d")
+    assert leads_somewhere(ROOT / "README.md", "#limits")
+    assert not leads_somewhere(ROOT / "README.md", "packages/README.md#no-such-heading")
 
 
 @pages(lambda page: blocks(page, "console"))
 def test_examples_print_what_the_page_says(page, hermes_runner):
     hermes_runner.env["DSH_CHECKOUT"] = str(ROOT)
+    # People paste the examples, so none may replace a file that they are likely to have.
+    own = [
+        hermes_runner.write(path, "{}")
+        for path in (
+            hermes_runner.home / ".aws/credentials",
+            hermes_runner.hermes_home / "plugins/dsh_tools/providers.json",
+            "main.py",
+        )
+    ]
     examples = re.findall(
         r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE
     )
@@ -54,6 +78,7 @@ def test_examples_print_what_the_page_says(page, hermes_runner):
     outputs = hermes_runner.command("bash", "-c", script).output.split("\x1e")[:-1]
     for (command, expected), printed in zip(examples, outputs, strict=True):
         assert matches(expected, printed), f"$ {command}\n{printed}\nThe page says:\n{expected}"
+    assert [path for path in own if path.read_text() != "{}"] == []
 
 
 @pages()
@@ -63,6 +88,5 @@ def test_data_parses_and_links_resolve(page):
             json.loads(document)
     for block in blocks(page, "yaml"):
         YAML(typ="safe").load(block)
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    links = [link.partition("#")[0] for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose)]
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
