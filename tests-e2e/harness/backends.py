@@ -34,9 +34,10 @@ class Docker(Backend):
     """The container must use the host's network, which makes our loopback its own."""
 
     container: str
+    program: str = "docker"
 
     def shell(self, ports: Sequence[int] = ()) -> list[str]:
-        return ["docker", "exec", "-i", "--", self.container, "sh", "-s"]
+        return [self.program, "exec", "-i", "--", self.container, "sh", "-s"]
 
 
 @dataclass(frozen=True, slots=True)

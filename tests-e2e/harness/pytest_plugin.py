@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Generator, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -41,12 +42,16 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "hermes(versions): tests what only these versions of Hermes have")
     if config.option.repeat < 1:
         raise pytest.UsageError("--repeat must be 1 or more.")
+    if (misplaced := Path(__file__).parents[1] / ".env").is_file():
+        raise pytest.UsageError(f"{misplaced} would not be read. Move it to {config.rootpath}.")
     try:
         config.stash[SETTINGS] = settings.load(os.environ, config.rootpath / ".env")
     except settings.SettingsError as wrong:
         raise pytest.UsageError(str(wrong)) from None
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Reporter(config.option.report or config.rootpath / "reports"))
+        for warning in config.stash[SETTINGS].warnings:
+            print(f"warning: {warning}", file=sys.stderr)
 
 
 def pytest_report_header(config: pytest.Config) -> str:

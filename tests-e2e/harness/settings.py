@@ -1,18 +1,18 @@
 """Which Hermes and which models to test, from the environment or a `.env` file."""
 
 import re
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from io import StringIO
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
-from .backends import Backend, Docker, Local, Ssh
+from .backends import Backend, Local
 from .endpoint import Model
+from .envfile import SettingsError, assignments, expanded
 from .models import BoastingModel, LiveModel, ScriptedModel
+from .placement import backend_for, guard_live_model
+
+__all__ = ["Settings", "SettingsError", "load"]
 
 PROVIDER_URLS = {
     "ollama": "http://localhost:11434/v1",
@@ -23,19 +23,21 @@ KEY = "HERMES_API_KEY"
 NAMES = (
     "HERMES_BACKEND",
     "HERMES_BIN",
+    "HERMES_BINARY",
     "HERMES_CONTAINER",
+    "HERMES_CONTAINER_NAME",
+    "HERMES_DOCKER_BIN",
     "HERMES_MODEL",
     "HERMES_MODELS",
     "HERMES_PROVIDER",
     "HERMES_SSH_HOST",
+    "HERMES_SSH_KEY_PATH",
     "HERMES_SSH_OPTIONS",
+    "HERMES_SSH_PORT",
     "HERMES_TEST_TIMEOUT",
     "HERMES_WRITE_SAFE_ROOT",
 )
-
-
-class SettingsError(Exception):
-    """A wrong setting, and its cure."""
+_SYNONYMS = (("HERMES_CONTAINER", "HERMES_CONTAINER_NAME"), ("HERMES_BIN", "HERMES_BINARY"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class Settings:
     timeout: float
     write_root: Path | None
     bin_folder: str
+    warnings: tuple[str, ...] = ()
 
     @property
     def is_default(self) -> bool:
@@ -55,8 +58,10 @@ class Settings:
 
 
 def load(environment: Mapping[str, str], env_file: Path) -> Settings:
-    values = _read_file(env_file) | {name: environment[name] for name in NAMES if name in environment}
-    values = {name: value.strip() for name, value in values.items() if value.strip()}
+    written = assignments(env_file)
+    in_file = expanded(written, environment)
+    warnings = list(_unused(in_file, env_file))
+    values = _merged(in_file, environment)
     timeout = values.get("HERMES_TEST_TIMEOUT", "120")
     if not re.fullmatch(r"\d+(\.\d+)?", timeout) or not float(timeout):
         raise SettingsError(f"HERMES_TEST_TIMEOUT must be a number of seconds, such as 120, not {timeout!r}.")
@@ -64,63 +69,48 @@ def load(environment: Mapping[str, str], env_file: Path) -> Settings:
         if not values.get(name, "/").startswith("/"):
             raise SettingsError(f"{name} must be an absolute path where Hermes runs, not {values[name]!r}.")
     root = values.get("HERMES_WRITE_SAFE_ROOT")
+    backend, models = backend_for(values), _models(values, environment)
+    if any(isinstance(model, LiveModel) for model in models.values()):
+        warnings += guard_live_model(backend, "HERMES_BACKEND" in values, written, environment)
     return Settings(
-        _backend(values),
-        _models(values, environment.get(KEY, "").strip()),
+        backend,
+        models,
         "HERMES_MODELS" in values,
         float(timeout),
         Path(root) if root else None,
-        values.get("HERMES_BIN", ""),
+        values.get("HERMES_BIN") or _folder_of(values.get("HERMES_BINARY", "hermes")),
+        tuple(warnings),
     )
 
 
-def _read_file(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    raw = path.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    values = {}
-    # A line is never quoted in an error, since it could hold a key.
-    for line in parse_stream(StringIO(text, newline=None)):
-        name = (line.key or "").upper()
-        if line.error or (name and line.value is None):
-            raise SettingsError(f"{path}, line {line.original.line}: write it as NAME=value.")
-        if name == KEY and line.value:
-            raise SettingsError(
-                f"Take {KEY} out of {path}, and export it: it is read from the environment only."
-            )
+def _unused(in_file: Mapping[str, str], path: Path) -> Iterator[str]:
+    """A warning for each setting that we have no use for. A misspelt one of ours is an error."""
+    if in_file.get(KEY):
+        raise SettingsError(f"Take {KEY} out of {path}, and export it: it is read from the environment only.")
+    ours = [name.removeprefix("HERMES_") for name in NAMES]
+    for name in in_file:
         if name.startswith("HERMES_") and name not in (*NAMES, KEY):
-            close = get_close_matches(name, NAMES, n=1, cutoff=0)[0]
-            raise SettingsError(f"{path}: {name} is not a setting. Did you mean {close}?")
-        if name in NAMES:
-            values[name] = line.value or ""
-    return values
+            if close := get_close_matches(name.removeprefix("HERMES_"), ours, n=1, cutoff=0.8):
+                raise SettingsError(f"{path}: {name} is not a setting. Did you mean HERMES_{close[0]}?")
+            yield f"{path}: {name} is not a setting of this suite, and is ignored."
 
 
-def _backend(values: Mapping[str, str]) -> Backend:
-    kind = values.get("HERMES_BACKEND", "local").lower()
-    needs = {"local": None, "baremetal-ssh": "HERMES_SSH_HOST", "docker": "HERMES_CONTAINER"}
-    if kind not in needs:
-        raise SettingsError(f"HERMES_BACKEND must be local, baremetal-ssh or docker, not {kind!r}.")
-    if kind == "local":
-        return Local()
-    if needs[kind] not in values:
-        raise SettingsError(f"HERMES_BACKEND={kind} needs {needs[kind]}.")
-    docker = Docker(values["HERMES_CONTAINER"]) if kind == "docker" else None
-    if docker and "HERMES_SSH_HOST" not in values:
-        return docker
-    try:
-        return Ssh(
-            values["HERMES_SSH_HOST"], tuple(shlex.split(values.get("HERMES_SSH_OPTIONS", ""))), docker
-        )
-    except ValueError as failure:
-        raise SettingsError(f"HERMES_SSH_OPTIONS must be quoted as for a shell: {failure}.") from None
+def _merged(in_file: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment wins, also over the file's other name for a setting."""
+    overridden = [name for names in _SYNONYMS if any(map(environment.get, names)) for name in names]
+    values = {name: value for name, value in in_file.items() if name not in overridden} | dict(environment)
+    return {name: values[name].strip() for name in NAMES if values.get(name, "").strip()}
 
 
-def _models(values: Mapping[str, str], key: str) -> dict[str, Model]:
+def _folder_of(program: str) -> str:
+    if program == "hermes":
+        return ""
+    if not (program.startswith("/") and program.endswith("/hermes")):
+        raise SettingsError(f"HERMES_BINARY must be an absolute path that ends in /hermes, not {program!r}.")
+    return str(Path(program).parent)
+
+
+def _models(values: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, Model]:
     provider = values.get("HERMES_PROVIDER", "")
     url = provider if provider.lower().startswith(("http://", "https://")) else ""
     if "HERMES_MODELS" in values:
@@ -131,9 +121,7 @@ def _models(values: Mapping[str, str], key: str) -> dict[str, Model]:
         raise SettingsError("Set both HERMES_PROVIDER and HERMES_MODEL, or neither for the scripted model.")
     else:
         labels = ["scripted"]
-    if not (key.isascii() and key.isprintable()):
-        raise SettingsError(f"{KEY} holds a character that can't be sent. Export it again.")
-    models = {label: _model(label, url, key) for label in labels}
+    models = {label: _model(label, url, environment) for label in labels}
     if not models:
         raise SettingsError("HERMES_MODELS names no model. Write provider/model, separated by commas.")
     if len({model.url for model in models.values() if isinstance(model, LiveModel) and model.key}) > 1:
@@ -141,7 +129,7 @@ def _models(values: Mapping[str, str], key: str) -> dict[str, Model]:
     return models
 
 
-def _model(label: str, custom_url: str, key: str) -> Model:
+def _model(label: str, custom_url: str, environment: Mapping[str, str]) -> Model:
     if label in ("scripted", "scripted/boasting"):
         return ScriptedModel() if label == "scripted" else BoastingModel()
     provider, _, name = label.partition("/")
@@ -152,6 +140,11 @@ def _model(label: str, custom_url: str, key: str) -> Model:
             f"{label!r} is not provider/model. The providers are {', '.join(PROVIDER_URLS)}, and custom "
             "for the URL in HERMES_PROVIDER."
         )
+    key = environment.get(KEY, "").strip()
+    if provider == "openrouter":
+        key = key or environment.get("OPENROUTER_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise SettingsError(f"The key for {provider} holds a character that can't be sent. Export it again.")
     if provider in ("openrouter", "anthropic") and not key:
         raise SettingsError(f"{provider} needs a key. Export {KEY}.")
     return LiveModel(name, url.rstrip("/"), "" if provider == "ollama" else key)

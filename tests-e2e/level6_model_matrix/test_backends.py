@@ -52,6 +52,25 @@ def test_cases_run_and_are_verified_over_ssh(run_suite, ssh, tmp_path):
     assert list(root.iterdir()) == []
 
 
+@pytest.mark.slow
+def test_the_old_suites_settings_lead_to_docker_over_ssh(run_suite, ssh, docker_stand_in, tmp_path):
+    sshd, _ = ssh
+    done = run_suite(
+        CASES,
+        "-k",
+        "whoami",
+        HERMES_SSH_HOST=f"{sshd.user}@127.0.0.1",
+        HERMES_SSH_PORT=str(sshd.port),
+        HERMES_SSH_KEY_PATH=str(sshd.identity_file),
+        HERMES_SSH_OPTIONS=f"-F none -oUserKnownHostsFile={sshd.known_hosts_file}",
+        HERMES_CONTAINER_NAME="box",
+        HERMES_DOCKER_BIN=str((docker_stand_in / "docker").rename(tmp_path / "podman")),
+        HERMES_BINARY=str(Path(sys.executable).with_name("hermes")),
+    )
+    assert [run["passed"] for run in done.report["runs"]] == [True], done.output
+    assert (tmp_path / "docker-arguments").read_text() == "exec|-i|--|box|sh|-s|"
+
+
 def test_docker_exec_over_ssh_and_a_cut_off_ends_the_command_there(ssh, tmp_path):
     backend = Ssh("127.0.0.1", ssh[1], Docker("my hermes; true"))
     with HermesRunner(backend) as runner:
