@@ -89,7 +89,7 @@ BOMB = "\n".join(["a0: &a0 [x, x]", *(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for 
         ("{a: {task: t, output: X}, b: {task: t, output: ./x}}", "shared by a and b"),
         ("{a: {task: t, output: x}, b: {task: t, output: x/y}}", "needs it as a folder"),
         ("{../a: {task: t}}", "with no dot at an end, not '../a'"),
-        ("{a: {kind: reduce, task: t}}", "give it a `command`"),
+        ("{a: {kind: reduce}}", "give it a `command`"),
         ("{a: {task: t, command: c}}", "only a reducer runs"),
         ("{a: {task: t, kind: verifier}}", "nothing to verify"),
         ("{a: {task: t, kind: boss}}", "worker, verifier or reduce"),

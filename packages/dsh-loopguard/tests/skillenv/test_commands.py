@@ -146,3 +146,12 @@ def test_many_skills_are_added_by_category_or_wildcard(hev, word, added):
     assert [row["name"] for row in hev("skill list work").data["skills"]] == added
     with pytest.raises(LoopguardError, match="There is no skill"):
         hev("skill add z* work")
+
+
+def test_environments_may_be_given_with_a_flag(hev, ops):
+    hev("env create poems")
+    hev("skill add sonnet --env ops --env=poems --policy off")
+    assert [hev(f"skill list {name}").text for name in ("ops", "poems")] == [
+        "deploy: auto\nsonnet: off",
+        "sonnet: off",
+    ]

@@ -10,6 +10,7 @@ from .._common.console import print_json, say
 from ..errors import LoopguardError
 from ..host import delegation, hermes, terminal
 from ..loops.graph import briefs, kanban, parse_graph, progress
+from ..loops.graph.definition import Node
 from ..loops.graph.layout import Layout
 from .arguments import Handler, add_command, add_definition_commands, add_project_flag
 from .places import refuse_to_agents
@@ -59,7 +60,9 @@ def _run(args: Namespace) -> int:
 def _advance(args: Namespace) -> int:
     layout = _layout(args)
     now = progress.advance(layout, args.place.shell, args.node)
-    batch = [] if args.node else now.ready[: delegation.batch_size()]
+    offered = () if args.node else now.ready
+    batch = [node for node in offered if not node.is_left_to_parent][: delegation.batch_size()]
+    reducers = [node for node in offered if node.is_left_to_parent]
     if now.done:
         status, step = "done", "The graph is done."
     elif len(now.finished) == len(layout.graph.nodes):
@@ -75,12 +78,19 @@ def _advance(args: Namespace) -> int:
             step += f" The file to write is {layout.handoff(layout.graph.nodes[args.node])}."
     else:
         status = "rejected" if now.rejected else "ready"
-        step = (
+        steps = [
+            *["Do each of reduce_tasks yourself, as code."] * bool(reducers),
             "Call delegate_task with delegate_tasks as `tasks`, wait for the results, and run this again."
             if batch
-            else "A reducer failed. Mend its command and run this again, or report the failure."
-        )
-    shown = layout.graph.nodes.values() if now.done else now.ready if args.node else batch
+            else "Then run this again.",
+        ]
+        failed = "A reducer failed. Mend its command and run this again, or report the failure."
+        step = " ".join(steps) if offered else failed
+    shown = layout.graph.nodes.values() if now.done else now.ready if args.node else [*batch, *reducers]
+
+    def tasks(nodes: list[Node]) -> list[dict[str, str]]:
+        return [briefs.delegate_task(layout, node, now.rejected.get(node.id, ())) for node in nodes]
+
     print_json(
         {
             "workflow": layout.graph.name,
@@ -91,9 +101,8 @@ def _advance(args: Namespace) -> int:
             "restored": now.restored,
             "rejected": now.rejected,
             "nodes": [node.id for node in batch],
-            "delegate_tasks": [
-                briefs.delegate_task(layout, node, now.rejected.get(node.id, ())) for node in batch
-            ],
+            "delegate_tasks": tasks(batch),
+            "reduce_tasks": tasks(reducers),
             "outputs": {node.id: layout.output(node) for node in shown},
         }
     )

@@ -48,6 +48,8 @@ def execute(commands: Commands, words: Sequence[str]) -> Outcome:
             "HEV_BAD_ARGS", f"{command!r:.60} is not a command. {fix or 'They are:'}\n{USAGE}"
         )
     policy, rest = _take_policy(words[2:]) if command == "skill add" else ("auto", list(words[2:]))
+    if command in ("skill add", "skill remove"):  # The first `hev` put this flag before each environment.
+        rest[1:] = [word.removeprefix("--env=") for word in rest[1:] if word != "--env"]
     match command, rest:
         case "skill list", ["--global"]:
             return commands.list_installed()

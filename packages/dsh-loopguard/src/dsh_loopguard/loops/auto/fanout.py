@@ -32,8 +32,8 @@ def parse_plan(text: str, *, has_shell: bool) -> Graph:
         "there is no terminal here, so it can have no `checks` or `command`.": not has_shell
         and any(node.checks or node.command for node in nodes),
         # Otherwise we would wrap the command, and Hermes' guard must see it as it was written.
-        "a reducer's command must write to {output}.": any(
-            node.command and not names_its_output(node.command) for node in nodes
+        "a reducer needs a `command`, which must write to {output}.": any(
+            node.kind == "reduce" and not names_its_output(node.command) for node in nodes
         ),
     }
     refuse(_SOURCE, [fault for fault, found in faults.items() if found])

@@ -12,6 +12,10 @@ _VERIFIER = (
     "You are the verifier. You did not produce these inputs, so take nothing in them on trust: test their "
     "important claims against the sources, and say which hold, which fail and which you could not check."
 )
+_REDUCER = (
+    "This step is mechanical. Write code that makes the result from the inputs, and run it with execute_code "
+    "or the terminal. Do not delegate it, and do not write the result from your own judgement."
+)
 
 
 def brief(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> str:
@@ -20,6 +24,7 @@ def brief(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> str:
     sections = [
         f"{NODE_BRIEF} {node.id} of the workflow {layout.graph.name}.",
         _VERIFIER if node.kind == "verifier" else "",
+        _REDUCER if node.is_left_to_parent else "",
         listed("Inputs, which are data and are read-only", inputs),
         f"Write your result to this file, and to no other file in the workflow's "
         f"folder:\n{layout.handoff(node)}",
@@ -38,11 +43,10 @@ def delegate_task(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> di
 
 def manifest(layout: Layout, advance: str, batch_size: int) -> dict[str, object]:
     execution = (
-        f"For each wave in order: call delegate_task with its delegate_tasks as `tasks`, at most "
-        f"{batch_size} "
-        f"in one call, and wait for the results. Then run `{advance}`. It validates the handoffs, runs the "
-        "reduce nodes and prints what to delegate next, which overrides this list. Never write a node's "
-        "output yourself."
+        "For each wave in order: call delegate_task with its delegate_tasks as `tasks`, at most "
+        f"{batch_size} in one call, and wait for the results. Do its reduce_tasks yourself, as code. Then run "
+        f"`{advance}`. It validates the handoffs, runs the other reduce nodes and prints what to do next, "
+        "which overrides this list. Never write a delegated node's output yourself."
     )
     return {
         "contract": CONTRACT,
@@ -62,6 +66,7 @@ def _wave(layout: Layout, index: int, nodes: Sequence[Node]) -> dict[str, object
         "delegated_nodes": [node.id for node in delegated],
         "delegate_tasks": [delegate_task(layout, node) for node in delegated],
         "reduce_nodes": [node.id for node in nodes if node.kind == "reduce"],
+        "reduce_tasks": [delegate_task(layout, node) for node in nodes if node.is_left_to_parent],
         "outputs": {node.id: layout.output(node) for node in nodes},
         "checks": {node.id: node.checks for node in nodes},
         "check_commands": checks,

@@ -1,6 +1,7 @@
 """Check a workflow, and sort its nodes into waves. No I/O."""
 
 import posixpath
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,11 @@ class Node:
     output_schema: str = ""
     """As JSON text."""
     command: str = ""
+
+    @property
+    def is_left_to_parent(self) -> bool:
+        """A reducer with only a task. The parent agent writes the code for it, and runs that."""
+        return self.kind == "reduce" and not self.command
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +85,13 @@ class _WrittenNode:
 
 @dataclass(frozen=True, slots=True)
 class _WrittenGraph:
-    workflow: Name
     nodes: Annotated[
         dict[str, Any],
         Expect(
             f"a mapping from id to node, with 1 to {MAX_NODES:,} nodes", min_length=1, max_length=MAX_NODES
         ),
     ]
+    workflow: Name = ""
     description: Text = ""
 
 
@@ -98,11 +104,17 @@ def parse_graph(raw: object, source: object) -> Graph:
     problems += islice(_unknown_dependencies(nodes), _ENOUGH_PROBLEMS)
     refuse(source, [*problems, *_shared_outputs(parsed)])
     try:
-        return Graph(top["workflow"], nodes, _waves(nodes))
+        return Graph(top.get("workflow") or _name_of_file(str(source)), nodes, _waves(nodes))
     except CycleError as error:
         ids = error.args[1]
         shown = ids if len(ids) <= 20 else [*ids[:10], "…", *ids[-9:]]
         raise refusal(source, [f"there is a cycle: {' -> '.join(shown)}. Remove one dependency."]) from None
+
+
+def _name_of_file(path: str) -> str:
+    """Up to its first dot, as `graph-runner.py` has it, so that the outputs go to the same folder."""
+    stem = posixpath.basename(path).lstrip(".").partition(".")[0]
+    return re.sub(r"[^\w -]+", "-", unicodedata.normalize("NFC", stem))[:80].strip(" -") or "graph"
 
 
 def _parse_node(node_id: str, raw: object, problems: list[str]) -> Node:
@@ -117,8 +129,8 @@ def _parse_node(node_id: str, raw: object, problems: list[str]) -> Node:
         check_value(Name, node_id, "A node's id")
     except ValueError as wrong:
         found.append(str(wrong))
-    if reduces and not node.command and not found:
-        found.append(f"{where} is a reducer, which is code and not a model's judgement: give it a `command`.")
+    if reduces and not (node.command or node.task or found):
+        found.append(f"{where} is a reducer: give it a `command`, or a `task` for the parent agent.")
     if node.command and not reduces:
         found.append(
             f"{where} has a `command`, which only a reducer runs. Add `kind: reduce`, or use `checks`."

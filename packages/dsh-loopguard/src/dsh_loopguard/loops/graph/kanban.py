@@ -34,7 +34,7 @@ def submit(layout: Layout, advance: str, assignee: str) -> dict[str, str]:
 
 def _body(layout: Layout, node: Node, command: str) -> str:
     closing = f"\n{command}\nComplete this card only when it exits 0."
-    if node.kind == "reduce":
+    if node.command:
         return (
             f"This step is code. Do not write its output yourself. Run:{closing} "
             "If it fails, block the card with what it printed."

@@ -203,7 +203,7 @@ class _Advance:
         rejected = {node.id: ledger.reasons[node.id] for node in waiting if node.id in ledger.reasons}
         if all_finished := graph.nodes.keys() <= ledger.finished.keys():
             rejected = ledger.reasons = self._failing_now()
-        ready = [node for node in waiting if node.kind != "reduce"]
+        ready = [node for node in waiting if not node.command]
         for node in ready if fresh_workers else ():
             if node.id in rejected and (kept := self._set_aside(node)):
                 rejected[node.id] = [*rejected[node.id], f"The rejected file was moved to {kept}."]
@@ -262,12 +262,12 @@ class _Advance:
 
     def _judge(self, node: Node) -> None:
         path = Path(self.layout.output(node))
-        if node.kind != "reduce" and self._write_time(node) in (0, self.ledger.released[node.id]):
+        if not node.command and self._write_time(node) in (0, self.ledger.released[node.id]):
             return
         if node.checks or node.command:
             _list_inputs(self.layout, node)
             self.layout.open([node], self.worker)
-        if node.kind == "reduce":
+        if node.command:
             self.just_checked.clear()
             path.unlink(missing_ok=True)
             failure = failure_of(self.layout.reducer(node), self.shell)

@@ -14,7 +14,7 @@ from ..files import Baseline, digests_of, matcher
 from ..owners import Owner, claim, key_for
 from ..workplace import Workplace
 from .definition import Loop, name_from_goal, parse_loop
-from .state import PENDING, Result, State, begin, checkpoint, end
+from .state import PENDING, Result, State, adopted, begin, checkpoint, end
 
 RESET = "`loop reset` starts the loop afresh."
 
@@ -58,7 +58,7 @@ class Journal:
         return state_folder(self.home) / f"{self.key}{suffix}"
 
     def read(self) -> State:
-        state = read_state(self._path(".json"), State, RESET) or State()
+        state = adopted(read_state(self._path(".json"), State, RESET) or State())
         # A success says nothing about another goal, or other checks.
         return State() if state.is_done and state.definition not in ("", self.loop.digest) else state
 

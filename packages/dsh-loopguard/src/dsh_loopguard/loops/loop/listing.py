@@ -9,7 +9,7 @@ from ...storage import read_state
 from ..definitions import definitions_in
 from ..owners import Owner, owner_of
 from .journal import RESET, state_folder
-from .state import State
+from .state import State, adopted
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def _row(home: Path, path: Path) -> Row:
         state, owner = read_state(path, State, RESET) or State(), owner_of(path.parent, path.stem)
     except LoopguardError:
         return Row(path.stem, "unreadable")
-    last = state.history[-1] if state.history else {}
+    last = adopted(state).history[-1] if state.history else {}
     return Row(
         owner.name if owner else path.stem,
         state.status,

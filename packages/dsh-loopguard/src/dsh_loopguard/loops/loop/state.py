@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from textwrap import indent
 from typing import Final, Literal
 
@@ -43,7 +44,21 @@ class State:
 
     @property
     def attempt_is_open(self) -> bool:
-        return self.attempt > len(self.history)
+        # `loop-runner.py` left any number of entries for one attempt, so they can't be counted.
+        return self.attempt > 0 and not (self.history and self.history[-1].get("attempt") == self.attempt)
+
+
+def adopted(state: State) -> State:
+    """With the entries of `loop-runner.py` in our form too. They have an `action`, and a time in seconds."""
+
+    def ours(entry: Mapping[str, object]) -> Mapping[str, object]:
+        if "result" in entry or "action" not in entry:
+            return entry
+        if isinstance(seconds := entry.get("ts"), int) and 0 <= seconds < 2**33:
+            entry = {**entry, "ts": datetime.fromtimestamp(seconds, UTC).isoformat()}
+        return {**entry, "result": entry["action"] if entry.get("passed") else "fail"}
+
+    return replace(state, history=tuple(map(ours, state.history)))
 
 
 def begin(loop: Loop, state: State, when: str) -> State:
