@@ -304,3 +304,19 @@ def test_a_dangerous_check_needs_approval_on_each_surface(hermes, verifier):
         cli.type("\r")
         cli.wait_until(lambda: "The checks pass" in cli.log())
     verifier.no_file("victim")
+
+
+def test_a_durable_workflow_goes_to_the_kanban_board(hermes):
+    plan = PLAN.replace('checks: ["grep -q beta {output}"]', "output_schema: {type: array, minItems: 2}")
+    run = hermes.chat("Use a durable workflow that survives restarts to study both.", [say(plan)])
+    assert "it is on the Kanban board as 3 cards" in run.output
+    assert len(run.requests) == 1
+    name = re.search(r"graph status (\S+)`", run.output)[1]
+    with closing(sqlite3.connect(hermes.hermes_home / "kanban.db")) as store:
+        cards = store.execute("SELECT title, status, assignee, body FROM tasks ORDER BY title").fetchall()
+    assert [card[:3] for card in cards] == [
+        (f"{name}: {node}", status, "default")
+        for node, status in [("a", "ready"), ("b", "ready"), ("verify", "todo")]
+    ]
+    assert '"minItems": 2' in cards[1][3]
+    assert "0 of 3 node(s) finished" in hermes.command("dsh-loopguard", "graph", "status", name).output

@@ -121,6 +121,21 @@ def test_a_node_gets_three_tries(hermes):
     assert "The graph stopped. The task is not done.\nGaps:\n- a: No output" in hermes.note()
 
 
+def test_a_durable_plan_has_no_commands_and_a_failed_submission_is_told(hermes):
+    assert "Kanban board" in hermes.prompt(f"{GRAPH} It must survive restarts.")["context"]
+    assert "can have no `checks`" in hermes.answer(PLAN % ", checks: [ls]")
+    assert hermes.answer(PLAN % "") is None
+    assert "Paused: The plan is not on the Kanban board" in hermes.note()
+
+
+def test_an_agent_without_a_terminal_starts_no_kanban_worker(hermes, home):
+    hermes.tools.remove("terminal")
+    hermes.prompt(f"{GRAPH} It must survive restarts.")
+    assert "0 of 2 nodes are finished" in hermes.answer(PLAN % "")
+    assert "would not survive a restart" in hermes.note()
+    assert not (home / "graphs").exists()
+
+
 def test_a_plan_gets_no_shell_that_the_agent_lacks(hermes):
     hermes.tools.remove("terminal")
     hermes.prompt(GRAPH)

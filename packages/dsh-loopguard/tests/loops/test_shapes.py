@@ -75,12 +75,14 @@ SHAPES = {
     "GRAPH": [
         RESEARCH,
         "Have parallel workers translate each chapter.",
+        "Research oak, ash, and elm in parallel, then compare them.",
         "Use three subagents to read the logs.",
         "Audit each service and cross-check the findings.",
         "Write the migration, and have an independent reviewer check it.",
     ],
     "LOOP+GRAPH": [
         f"{RESEARCH} Repeat until the reviewer approves.",
+        "Research three options in parallel, verify each, and iterate until every claim is supported.",
         "Use subagents to port each module until the tests pass.",
     ],
 }
@@ -92,6 +94,29 @@ SHAPES = {
 def test_shapes(shape, prompt):
     reading = read_prompt(prompt)
     assert ("ambiguous" if reading.ambiguous else reading.shape.value) == shape
+
+
+@pytest.mark.parametrize(
+    ("prompt", "shape", "durable"),
+    [
+        ("Use a durable workflow that survives restarts to audit our services.", "GRAPH", True),
+        ("Create a durable workflow that survives restarts.", "GRAPH", True),
+        ("I need a restart-safe workflow for the translation of the manual.", "GRAPH", True),
+        ("Translate every chapter. Run this as a durable workflow.", "GRAPH", True),
+        (f"{RESEARCH} It must survive restarts.", "GRAPH", True),
+        (f"{RESEARCH} Use Kanban.", "GRAPH", True),
+        (f"{RESEARCH} Don't use Kanban.", "GRAPH", False),
+        ("Use subagents to read up on Kanban.", "GRAPH", False),
+        ("Create a durable workflow for orders with Temporal.", "DIRECT", False),
+        ("Build a durable workflow engine.", "DIRECT", False),
+        ("What is a durable workflow that survives restarts?", "DIRECT", False),
+        ("Don't use a durable workflow.", "DIRECT", False),
+        ("Store the cache on disk so it survives restarts.", "DIRECT", False),
+    ],
+)
+def test_work_that_must_survive_restarts(prompt, shape, durable):
+    reading = read_prompt(prompt)
+    assert (reading.shape.value, reading.durable) == (shape, durable)
 
 
 @pytest.mark.parametrize(

@@ -213,9 +213,12 @@ def _classify(args: Namespace) -> int:
     cap = (reading.cap or current_settings().loops.max_attempts) if shape.loops else None
     checks = reading.checks if shape.loops else ()
     if args.json:
-        print_json({"shape": shape.value, "cap": cap, "checks": checks, "ambiguous": reading.ambiguous})
+        found = {"shape": shape.value, "cap": cap, "checks": checks, "ambiguous": reading.ambiguous}
+        print_json(found | ({"durable": True} if reading.durable else {}))
         return 0
     say(f"{shape.value}, cap {cap}" if cap else shape.value)
+    if reading.durable:
+        say("durable: on the Kanban board")
     for check in checks:
         say(f"check: {check}")
     if reading.ambiguous:

@@ -21,16 +21,18 @@ _QUOTED_CHARS = 12_000
 _SOURCE = "The plan"
 
 
-def parse_plan(text: str, *, has_shell: bool) -> Graph:
+def parse_plan(text: str, *, has_shell: bool, durable: bool = False) -> Graph:
     """A graph from a model, which is held to more rules than one from a file."""
     raw = parse_yaml(text.encode(errors="replace"), _SOURCE)
     graph = parse_graph({**raw, "workflow": "auto"} if isinstance(raw, Mapping) else raw, _SOURCE)
     nodes = graph.nodes.values()
+    has_commands = any(node.checks or node.command for node in nodes)
     faults = {
         f"it has more than {_MOST_NODES} nodes.": len(nodes) > _MOST_NODES,
         "it needs a node with `kind: verifier`.": all(node.kind != "verifier" for node in nodes),
-        "there is no terminal here, so it can have no `checks` or `command`.": not has_shell
-        and any(node.checks or node.command for node in nodes),
+        "there is no terminal here, so it can have no `checks` or `command`.": has_commands and not has_shell,
+        # On the board they would run like a file's, with nobody asked.
+        "it goes to the Kanban board, so it can have no `checks` or `command`.": has_commands and durable,
         # Otherwise we would wrap the command, and Hermes' guard must see it as it was written.
         "a reducer needs a `command`, which must write to {output}.": any(
             node.kind == "reduce" and not names_its_output(node.command) for node in nodes

@@ -18,7 +18,7 @@ from ...host.terminal import redact
 from .. import MARK, keeprate
 from ..checks import Shell, failures_of, listed
 from ..workplace import Workplace
-from . import prompts
+from . import durable, prompts
 from .fanout import Fanout, parse_plan
 from .task import Task, forget_task, save_task
 
@@ -142,17 +142,24 @@ class Gate:
 
     def _take_plan(self, tools: Collection[str]) -> Detour | None:
         task = self.task
-        if "delegate_task" not in tools:
+        if task.durable and "terminal" not in tools:
+            task.durable = False
+            self.tell("Without the terminal tool nothing goes to Kanban, so this would not survive a restart.")
+        if "delegate_task" not in tools and not task.durable:
             self.stage = Stage.WORKING
             return None
         try:
-            plan = parse_plan(task.plan or "nodes:", has_shell="terminal" in tools)
+            plan = parse_plan(task.plan or "nodes:", has_shell="terminal" in tools, durable=task.durable)
         except LoopguardError as error:
             self.plans_asked_for += 1
             if self.plans_asked_for <= _PLANS_ASKED_FOR:
                 fault = error if task.plan else "Your reply has no plan."
                 return _saying(f"{fault}\nReply with a plan in this form:\n{prompts.GRAPH_FORM}", tools)
             self._drop_graph("The agent gave no valid plan")
+            return None
+        if task.durable:
+            self.tell(durable.submit(self.home, plan, f"auto-{task.id}", self.shell))
+            self._end(None)
             return None
         self._save()
         self.fanout = Fanout.start(self.home, plan, task.graph_name(), self.place, self.shell, task.gaps)

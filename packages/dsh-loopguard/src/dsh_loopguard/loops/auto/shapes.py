@@ -38,6 +38,8 @@ class Reading:
     may_fan_out: bool = True
     pause_each_attempt: bool = False
     may_change_tests: bool = False
+    durable: bool = False
+    """The graph is to survive restarts."""
 
 
 _WORDS = (
@@ -168,6 +170,29 @@ _BRANCHES = _any(
     rf"{_STUDY} (?:the |these |all |our )*(?:top )?(?:each|[3-9]|{'|'.join(_NUMBERS[2:10])})",
     rf"{_STUDY}\b.{{0,100}}\b(?:in parallel|independently|separately)",
 )
+_SIDE_BY_SIDE = _any(
+    rf"(?:research|investigate|audit) (?!how|why|wh[aeio]){_ITEM}(?:,{_ITEM})+ in parallel(?=$|,| and| then)"
+)
+_REPEATS_UNTIL = _any(r"(?:iterate|repeat|loop|keep going)(?: it| this| that)? (?:until|till)")
+_DURABLE_WORK = r"(?:durable|restart-(?:safe|proof)),? (?:[\w-]+ )?(?:workflow|graph)"
+_ENDS_THERE = r"(?=$|[,:]| (?:to|for|that|which|so|and|with)\b)"
+_ASKS_FOR_DURABLE = _any(
+    rf"^(?:use|set up|start|run|create|build|make|(?:i|we) (?:need|want)) an? {_DURABLE_WORK}{_ENDS_THERE}",
+    rf"^(?:run|do|make|treat) (?:it|this|that)(?: \w+)? (?:as |in )?an? {_DURABLE_WORK}{_ENDS_THERE}",
+    rf"^{_STUDY}\b.{{0,200}}\b(?:as|in|using) an? {_DURABLE_WORK}{_ENDS_THERE}",
+)
+# A durable workflow is also a thing that programmers write, and one that people ask about.
+_ABOUT_SOFTWARE = _any(
+    r"temporal|airflow|inngest|prefect|dagster|restate|dbos|langgraph|celery|n8n|step functions|azure"
+    r"|cloudflare|vercel|github actions|engine|sdk|library|framework|python|typescript|java|class|function"
+    r"|endpoint|handler|example|diagram|what|which (?:one|tool)|how"
+)
+_SURVIVES = _any(
+    r"(?:^it|^this|so it|work|workflow|graph|run) (?:(?:must|should|has to|needs to|can|that) )?survives? "
+    r"(?:an? )?(?:\w+ )?(?:restarts?|reboots?)",
+    r"(?:use|using|via|(?:it|this) on) (?:the |hermes'? )?kanban(?: board)?(?=$|,| for this| so)",
+)
+_NOT_DURABLE = _any(r"(?:no|not|without|never|don't)(?: use| using| on| via)?(?: the)? kanban")
 _VERIFIED = _any(r"verify|cross-?check|fact-?check|validate|corroborate")
 _MAYBE_GRAPH = _any(
     r"(?:research|investigate|audit)\b.{0,200}(?:,| and).{0,100}",
@@ -196,10 +221,16 @@ def read_prompt(prompt: str) -> Reading:
         or bool(_REPORT_THEN_ORDER.search("\n".join(wording.sentences)))
         or (wording.asks_for(_CAP_CLAUSE) and wording.asks_for(_RETRYING))
     )
+    asks_for_durable = wording.mentions(_ASKS_FOR_DURABLE) and not wording.mentions(_ABOUT_SOFTWARE)
     graph = may_fan_out and (
-        wording.asks_for(_ASKS_FOR_GRAPH) or (wording.asks_for(_BRANCHES) and wording.asks_for(_VERIFIED))
+        asks_for_durable
+        or wording.asks_for(_ASKS_FOR_GRAPH)
+        or wording.asks_for(_SIDE_BY_SIDE)
+        or (wording.asks_for(_BRANCHES) and wording.asks_for(_VERIFIED))
     )
-    loops = loops or (may_loop and graph and wording.asks_for(_UNTIL_MEASURABLE))
+    repeats = graph and (wording.asks_for(_UNTIL_MEASURABLE) or wording.asks_for(_REPEATS_UNTIL))
+    loops = loops or (may_loop and repeats)
+    durable = graph and (wording.mentions(_ASKS_FOR_DURABLE) or wording.mentions(_SURVIVES))
     hints_at_loop = any(
         _MAYBE_LOOP.search(each) and not _WAITING.match(each) for each in wording.instructions
     )
@@ -215,6 +246,7 @@ def read_prompt(prompt: str) -> Reading:
         may_fan_out=may_fan_out,
         pause_each_attempt=wording.mentions(_CHECKPOINT),
         may_change_tests=any(_changes_tests(wording.with_paths(each)) for each in wording.sentences),
+        durable=durable and not wording.mentions(_NOT_DURABLE),
     )
 
 

@@ -34,6 +34,8 @@ class Task:
     status: str = "pending"
     """Or `paused`, or how it stopped."""
     conversation: str = ""
+    durable: bool = False
+    """Its graph goes to the Kanban board, and is not run in the turn."""
 
     def graph_name(self) -> str:
         """The same after a pause, so that finished nodes stay so. New for a new attempt or a new plan."""

@@ -109,6 +109,10 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
     if task is None:
         return None
     gate = Gate(home, task, goal, shell, place, has_goal=task.loops and has_goals())
+    if reading.durable and not task.durable:
+        gate.tell("Only an unconfined local terminal can submit to Kanban, so this would not survive a restart.")
+    elif task.durable and reading.shape.loops:
+        gate.tell("The board runs a graph once, so it is not repeated.")
     if task.loops and not reading.may_change_tests:
         _protect_tests(gate, terminal.agent_folder(agent))
     if gate.has_goal:
@@ -136,6 +140,8 @@ def _task_for(
     loops = shape.loops and reading.may_loop and may_loop
     # Subagents on another machine could not write their handoffs where we read them.
     graph = shape.graph and reading.may_fan_out and (terminal.is_local() or sandbox.is_on())
+    if graph and reading.durable and not sandbox.is_on():
+        return Task(loops=False, graph=True, durable=True)
     return _task(reading, settings, loops=loops, graph=graph) if loops or graph else None
 
 
@@ -153,9 +159,9 @@ def _task(reading: Reading, settings: LoopSettings, *, loops: bool, graph: bool)
 
 def _briefing(task: Task) -> str:
     loop = prompts.loop_briefing(task.cap, task.checks) if task.loops else ""
-    return prompts.briefing(
-        f"{loop} {prompts.PROTECTED}" if task.tests and task.tests.digests else loop, task.graph
-    )
+    if task.tests and task.tests.digests:
+        loop = f"{loop} {prompts.PROTECTED}"
+    return prompts.briefing(loop, task.graph, task.durable)
 
 
 def _ask_a_model(ctx: Any, prompt: str) -> Shape:
