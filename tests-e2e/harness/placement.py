@@ -72,8 +72,8 @@ def guard_live_model(
     elsewhere = [name for name, _ in given if _says(name, ["HERMES"]) and _says(name, _REMOTE_WORDS)]
     if not is_chosen and (signs := containers + elsewhere):
         raise SettingsError(
-            f"{signs[0]} suggests that Hermes is meant to run elsewhere, but the live model would run commands "
-            f"on this machine. Name the container in HERMES_CONTAINER, or remove {signs[0]}."
+            f"{signs[0]} suggests that Hermes is meant to run elsewhere, but the live model would run "
+            f"commands on this machine. Name the container in HERMES_CONTAINER, or remove {signs[0]}."
         )
     if containers and _is_this_machine(backend):
         raise SettingsError(

@@ -39,7 +39,10 @@ def test_every_setting_of_the_old_suite_is_used_or_warned_of(read):
     assert chosen.backend == Ssh("me@lab", options, Docker("box", "/usr/bin/podman"))
     assert chosen.bin_folder == "/srv/bin"
     assert list(chosen.models.values()) == [LiveModel("a/b", "https://openrouter.ai/api/v1", "fake")]
-    assert [warning.split()[1] for warning in chosen.warnings] == ["HERMES_LOG_LEVEL", "HERMES_VERIFY_SSH_HOST"]
+    assert [warning.split()[1] for warning in chosen.warnings] == [
+        "HERMES_LOG_LEVEL",
+        "HERMES_VERIFY_SSH_HOST",
+    ]
     assert "fake" not in repr(chosen)
 
 

@@ -21,7 +21,12 @@ nodes:
 
 @pytest.mark.parametrize(
     ("file", "name"),
-    [("/a.b/tally.yaml", "tally"), ("tally.v2.yml", "tally"), ("cafe\u0301 (1).yaml", "café -1"), ("?", "graph")],
+    [
+        ("/a.b/tally.yaml", "tally"),
+        ("tally.v2.yml", "tally"),
+        ("cafe\u0301 (1).yaml", "café -1"),
+        ("?", "graph"),
+    ],
 )
 def test_a_graph_without_a_name_has_its_files(file, name):
     assert parse_graph({"nodes": {"a": {"task": "t"}}}, file).name == name
@@ -54,7 +59,9 @@ def left_behind(home):
     def write(attempt, *entries):
         (home / "loops").mkdir()
         (home / "loops/memo.yaml").write_text("name: memo\ngoal: Write.\ncriteria: [Short]\nchecks: [exit 0]")
-        history = [{"attempt": number, "action": word, "ts": 86_400, "passed": False} for number, word in entries]
+        history = [
+            {"attempt": number, "action": word, "ts": 86_400, "passed": False} for number, word in entries
+        ]
         state = {"attempt": attempt, "status": "pending", "gaps": ["too long"], "history": history}
         (home / "state/loops").mkdir(parents=True)
         (home / "state/loops/memo.json").write_text(json.dumps(state))

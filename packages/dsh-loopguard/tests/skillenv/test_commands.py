@@ -1,11 +1,15 @@
 import json
+from contextlib import suppress
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from dsh_loopguard.cli import main
 from dsh_loopguard.errors import LoopguardError
 from dsh_loopguard.host import skills
 from dsh_loopguard.skillenv.middleware import filter_request
+from dsh_loopguard.skillenv.parser import FORMS
 from dsh_loopguard.skillenv.slash import slash
 
 from .samples import EVERYTHING, offered, prompt_for
@@ -155,3 +159,17 @@ def test_environments_may_be_given_with_a_flag(hev, ops):
         "deploy: auto\nsonnet: off",
         "sonnet: off",
     ]
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sampled_from(list(FORMS)),
+    st.lists(
+        st.sampled_from(["ops", "deploy", "--policy", "--env", "=", "off", "\ud800", *"   '\"“—*[\\\0"]),
+        max_size=8,
+    ),
+)
+def test_any_line_is_answered_and_leaves_the_store_readable(hev, ops, command, pieces):
+    with suppress(LoopguardError):
+        hev(f"{command} {''.join(pieces)}")
+    assert hev("env list").text

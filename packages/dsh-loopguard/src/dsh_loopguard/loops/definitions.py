@@ -11,6 +11,7 @@ from ..errors import LoopguardError
 
 _NAME = re.compile(r"\w(?:[\w .-]{0,78}[\w-])?")
 _NAME_WORDS = "up to 80 letters, digits, spaces, dots, dashes and underscores, with no dot at an end"
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")  # The others stand for a path's bytes.
 _QUOTE_IT = "text (in quotes, if it holds `: ` or starts with a bracket)"
 _SUFFIXES = (".yaml", ".yml")
 _TEXT_CHARS = 20_000
@@ -73,6 +74,8 @@ def refuse(source: object, problems: list[str]) -> None:
 def _trimmed(text: str) -> str:
     if not text.strip() or "\0" in text:
         raise ValueError(_QUOTE_IT)
+    if _HALF_A_CHARACTER.search(text):
+        raise ValueError("valid Unicode text")
     if len(text) > _TEXT_CHARS:
         raise ValueError(f"at most {_TEXT_CHARS:,} characters (put the rest in a file, and name that)")
     return text.strip()

@@ -75,7 +75,8 @@ def parse_yaml(data: bytes, source: object) -> object:
             raise ValueError(
                 "the file holds several YAML documents. Keep one, and remove the `---` between them."
             )
-    except (ValueError, YAMLError) as error:
+    # Without its C part, the library asserts on an unknown `%YAML` version, and overflows on `\UFFFFFFFF`.
+    except (ValueError, YAMLError, AssertionError, OverflowError) as error:
         problem = _explained(error, data) if isinstance(error, YAMLError) else error
         raise LoopguardError("LOOPGUARD_BAD_FILE", f"{source}: {problem}") from None
     return documents[0] if documents else None

@@ -144,7 +144,9 @@ class Gate:
         task = self.task
         if task.durable and "terminal" not in tools:
             task.durable = False
-            self.tell("Without the terminal tool nothing goes to Kanban, so this would not survive a restart.")
+            self.tell(
+                "Without the terminal tool nothing goes to Kanban, so this would not survive a restart."
+            )
         if "delegate_task" not in tools and not task.durable:
             self.stage = Stage.WORKING
             return None

@@ -8,7 +8,7 @@ _FENCED = re.compile(r'(```|~~~|""").*?(?:\1|\Z)', re.DOTALL)
 _QUOTED = re.compile(
     r"""<(\w+)>.*?</\1>
     |^(?:[ ]*>|[ ]{4}(?![ ]*[-*\d])|\t)[^\n]*
-    |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|“[^”]*”|«[^»]*»|(?<!\w)['‘](?:[^'’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
+    |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|“[^“”]*”|«[^«»]*»|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!/\.\.\.)\s+|\n+")
@@ -44,7 +44,7 @@ _RUNNERS = (
 )
 _COMMAND = re.compile(rf"(?:{_RUNNERS})|true|false|\.?\.?/\S+|(?:\w+=\S* )*[\w./!\[-]+ (?![=<>!]=? ).+")
 _SPAN = r"⟦\d+⟧"
-_SPANS = rf"{_SPAN}(?:(?:,| and|, and) {_SPAN})*"
+_SPANS = rf"{_SPAN}(?:(?:,| and|, and) {_SPAN}){{0,30}}"
 _BARE_COMMAND = (
     rf"(?:(?:python3? -m )?(?:{_RUNNERS})|go (?:test|vet|build))(?: -[\w-]+| [\w.-]*/[\w./:-]*| \w+\.py)*"
     r"|(?:make|cargo|npm run) [\w:-]+"

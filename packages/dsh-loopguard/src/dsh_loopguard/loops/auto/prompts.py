@@ -36,11 +36,11 @@ _GRAPH_BRIEFING = (
     "plan and do the work yourself."
 )
 _DURABLE_BRIEFING = (
-    "This work must survive restarts, so it will run on the Kanban board. Look around first if you must, then "
-    f"reply with a plan, in this form:\n{GRAPH_FORM}\n"
-    "Use as few nodes as will do, at least one verifier, and a last node that writes what the user asked for. "
-    "A node may also have `output_contract` (text) and `output_schema` (JSON Schema). The plan is submitted "
-    "for you. Do not do the work yourself."
+    "This work must survive restarts, so it will run on the Kanban board. Look around first if you must, "
+    f"then reply with a plan, in this form:\n{GRAPH_FORM}\n"
+    "Use as few nodes as will do, at least one verifier, and a last node that writes what the user asked "
+    "for. A node may also have `output_contract` (text) and `output_schema` (JSON Schema). The plan is "
+    "submitted for you. Do not do the work yourself."
 )
 
 SIDE_CALL = (

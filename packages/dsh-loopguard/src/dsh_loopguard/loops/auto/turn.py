@@ -110,7 +110,9 @@ def begin_turn(ctx: Any, settings: LoopSettings, turn: Mapping[str, Any]) -> Gat
         return None
     gate = Gate(home, task, goal, shell, place, has_goal=task.loops and has_goals())
     if reading.durable and not task.durable:
-        gate.tell("Only an unconfined local terminal can submit to Kanban, so this would not survive a restart.")
+        gate.tell(
+            "Only an unconfined local terminal can submit to Kanban, so this would not survive a restart."
+        )
     elif task.durable and reading.shape.loops:
         gate.tell("The board runs a graph once, so it is not repeated.")
     if task.loops and not reading.may_change_tests:

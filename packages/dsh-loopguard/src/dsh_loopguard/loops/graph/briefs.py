@@ -44,9 +44,9 @@ def delegate_task(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> di
 def manifest(layout: Layout, advance: str, batch_size: int) -> dict[str, object]:
     execution = (
         "For each wave in order: call delegate_task with its delegate_tasks as `tasks`, at most "
-        f"{batch_size} in one call, and wait for the results. Do its reduce_tasks yourself, as code. Then run "
-        f"`{advance}`. It validates the handoffs, runs the other reduce nodes and prints what to do next, "
-        "which overrides this list. Never write a delegated node's output yourself."
+        f"{batch_size} in one call, and wait for the results. Do its reduce_tasks yourself, as code. Then "
+        f"run `{advance}`. It validates the handoffs, runs the other reduce nodes and prints what to do "
+        "next, which overrides this list. Never write a delegated node's output yourself."
     )
     return {
         "contract": CONTRACT,

@@ -27,7 +27,7 @@ def fill(command: str, output: str, inputs: Sequence[str]) -> str:
 
     def paths(found: re.Match[str]) -> str:
         # In `"$a"{output}"$b"` the quotes belong to the neighbours.
-        before, after = command[: found.start()][-1:], command[found.end() :][:1]
+        before, after = command[found.start() - 1 : found.start()], command[found.end() : found.end() + 1]
         joined = write is _through_link and before.strip(" \t\n(<>=`'\"") and after.strip(" \t\n);|&`'\"")
         quote = found[1] if joined else ""
         return quote + " ".join(map(write, [output] if found[2] == "output" else inputs)) + quote

@@ -23,8 +23,10 @@ _CLOSING = (
     "what you ruled out, and what is left. Its last line must be `STATUS: done`, `STATUS: continue`, or "
     "`STATUS: nochange` if there was nothing to do."
 )
-_STATUS = re.compile(r"^\W*status\W+(done|continue|no[ _-]?change)\W*$", re.IGNORECASE | re.MULTILINE)
-_CLOCKS = re.compile(r"\d+[.:][\d.:]+|\d+ ?m?s\b|0x[0-9a-f]+")
+_STATUS = re.compile(
+    r"^[^\w\n]*status\W+(done|continue|no[ _-]?change)[^\w\n]*$", re.IGNORECASE | re.MULTILINE
+)
+_CLOCKS = re.compile(r"(?<!\d)\d++(?:[.:][\d.:]+| ?m?s\b)|0x[0-9a-f]+")
 
 
 @dataclass(slots=True)
