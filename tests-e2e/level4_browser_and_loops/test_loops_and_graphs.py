@@ -208,3 +208,27 @@ for mode, response in responses.items():
     assert (call.id, call.name, call.arguments) == ("call_1", "terminal", '{"command": "true"}'), mode
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.slow
+def test_the_parent_runs_a_reducer_that_has_only_a_task(hermes_runner, verifier):
+    hermes_runner.write(
+        "tally.yaml",
+        "nodes:\n  count: {task: Count the sheep.}\n"
+        "  double: {kind: reduce, task: Double it., depends_on: [count], checks: ['grep 14 {output}']}\n",
+    )
+    program = Path(sys.executable).with_name("dsh-loopguard")
+    advance = call("terminal", command=f"{program} graph advance tally.yaml")
+
+    def delegate(request):
+        return call("delegate_task", tasks=json.loads(request.result.json["output"])["delegate_tasks"])
+
+    def reduce(request):
+        [task] = json.loads(request.result.json["output"])["reduce_tasks"]
+        source, target = re.findall(r"/\S+\.md", task["context"])[:2]
+        return call("terminal", command=f"expr $(cat {source}) '*' 2 > {target}")
+
+    worker = {"Count the sheep.": [write_output("7"), say("Done.")]}
+    run = hermes_runner.chat("Run it.", [advance, delegate, advance, reduce, advance], others=worker)
+    assert json.loads(run.results[-1].json["output"])["status"] == "done"
+    assert verifier.read(hermes_runner.hermes_home / "state/graphs/tally/double.md") == "14\n"
