@@ -1,5 +1,6 @@
 """Read the suite's `.env`. No error quotes a value, since it could be a key."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from io import StringIO
 from pathlib import Path
@@ -31,10 +32,10 @@ def assignments(path: Path) -> list[tuple[str, str]]:
 def expanded(written: Iterable[tuple[str, str]], environment: Mapping[str, str]) -> dict[str, str]:
     """With each `${NAME}` filled in, from the environment or an earlier line."""
     values: dict[str, str] = {}
+    known, size = ChainMap(dict(environment), values), 0
     for name, value in written:
-        known = {**values, **environment}
         values[name] = "".join(part.resolve(known) for part in parse_variables(value))
-        if sum(map(len, values.values())) > _MOST_BYTES:
+        if (size := size + len(values[name])) > _MOST_BYTES:
             raise SettingsError(f"The .env is over {_MOST_BYTES // 1024} KiB with its variables filled in.")
     return values
 
