@@ -95,6 +95,12 @@ def test_an_entry_that_makes_no_sense_is_broken(entry):
     assert list(read(entry).broken) == ["box"]
 
 
+def test_blanks_and_a_leading_variable_as_the_old_plugin_takes_them(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    entry = {"host": "box", "identity_file": "$HOME/id", "port": "", "workdir": "", "allowed_roots": ""}
+    assert read(entry).hosts["box"] == Host("box", Destination("box"), "/home/me/id")
+
+
 def test_a_disabled_host_is_omitted_even_if_it_is_bad():
     assert read({"host": "-x", "enabled": False}) == hosts.Inventory(
         {"good": Host("good", Destination("good", "me"))}, {}
@@ -107,7 +113,7 @@ def test_a_section_of_the_wrong_shape_is_reported(section):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(["", ".", "..", "a", "~"]), max_size=6).map("/".join))
+@given(st.lists(st.sampled_from(["", ".", "..", "a", "~"]), max_size=6).map("/".join).filter(bool))
 def test_an_accepted_folder_lies_strictly_below_its_anchor(text):
     if accepted := read({"host": "a", "workdir": text}).hosts.get("box"):
         home = "/home/me" if text.startswith("~") else ""

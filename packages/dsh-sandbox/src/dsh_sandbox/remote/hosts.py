@@ -12,6 +12,8 @@ from .._common.validation import Expect, Flag, Problem, Texts, as_list, check_fi
 
 SECTION = "remote_hosts"
 
+# The plugin `remote-hosts` takes a blank one for its default.
+_MAY_BE_BLANK = ("port", "identity_file", "workdir", "connect_timeout", "command_timeout", "allowed_roots")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@+-]*")
 _ZONE = re.compile(r"[A-Za-z0-9_.-]*")
@@ -94,7 +96,7 @@ def _jumps(texts: tuple[str, ...]) -> tuple[Destination, ...]:
 
 
 def _local_file(text: str) -> str:
-    path = os.path.expanduser(text)
+    path = os.path.expandvars(text) if text.startswith("$") else os.path.expanduser(text)
     # ssh would read these as its own syntax.
     if not os.path.isabs(path) or not path.isprintable() or re.search(r'["\\]|\$\{', path):
         raise ValueError('a path that starts with / or ~/, without ", \\ or ${')
@@ -155,6 +157,8 @@ def read(hermes_config: Mapping[str, object]) -> Inventory:
     for key, entry in entries.items():
         alias = str(key)
         where = f"remote_hosts.hosts.{alias}"
+        if isinstance(entry, Mapping):
+            entry = {name: value for name, value in entry.items() if value != "" or name not in _MAY_BE_BLANK}
         values, problems = check_fields(_Entry, {"host": entry} if isinstance(entry, str) else entry, where)
         if not values.pop("enabled", True):
             continue
