@@ -8,7 +8,8 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 
-_MOST_BYTES = 65_536  # The library's parser is quadratic on some lines.
+_MOST_BYTES = 65_536
+_LINE_CHARS = 4_096  # The library's parser is quadratic on some lines.
 
 
 class SettingsError(Exception):
@@ -18,7 +19,10 @@ class SettingsError(Exception):
 def assignments(path: Path) -> list[tuple[str, str]]:
     """Each line's name, in upper case, and its value as written."""
     found = []
-    for line in parse_stream(StringIO(_text(path), newline=None)):
+    text = _text(path)
+    if any(len(line) > _LINE_CHARS for line in text.split("\n")):
+        raise SettingsError(f"{path} has a line of over {_LINE_CHARS:,} characters. Export that setting.")
+    for line in parse_stream(StringIO(text, newline=None)):
         where = f"{path}, line {line.original.line}"
         if line.error or (line.key and line.value is None):
             raise SettingsError(f"{where}: write it as NAME=value.")
@@ -34,7 +38,8 @@ def expanded(written: Iterable[tuple[str, str]], environment: Mapping[str, str])
     values: dict[str, str] = {}
     known, size = ChainMap(dict(environment), values), 0
     for name, value in written:
-        values[name] = "".join(part.resolve(known) for part in parse_variables(value))
+        parts = (part for line in value.splitlines(keepends=True) for part in parse_variables(line))
+        values[name] = "".join(part.resolve(known) for part in parts)
         if (size := size + len(values[name])) > _MOST_BYTES:
             raise SettingsError(f"The .env is over {_MOST_BYTES // 1024} KiB with its variables filled in.")
     return values

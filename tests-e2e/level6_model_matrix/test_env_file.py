@@ -93,6 +93,7 @@ def test_where_a_live_model_runs(read, text, environment, backend):
         ("HERMES_SSH_HOST=lab\nHERMES_SSH_PORT=ssh", {}, "from 1 to 65535"),
         ("HERMES_BINARY=bin/hermes", {}, "absolute path"),
         ("A=xx\n" + "A=${A}${A}\n" * 60, {}, "over 64 KiB"),
+        ("A=" + "${" * 3_000, {}, "a line of over 4,096"),
         ("#" * 70_000, {}, "over 64 KiB"),
     ],
     ids=lambda value: ascii(value)[:50],

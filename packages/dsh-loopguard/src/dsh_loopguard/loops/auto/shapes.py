@@ -166,12 +166,13 @@ _STUDY = (
     r"|compare)"
 )
 _BRANCHES = _any(
-    rf"{_STUDY} {_ITEM}(?:,{_ITEM})+\b(?:and|or) \S+",
+    rf"{_STUDY} {_ITEM}(?:,{_ITEM}){{1,50}}\b(?:and|or) \S+",
     rf"{_STUDY} (?:the |these |all |our )*(?:top )?(?:each|[3-9]|{'|'.join(_NUMBERS[2:10])})",
     rf"{_STUDY}\b.{{0,100}}\b(?:in parallel|independently|separately)",
 )
 _SIDE_BY_SIDE = _any(
-    rf"(?:research|investigate|audit) (?!how|why|wh[aeio]){_ITEM}(?:,{_ITEM})+ in parallel(?=$|,| and| then)"
+    rf"(?:research|investigate|audit) (?!how|why|wh[aeio]){_ITEM}(?:,{_ITEM}){{1,50}}"
+    r" in parallel(?=$|,| and| then)"
 )
 _REPEATS_UNTIL = _any(r"(?:iterate|repeat|loop|keep going)(?: it| this| that)? (?:until|till)")
 _DURABLE_WORK = r"(?:durable|restart-(?:safe|proof)),? (?:[\w-]+ )?(?:workflow|graph)"
