@@ -112,8 +112,14 @@ def test_a_new_user_installs_and_the_model_navigates_is_confined_and_is_reminded
 
 @slow
 def test_confine_sets_the_switch_and_uninstalling_says_that_it_stays(clone, managed):
-    assert "terminal: confined" in succeeding(managed, *installer(clone, "--yes", "--confine", "dsh-sandbox"))
-    [result] = managed.chat("Make files.", [call("terminal", command="touch inside ~/outside")]).results
+    assert "terminal: confined" in succeeding(managed, *installer(clone, "--yes", "--confine"))
+    managed.write("a.py", "def load(): ...\n\nload()\n")
+    script = [
+        call("terminal", command="touch inside ~/outside"),
+        call("lsp", action="references", symbol="load"),
+    ]
+    result, references = managed.chat("Make files.", script).results
+    assert references.json["total"] == 1
     assert "Read-only file system" in result.text
     assert ((managed.workspace / "inside").exists(), (managed.home / "outside").exists()) == (True, False)
     removed = managed.command(*installer(clone, "--uninstall", "dsh-sandbox"))

@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 from contextlib import closing, contextmanager
 
 import pytest
 
-from dsh_lsp.confined import link
+from dsh_lsp.confined import launch, link
 from dsh_lsp.errors import LspError
 
 from .helpers import eventually, is_running
@@ -72,6 +73,14 @@ def test_the_callers_rules_hold_and_undo_outlasts_the_worker(project, ask):
         assert "nothing to undo" in other["error"]
     os.kill(first, signal.SIGKILL)
     assert (ask({"action": "undo"})["applied"], project.contents()) == (True, before)
+
+
+def test_the_worker_of_a_directory_plugin_runs_that_copy(project, ask, monkeypatch):
+    copy = shutil.copytree(launch._PACKAGE, project.base / "plugins/dsh-lsp")
+    with (copy / "confined/worker.py").open("a") as source:
+        source.write(f"open({str(project.base / 'ran')!r}, 'w').close()")
+    monkeypatch.setattr(launch, "_PACKAGE", copy)
+    assert (ask(REFERENCES)["total"], (project.base / "ran").exists()) == (2, True)
 
 
 def test_a_worker_is_replaced_when_the_servers_change_and_ends_when_idle(project, ask):

@@ -19,7 +19,11 @@ from ..project.listing.stamps import Stamp, stamp
 from ..project.workspace import Workspace
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_START = "import sys; sys.path[:0] = sys.argv[1:]; from dsh_lsp.confined.worker import main; main()"
+# By the folder's own name, which is `dsh-lsp` in a directory plugin.
+_START = (
+    "import sys, importlib; sys.path[:0] = sys.argv[2:]; "
+    "importlib.import_module(sys.argv[1] + '.confined.worker').main()"
+)
 _PARTS_OF_A_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
 _RUNTIMES = ("node", "java")
 _MAX_LINKS = 8
@@ -51,7 +55,7 @@ def plan(entry: Sequence[str], caller: Caller, shown: Sequence[str]) -> Launch:
         f"--write={caller.journal_home}",
         *(f"--show={path}" for path in dict.fromkeys(paths) if os.path.exists(path)),
         *(f"--show-program={path}" for path in dict.fromkeys(programs) if os.path.isabs(path)),
-        *("--", sys.executable, "-I", "-c", _START, *libraries, str(_PACKAGE.parent)),
+        *("--", sys.executable, "-I", "-c", _START, _PACKAGE.name, *libraries, str(_PACKAGE.parent)),
     )
     return Launch(words, stamp(catalog.path))
 
