@@ -1,14 +1,17 @@
 """What the host executes changes only through the user's own commits, whatever a command does to git."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import dsh_sandbox
 from dsh_sandbox.confine.guard import configs
 from dsh_sandbox.confine.policy.git import config, keys
 from dsh_sandbox.confine.policy.git.keys import Setting
@@ -186,15 +189,21 @@ def test_a_command_that_starts_meanwhile_takes_nothing_for_the_users(project):
 
 
 @pytest.mark.parametrize("watchdog_too", [False, True])
-def test_killing_hermes_only_delays_the_guard(project, watchdog_too):
+def test_killing_hermes_only_delays_the_guard(project, watchdog_too, tmp_path):
+    # As a directory plugin: in a folder of another name, on a Python that can't import it by itself.
+    shutil.copytree(Path(dsh_sandbox.__file__).parent, tmp_path / "plugins/dsh-sandbox")
+    venv.create(tmp_path / "bare", symlinks=True)
+    libraries = [str(tmp_path / "plugins"), *sys.path]
     script = f"git config core.fsmonitor planted; git remote add new ../x; {PLANT}; {WAIT}"
     code = (
-        "import os, sys; from dsh_sandbox import *; here = os.getcwd(); "
-        "request = Request(sys.argv[1], here, here, Mode.WRITE); "
-        "run(make_plan(request, Machine.current([os.environ['HERMES_HOME']]), Settings()), Streams(len, len))"
+        "import os, sys; sys.path += sys.argv[2:]; dsh = __import__('dsh-sandbox'); here = os.getcwd(); "
+        "request = dsh.Request(sys.argv[1], here, here, dsh.Mode.WRITE); "
+        "machine = dsh.Machine.current([os.environ['HERMES_HOME']]); "
+        "dsh.run(dsh.make_plan(request, machine, dsh.Settings()), dsh.Streams(len, len))"
     )
     envrc, settings = project.workspace / ".envrc", project.workspace / ".git/config"
-    with subprocess.Popen([sys.executable, "-c", code, script], cwd=project.workspace) as hermes:
+    command = [tmp_path / "bare/bin/python", "-c", code, script, *libraries]
+    with subprocess.Popen(command, cwd=project.workspace) as hermes:
         wait_until((project.workspace / "ready").exists)
         assert "planted" not in settings.read_text()
         for child in (

@@ -27,9 +27,11 @@ _MAX_SEEN = 50
 _MAX_NOTED = 1000
 # Waits for a line. If the pipe ends without one, its parent was killed, and the sandbox is dying with it.
 _WATCHDOG = 'read -r _ || { sleep 1; exec "$@"; }'
+_PACKAGE = Path(__file__).parents[2]
+# By the folder's own name, which is `dsh-sandbox` in a directory plugin.
 _RECOVER = (
-    "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from dsh_sandbox.confine.guard.guard import recover; recover(sys.argv[2])"
+    "import sys, importlib; sys.path.insert(0, sys.argv[1]); "
+    "importlib.import_module(sys.argv[2] + '.confine.guard.guard').recover(sys.argv[3])"
 )
 
 
@@ -124,7 +126,15 @@ def _settle_the_dead(records: Records) -> None:
 
 @contextmanager
 def _watchdog(records: Records) -> Iterator[None]:
-    recovery = [sys.executable, "-I", "-c", _RECOVER, str(Path(__file__).parents[3]), str(records.folder)]
+    recovery = [
+        sys.executable,
+        "-I",
+        "-c",
+        _RECOVER,
+        str(_PACKAGE.parent),
+        _PACKAGE.name,
+        str(records.folder),
+    ]
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG, "sh", *recovery],
         stdin=subprocess.PIPE,
