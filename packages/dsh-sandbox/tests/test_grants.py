@@ -51,6 +51,20 @@ def reaches(world, site, session="chat"):
     return world.terminal(f"curl -s {site}", session=session)["output"] == "page"
 
 
+def test_asking_for_what_the_hint_names_opens_a_mirror_at_a_private_address(world, site, person, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(
+        socket,
+        "getaddrinfo",
+        lambda host, *a, **k: resolve(host.replace("mirror.test", "127.0.0.1"), *a, **k),
+    )
+    mirror = site.replace("localhost", "mirror.test")
+    assert cli.main(["allow", "--domain", mirror]) == 0
+    hint = world.terminal(f"curl -s {mirror}")["sandbox"]
+    world.call(**json.loads(hint[hint.index("{") : hint.rindex("}") + 1]))
+    assert (reaches(world, mirror), site.replace("localhost", "127.0.0.1") in person[0]) == (True, True)
+
+
 def test_a_domain_holds_from_the_next_command_and_jobs_go_on(world, site, capsys):
     world.sh(f"{(job := unique_sleep())} &")
     refused = world.terminal(f"curl -s --noproxy '' {site}")

@@ -136,6 +136,8 @@ class Proxy:
             with self._lock:
                 if len(self._refusals.hosts) < _MAX_REFUSALS and not self._closed:
                     self._refusals.hosts[named] = str(reason)
+                    if reason.unlisted_address:
+                        self._refusals.hosts[reason.unlisted_address] = "not listed"
             _answer(client, "403 Forbidden", f"The sandbox's proxy refused {named}: {reason}.")
         except ValueError as reason:
             _answer(client, "400 Bad Request", f"The sandbox's proxy cannot serve this: {reason}.")

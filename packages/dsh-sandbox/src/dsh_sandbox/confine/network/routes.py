@@ -19,6 +19,11 @@ Headers = tuple[tuple[bytes, bytes], ...]
 class Refused(Exception):
     """The list does not allow this host; the message says why."""
 
+    def __init__(self, reason: str, unlisted_address: str = "") -> None:
+        super().__init__(reason)
+        self.unlisted_address = unlisted_address
+        """The entry that the list lacks, if it has the name itself."""
+
 
 @dataclass(frozen=True, slots=True)
 class Route:
@@ -76,7 +81,9 @@ class Router:
             if (address := domains.as_address(a)) and domains.may_connect(address, listed, port)
         ]
         if found and not usable:
-            raise Refused(f"resolves to {found[0]}, which is not public and not listed")
+            raise Refused(
+                f"resolves to {found[0]}, which is not public and not listed", domains.join(found[0], port)
+            )
         return usable
 
     def _upstream(self, scheme: str, host: str, port: int) -> SplitResult | None:
