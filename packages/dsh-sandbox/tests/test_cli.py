@@ -94,6 +94,24 @@ def test_a_person_manages_every_conversations_previews(world, main):
     assert main("preview", "diff", theirs)[0] == 1
 
 
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ([], ["enforce", "enforce_files"]),
+        (["enforce"], ["enforce_files"]),
+        (["enforce", "enforce_files"], []),
+    ],
+)
+def test_without_the_switch_doctor_names_only_the_settings_that_are_off(world, main, given, named):
+    world.settings.update(dict.fromkeys(given, True))
+    world.write("~/hermes/config.yaml", json.dumps(world.config))
+    [check] = [
+        each for each in json.loads(main("doctor", "--json")[1])["checks"] if each["name"] == "terminal"
+    ]
+    commands = [f"hermes config set plugins.entries.dsh-sandbox.settings.{name} true" for name in named]
+    assert (check.get("fix", ""), "blocked" in check["detail"]) == (" && ".join(commands), bool(given))
+
+
 def test_doctor(world, main, monkeypatch):
     code, stdout, _ = main("doctor", "--json")
     report = json.loads(stdout)

@@ -42,7 +42,7 @@ def _checks() -> Iterator[Check]:
     yield (sandbox := _sandbox(machine))
     if sandbox.ok:
         yield _previews(machine)
-        yield (terminal := _terminal(machine))
+        yield (terminal := _terminal(machine, chosen))
         if chosen.hold:
             yield _hold(machine, chosen, terminal)
     yield from hermes.checks(settings.PLUGIN)
@@ -110,7 +110,7 @@ def _previews(machine: Machine) -> Check:
     return Check("previews", True, "an overlay holds changes back")
 
 
-def _terminal(machine: Machine) -> Check:
+def _terminal(machine: Machine, chosen: settings.Settings) -> Check:
     wanted = access.configured_backend() == access.CONFINED_BACKEND
     possible = hermes.is_installed() and bool(needs.providers().find())
     if wanted and not possible and hermes.is_installed():
@@ -119,8 +119,7 @@ def _terminal(machine: Machine) -> Check:
             "terminal", False, cause, "Update Hermes, or run `hermes config set terminal.backend local`."
         )
     if not wanted:
-        fix = "hermes config set terminal.backend sandbox" if possible else "Set enforce and enforce_files."
-        return Check("terminal", True, "not confined; only the sandbox tool is", fix)
+        return _unconfined(chosen, has_switch=possible)
     try:
         trial.try_a_session(machine)
     except SandboxError as error:
@@ -128,6 +127,15 @@ def _terminal(machine: Machine) -> Check:
     return Check(
         "terminal", True, "confined; a job outlasts its command, and a replaced file is hidden again"
     )
+
+
+def _unconfined(chosen: settings.Settings, *, has_switch: bool) -> Check:
+    detail = "not confined" + (", but blocked by enforce" if chosen.enforce else "; only the sandbox tool is")
+    unset = [name for name in ("enforce", "enforce_files") if not getattr(chosen, name)]
+    changes = (
+        ["terminal.backend sandbox"] if has_switch else [f"{settings.WHERE}.{name} true" for name in unset]
+    )
+    return Check("terminal", True, detail, " && ".join(f"hermes config set {each}" for each in changes))
 
 
 def _hold(machine: Machine, chosen: settings.Settings, terminal: Check) -> Check:
