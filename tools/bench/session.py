@@ -34,6 +34,7 @@ TOPICS = (
     "loops",
     "skill_environments",
     "footprint",
+    "regex_growth",
 )
 RESULTS = HERE / "results.json"
 
