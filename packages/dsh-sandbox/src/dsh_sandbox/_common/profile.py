@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from .errors import ToolError
 
@@ -31,15 +32,19 @@ def activate() -> None:
     os.environ["HERMES_HOME"] = str(home)
 
 
-def read_config(file: Path) -> Mapping[str, object]:
-    """config.yaml where there is no Hermes to load it. `find_slips` reports a file that can't be read."""
+def yaml_reader() -> Any:
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
 
     yaml = YAML(typ="safe", pure=True)
     yaml.allow_duplicate_keys = True
+    return yaml
+
+
+def read_config(file: Path) -> Mapping[str, object]:
+    """config.yaml where there is no Hermes to load it. `find_slips` reports a file that can't be read."""
+    yaml = yaml_reader()
     try:
         loaded = yaml.load(file.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, YAMLError):
+    except Exception:  # noqa: BLE001 - ruamel lets errors of every kind out
         return {}
     return loaded if isinstance(loaded, Mapping) else {}

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .profile import yaml_reader
 from .settings import place_of
 from .validation import Problem, did_you_mean
 
@@ -58,14 +59,14 @@ def find_slips(
 def _slips(
     content: bytes, file: Path, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]
 ) -> tuple[Problem, ...]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     try:
-        root = YAML(typ="safe", pure=True).compose(content.decode("utf-8-sig"))
+        root = (yaml := yaml_reader()).compose(content.decode("utf-8-sig"))
+        keys = list(_keys(root, _Key((), 0, overridden=False)))
+        if root is not None:  # One value that can't be built, such as `!word`, loses the whole file.
+            yaml.constructor.construct_document(root)
     except UnicodeError:
         return (Problem("", f"{file} is not UTF-8, so Hermes can't read it. Save it as UTF-8."),)
-    except YAMLError as error:
+    except Exception as error:  # noqa: BLE001 - ruamel lets errors of every kind out
         mark = getattr(error, "problem_mark", None)
         where = f"{file}, line {mark.line + 1}" if mark else file
         cause = getattr(error, "problem", None) or type(error).__name__
@@ -73,7 +74,7 @@ def _slips(
     if root is not None and root.id != "mapping" and not root.tag.endswith("null"):
         return (Problem("", f"{file} must be a mapping of names to values."),)
     found: dict[str, Problem] = {}
-    for key in _keys(root, _Key((), 0, overridden=False)):
+    for key in keys:
         if slip := _slip(key, plugin, names, sections):
             found.setdefault(slip.key, Problem(slip.key, f"{file}, line {key.line}: {slip.message}"))
     return tuple(found.values())
