@@ -124,7 +124,7 @@ class LikelyUses:
     def _in_example(self, spot: Spot) -> bool:
         """Tests may run the examples in documentation."""
         code = self._client.code
-        if not re.match(r"\s*(>>>|\.\.\.) ", code.line(spot)) or self._role is Role.LOCAL:
+        if not code.in_doctest(spot) or self._role is Role.LOCAL:
             return False
         if self._role is Role.PARAMETER:
             return code.followed_by(spot, self._name, "=(?!=)")
@@ -144,10 +144,7 @@ class LikelyUses:
     def _in_other_file(self, spot: Spot) -> bool:
         """An entry point, a template, or code that the server does not read."""
         code = self._client.code
-        return not code.in_comment(spot) and (
-            code.preceded_by(spot, r"[\w)\]][.:]|\{\{\s*|\bimport\b.*")
-            or code.followed_by(spot, self._name, r"\(")
-        )
+        return not code.in_comment(spot) and code.looks_like_code(spot, self._name)
 
     @cached_property
     def _is_type(self) -> bool:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 
 from ..caller import Caller
+from ..client.lifecycle.reaper import Reaper
 from ..deadline import Deadline
 from ..errors import LspError
 from ..render import MAX_CHARACTERS, Redact
@@ -128,7 +129,7 @@ class Workers:
     def __init__(self) -> None:
         self._workers: dict[tuple[str, ...], _Worker] = {}
         self._changed = threading.Condition()
-        self._reaping = False
+        self._reaper = Reaper(self._changed, self._workers, self._retire)
 
     def ask(
         self,
@@ -178,21 +179,10 @@ class Workers:
         finally:
             with self._changed:
                 worker.taken, worker.expires = False, time.monotonic() + caller.settings.idle_seconds
-                if not self._reaping:
-                    self._reaping = True
-                    threading.Thread(target=self._reap, name="dsh-lsp workers", daemon=True).start()
-                self._changed.notify_all()
+                self._reaper.wake()
 
-    def _reap(self) -> None:
-        with self._changed:
-            while self._workers:
-                now = time.monotonic()
-                waits = {key: each.expires - now for key, each in self._workers.items() if not each.taken}
-                if expired := [key for key, wait in waits.items() if wait <= 0]:
-                    threading.Thread(target=self._workers.pop(expired[0]).retire, daemon=True).start()
-                else:
-                    self._changed.wait(min(waits.values(), default=None))
-            self._reaping = False
+    def _retire(self, key: tuple[str, ...]) -> None:
+        threading.Thread(target=self._workers.pop(key).retire, daemon=True).start()
 
 
 def _put(

@@ -17,6 +17,7 @@ _IMPORT_REACH = 400
 _PREFIX_REACH = 80
 _SYNTAXES_KEPT = 16
 HEADER_LINES = 12
+DOCTEST_PROMPT = r"[^\S\n]*(?:>>>|\.\.\.) "
 
 
 class Code:
@@ -96,7 +97,7 @@ class Code:
             max(0, declaration.line - HEADER_LINES) : declaration.line
         ]
         block = re.split(r"\n\s*\n|\bdef\s.*", "\n".join(["", *above, ""]))[-1]
-        names = re.findall(r"(?m)^\s*@(?:[\w.]+\.)?(\w+)", block)
+        names = re.findall(r"(?m)^[ \t]*@(?:[\w.]+\.)?(\w+)", block)
         return [name for name in names if name not in self.language.plain_decorators]
 
     def is_lookup(self, spot: Spot, name: str) -> bool:
@@ -126,6 +127,14 @@ class Code:
         """Whether the whole line is a comment."""
         line = self.sources.line(spot.path, spot.line).lstrip()
         return line.startswith(self.language.comment) and "*/" not in line.rstrip("*/ ")
+
+    def in_doctest(self, spot: Spot) -> bool:
+        return bool(re.match(DOCTEST_PROMPT, self.line(spot)))
+
+    def looks_like_code(self, spot: Spot, name: str) -> bool:
+        """In a file of any language: whether the name is a member, a template's field, imported or called."""
+        is_reached = self.preceded_by(spot, r"[\w)\]][.:]|\{\{\s*|\bimport\b.*")
+        return is_reached or self.followed_by(spot, name, r"\(")
 
     def in_import(self, spot: Spot) -> bool:
         def covered(text: str, offset: int) -> bool:

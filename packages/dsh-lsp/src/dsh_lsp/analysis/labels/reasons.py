@@ -102,9 +102,7 @@ class _Reasons:
         if code.in_comment(spot):
             return Why.COMMENT, Chance.COMMENT
         if not code.is_served(spot.path):
-            is_code = code.preceded_by(spot, r"[\w)\]][.:]|\{\{\s*|\bimport\b.*")
-            is_code = is_code or code.followed_by(spot, name, r"\(")
-            return Why.OTHER_LANGUAGE, Chance.FAIR if is_code else Chance.PROSE
+            return Why.OTHER_LANGUAGE, Chance.FAIR if code.looks_like_code(spot, name) else Chance.PROSE
         if literal := self._literal(spot):
             if literal is Why.COMMENT:
                 return literal, Chance.COMMENT

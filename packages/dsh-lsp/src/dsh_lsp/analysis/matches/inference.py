@@ -10,6 +10,7 @@ from functools import cache
 
 from ...answers import Spot
 from ...client.requests import Client
+from ...project.code import DOCTEST_PROMPT
 from ...project.python_tree import Function, PythonTree, own_nodes
 from ..related.family import Role, call_around, parameters
 from ..related.hierarchy import Hierarchy
@@ -67,7 +68,7 @@ class Inference:
     def _is_in_own_example(self, spot: Spot) -> bool:
         """The examples in a module's docstrings run with that module's names."""
         code, name = self._code, re.escape(self._name)
-        if not re.match(r"\s*(>>>|\.\.\.) ", code.line(spot)):
+        if not code.in_doctest(spot):
             return False
         if all(spot.path != each.path for each in self._uses.declarations):
             return False
@@ -75,10 +76,10 @@ class Inference:
         if not (literal := syntax.literal_at(syntax.offset(spot))) or re.search(r"\.$|#", before):
             return False
         examples = "\n".join(
-            re.findall(r"(?m)^\s*(?:>>>|\.\.\.) (.*)", syntax.text[literal.start : literal.end])
+            re.findall(f"(?m)^{DOCTEST_PROMPT}(.*)", syntax.text[literal.start : literal.end])
         )
-        binds = rf"\b(def|class|as|for|lambda)\b[^:\n]*\b{name}\b|\b{name}\s*=(?!=)"
-        sources = re.findall(rf"\bfrom\s+(\w+).*\b{name}\b", examples)
+        binds = rf"\b(def|class|as|for|lambda)\b[^:\n]{{0,200}}\b{name}\b|\b{name}\s*=(?!=)"
+        sources = re.findall(rf"\bfrom\s+(\w++).{{0,200}}\b{name}\b", examples)
         return (
             not re.search(binds, examples)
             and all(

@@ -10,6 +10,7 @@ from ...catalog.servers import Server
 from ...deadline import Deadline
 from ...project.workspace import Workspace
 from ...settings import Settings
+from .reaper import Reaper
 from .supervisor import Supervisor
 
 _Key = tuple[tuple[str, ...], Workspace]
@@ -27,7 +28,7 @@ class Pool:
         self._slots: dict[_Key, _Slot] = {}
         """Least recently used first."""
         self._changed = threading.Condition()
-        self._reaping = False
+        self._reaper = Reaper(self._changed, self._slots, self._remove)
 
     @contextmanager
     def lease(
@@ -83,18 +84,4 @@ class Pool:
                 slot.supervisor.close()
                 if self._slots.get(key) is slot:
                     del self._slots[key]
-            if self._slots and not self._reaping:
-                self._reaping = True
-                threading.Thread(target=self._reap, name="dsh-lsp reaper", daemon=True).start()
-            self._changed.notify_all()
-
-    def _reap(self) -> None:
-        with self._changed:
-            while self._slots:
-                now = time.monotonic()
-                waits = {key: slot.expires - now for key, slot in self._slots.items() if not slot.taken}
-                if expired := [key for key, wait in waits.items() if wait <= 0]:
-                    self._remove(expired[0])
-                else:
-                    self._changed.wait(min(waits.values(), default=None))
-            self._reaping = False
+            self._reaper.wake()
