@@ -35,6 +35,7 @@ IMPORTS = {
         "from .. import util, mod\nmod.f()\n",
         "from . import core\nfrom .. import util\ncore.f()\n",
     ),
+    "j.py": ("from pkg.mod \\\n    import f\n", "from pkg.sub.core \\\n    import f\n"),
     "other/mod.py": ("X = 1\n",) * 2,
     "i.py": ("from other import mod\nfrom other.mod import X\n",) * 2,
 }

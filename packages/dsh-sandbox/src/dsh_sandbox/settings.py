@@ -16,6 +16,7 @@ WHERE = place_of(PLUGIN)
 
 # YAML reads `~/a, ~/b`, and a list without its dashes, as one text.
 _SEVERAL_PATHS = re.compile(r"[,;:\s][~/]|,\s")
+_BRACES = re.compile(r"[^{]*\{[^,]*,.*\}")
 _ONE_PER_LINE = "a list with each {} on a line of its own, after a dash"
 
 
@@ -41,7 +42,7 @@ def _paths_below_root(texts: tuple[str, ...]) -> tuple[str, ...]:
 def _patterns(texts: tuple[str, ...]) -> tuple[str, ...]:
     paths = tuple(os.path.expanduser(text.strip()) for text in texts)
     # Each of these would match nothing, and the operator would believe that a secret is hidden.
-    if any(not path or path[0] in "~$%!" or "\0" in path or re.search(r"\{.*,.*\}", path) for path in paths):
+    if any(not path or path[0] in "~$%!" or "\0" in path or _BRACES.match(path) for path in paths):
         raise ValueError("a list of paths or globs, without variables, braces or !")
     if any(os.path.isabs(path) and os.path.realpath(path.partition("*")[0]) == "/" for path in paths):
         raise ValueError("a list of paths other than / itself")

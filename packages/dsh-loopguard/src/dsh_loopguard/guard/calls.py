@@ -55,11 +55,12 @@ class Call:
 
 
 _INCIDENTAL = re.compile(
-    r"\w*timeout\w*|description|explanation|reason|comment|(?:request|trace)_?id|nonce|attempt|retry|retries",
+    r"(?=\w*timeout)\w+|description|explanation|reason|comment|(?:request|trace)_?id|nonce|attempt"
+    r"|retry|retries",
     re.IGNORECASE,
 )
 _TIMEOUT_OPTION = re.compile(r"(?:--(?:connect-)?timeout|--max-time|timeout)[= ]\d+[sm]?")
-_COMMIT_MESSAGE = re.compile(r"""(?<=commit)((?: -[-\w]+)*? -\w*m) ?(?:'[^']*'|\\".*?\\"|[\w-]+)""")
+_COMMIT_MESSAGE = re.compile(r"""(?<=commit)((?: -[-\w]+){0,12}? -\w*m) ?(?:'[^']*'|\\".*?\\"|[\w-]+)""")
 _BLANKS = re.compile(r"\\[nrt]| ")
 _COUNTER = re.compile(r"\d(?<![\w/.]\d)(?<!\w-\d)\d*+(?![\w/]|\.[A-Za-z])")
 _SLEEP = re.compile(r"sleep[ (]\d")

@@ -53,7 +53,7 @@ _SCANNED_CHARS = 20_000
 
 # These take effect even if a later part of the same script fails.
 _WRITES_TEXT = re.compile(
-    r"\s>>?\s*(?!/dev/)['\"]?[\w~$/.-]*[A-Za-z]|sed\s+(?:-\w+\s+)*-\w*i|perl\s+-\w*i|tee\s"
+    r"\s>>?\s*(?!/dev/)['\"]?[\w~$/.-]*[A-Za-z]|sed\s+(?:-\w+\s+){0,8}-\w*i|perl\s+-\w*i|tee\s"
     r"|\.write(?:_text|_bytes|lines)?\(|write_file\(|patch\("
 )
 _CHANGES_STATE = re.compile(
@@ -66,7 +66,7 @@ _CHANGES_STATE = re.compile(
 )
 _LEADING_CD = re.compile(r"\s*(?:(?:cd|export|source)\s[^;&\n]*(?:&&|;|\n)\s*)+")
 _SED = re.compile(r"sed\s+-i\s+(['\"])s([/|#])((?:\\.|(?!\2).)*+)\2((?:\\.|(?!\2).)*+)\2g?\1\s+([^\s;&|]+)")
-_ECHO = re.compile(r"(?:echo|printf)\s++([^\n>;&|]++)>\s*+(?!/dev/)([^\s;&|>]+)")
+_ECHO = re.compile(r"(?:echo|printf)\s++([^\n>;&|]++)(?:>\s*+(?!/dev/)([^\s;&|>]+))?")
 _HEREDOC = re.compile(r"cat\s+(?:>\s*([^\s>]+)\s+)?<<-?\s*['\"]?(\w+)['\"]?(?:\s*>\s*([^\s>]+))?\n")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* Update File: |\+\+\+ (?:b/)?)(.+)$", re.MULTILINE)
 
@@ -142,13 +142,13 @@ def _edits_in_arguments(args: Mapping[str, object]) -> Iterator[tuple[str, str |
 
 def _edits_in_script(script: str) -> Iterator[tuple[str, str | None, str]]:
     if heredoc := _HEREDOC.search(script):
-        body = script[heredoc.end() :].partition(f"\n{heredoc[2]}")[0]
+        body = re.split(rf"(?m)^\t*{heredoc[2]}$", script[heredoc.end() :], maxsplit=1)[0]
         yield heredoc[1] or heredoc[3] or "", None, body
         return
     for sed in _SED.finditer(script[:2000]):
         yield sed[5], sed[3], sed[4]
     for echo in _ECHO.finditer(script[:2000]):
-        yield echo[2], None, echo[1]
+        yield echo[2] or "", None, echo[1]
 
 
 def _first_text(args: Mapping[str, object], keys: tuple[str, ...]) -> str:

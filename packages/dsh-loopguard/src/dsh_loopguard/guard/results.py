@@ -47,7 +47,7 @@ _LONG_FAILURE = re.compile(
 )
 _VOLATILE_KEY = re.compile(
     r"_warning|_hint|loop_guard(?:_verdict)?|verification_evidence|p?pid|ts|time|(?:request|trace)_?id"
-    r"|(?:\w+_)?(?:timestamp|duration|elapsed|uptime|took|latency)\w*",
+    r"|(?=(?:\w+_)?(?:timestamp|duration|elapsed|uptime|took|latency))\w+",
     re.IGNORECASE,
 )
 _ACK = re.compile(

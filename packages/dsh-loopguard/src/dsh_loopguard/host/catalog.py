@@ -36,8 +36,9 @@ def narrowed(prompt: str, shown: frozenset[str]) -> str:
 def hidden(prompt: str, reason: str) -> str:
     """The prompt with no skill in its catalog, however that is laid out."""
     notice = f"No skills are offered: this conversation's skill environment failed. Tell the user: {reason}"
-    catalog = rf"{_OPEN}(?:.*?{_CLOSE}|(?:[ \t][^\n]*\n?)*)"
-    return re.sub(catalog, lambda _: f"{_OPEN}{notice}\n{_CLOSE}", prompt, flags=re.DOTALL)
+    before, *blocks = prompt.split(_OPEN)
+    rests = [re.sub(rf"\A(?:(?s:.*?){_CLOSE}|(?:[ \t].*\n?)*)", "", block, count=1) for block in blocks]
+    return f"{_OPEN}{notice}\n{_CLOSE}".join([before, *rests])
 
 
 def listed_names(prompt: str) -> set[str]:

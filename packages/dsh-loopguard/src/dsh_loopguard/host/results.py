@@ -11,7 +11,9 @@ NEVER_CUT = 8_000
 KEPT_WHEN_CUT = 1_500
 JUDGED_CHARS = 500
 
-_WARNING = re.compile(r"\s*\[(?:Tool loop (?:warning|hard stop):|hermes note: th(?:is is|e last)) .*")
+_WARNING = re.compile(
+    r"(?:(?<!\s)\s+)?\[(?:Tool loop (?:warning|hard stop):|hermes note: th(?:is is|e last)) .*"
+)
 _HINT = re.compile(r', "_(?:warning|hint)": "(?:[^"\\]|\\.)*"')
 _WRAPPER = re.compile(r"\A<untrusted_tool_result [^\n]*\n[^\n]*\n\n(.*)\n</untrusted_tool_result>", re.DOTALL)
 _LATE_ADDITIONS = re.compile(

@@ -21,7 +21,7 @@ _RELATIVE_PATH = re.compile(r"""(?<=['"`])\.\.?/[^'"`\n$*{]*(?=['"`])""")
 _OWN_LOCATION = re.compile(r"\b(__file__|__package__|__dirname|__filename|import\.meta\.(url|dirname))\b")
 _PICKED_BY_NAME = re.compile(
     r"^test_|^(?:conftest|__main__)\.|[._](?:test|spec)\."
-    r"|_(?:linux|darwin|windows|\w+bsd|js|wasm|amd64|arm64|arm|386)(?=(?:_\w+)?\.go$)"
+    r"|_(?:linux|darwin|windows|[a-z]+bsd|js|wasm|amd64|arm64|arm|386)(?=(?:_[a-z\d]+){0,2}\.go$)"
 )
 
 

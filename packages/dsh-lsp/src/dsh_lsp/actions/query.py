@@ -11,7 +11,9 @@ from .spellings import action_named, in_our_spelling
 from .table import ACTIONS, SYMBOL
 
 _LARGEST = 10_000_000
-POSITION = re.compile(r"(?::|#L)(?P<line>\d{1,7})(?::(?P<col>\d{1,7}))?:?$|::?(?P<symbol>[^\W\d][\w.:]*)$")
+POSITION = re.compile(
+    r"(?::|#L)(?P<line>\d{1,7})(?::(?P<col>\d{1,7}))?:?$|::?(?P<symbol>[^\W\d][\w.:]{0,300})$"
+)
 """The end of `app.py:12:5` or `app.py::Store.load`."""
 
 

@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 # Around a name where it gets members: `class Store`, `impl X for Store`, `(s *Store) Load`, `Store::load`.
 _BEFORE_OWNER = (
     r"\b(class|interface|struct|trait|type|enum|object|module|namespace|mod|def|function|const|let|var)\s+$"
-    r"|\bimpl\b.*$"
+    r"|\bimpl\b"
 )
 _AFTER_OWNER = r"(?:[<\[][^()]*[>\]])?(?:\)\s*|::?|\.(?:prototype\.)?(?=\w+\s*=[^=]))"
 

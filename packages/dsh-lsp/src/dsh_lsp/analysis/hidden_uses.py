@@ -137,7 +137,7 @@ class HiddenUses:
         for spot in code.sources.search_part(filter(code.is_served, code.sources.holding(name)), part):
             word = self._word(spot)
             holds_part = word.endswith(part) if is_private else word.startswith(part)
-            if holds_part and re.fullmatch(r"_[^\W_]\w*?__\w+", word):
+            if holds_part and re.fullmatch(r"_[^\W_](?>\w*?__)\w+", word):
                 yield spot
 
     def _is_found_by_prefix(self) -> bool:

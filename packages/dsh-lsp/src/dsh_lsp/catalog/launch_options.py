@@ -226,7 +226,7 @@ def _java_source_roots(project: Project) -> list[str]:
     for folder, path in {
         os.path.dirname(path): path for path in project.files if path.endswith(".java")
     }.items():
-        package = re.search(r"(?m)^\s*package\s+([\w.]+)", peek(path))
+        package = re.search(r"(?m)^[ \t]*package\s+([\w.]+)", peek(path))
         root = folder.removesuffix("/" + package[1].replace(".", "/")) if package else folder
         if is_inside(root, project.workspace.root):
             roots.add(os.path.relpath(root, project.workspace.root))

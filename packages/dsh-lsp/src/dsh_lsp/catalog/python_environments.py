@@ -176,7 +176,8 @@ def _pyenv_environment(folder: str, env: _Env) -> list[str]:
 def pyenv_version(folder: str, env: _Env) -> list[str]:
     """It may be a bare Python, which any environment goes before."""
     versions = resolve(env.get("PYENV_ROOT", "~/.pyenv"), folder, env) + "/versions"
-    return [f"{versions}/{name}" for name in peek(f"{folder}/.python-version").split()[:1]]
+    names = re.sub("#.*", "", peek(f"{folder}/.python-version")).split()
+    return [f"{versions}/{name}" for name in names[:1]]
 
 
 def _user_folder(env: _Env, kind: str, tool: str) -> str:

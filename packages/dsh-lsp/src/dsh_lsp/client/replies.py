@@ -141,7 +141,7 @@ class WorkspaceEdit(NamedTuple):
 def _decoding() -> Iterator[None]:
     try:
         yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         raise Malformed(f"{error!r:.200}") from error
 
 
@@ -151,9 +151,15 @@ def _text(value: Json) -> str:
     return value
 
 
-def _range(value: Json) -> Range:
+def _range(value: Json, *, is_edited: bool = False) -> Range:
+    """Where it is only shown, a negative number counts as 0. As an index, it would count from the end."""
     start, end = value["start"], value["end"]
-    return Range(int(start["line"]), int(start["character"]), int(end["line"]), int(end["character"]))
+    found = Range(int(start["line"]), int(start["character"]), int(end["line"]), int(end["character"]))
+    if min(found) >= 0:
+        return found
+    if is_edited:
+        raise ValueError("an edit has a negative position")
+    return Range(*(max(each, 0) for each in found))
 
 
 def _markup(value: Json) -> str:
@@ -271,7 +277,9 @@ def _step(step: Json) -> Step:
             return MoveFile(_file(step["oldUri"]), _file(step["newUri"]), if_exists)
         case "delete":
             return DeleteFile(_file(step["uri"]), bool(options.get("ignoreIfNotExists")))
-    edits = [TextEdit(_range(edit["range"]), _text(edit["newText"])) for edit in step["edits"]]
+    edits = [
+        TextEdit(_range(edit["range"], is_edited=True), _text(edit["newText"])) for edit in step["edits"]
+    ]
     return EditFile(_file(step["textDocument"]["uri"]), edits)
 
 
@@ -285,7 +293,7 @@ def dotted(name: str) -> str:
     """`(*Store).Load`, `Store::load`, `Store#load` and `load(String)` in the form `Store.load`."""
     if name.isidentifier():
         return name
-    plain = re.sub(r"^\(\*?(\w+)[^)]*\)(?=\.)|^\((?:get|set)\) |^(?:get|set) (?=\w)", r"\1", name)
+    plain = re.sub(r"^\(\*?(\w++)[^)]*\)(?=\.)|^\((?:get|set)\) |^(?:get|set) (?=\w)", r"\1", name)
     plain = re.sub(r"(?<=[\w>\]])\(.*", "", plain)
     while (shorter := re.sub(r"(?<=\w)(<[^<>]*>|\[[^\[\]]*\])", "", plain)) != plain:
         plain = shorter

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ..answers import Spot
 from ..client.requests import Client
+from ..project.manifests import texts_at
 from ..project.paths import is_inside
-from ..project.text import peek
 from .changes import Change
 from .draft import Draft
 from .steps import Move, relocated
@@ -30,8 +30,7 @@ def _go_import_path(folder: str) -> str:
     top = os.path.dirname(folder)
     while top != "/" and not os.path.exists(f"{top}/go.mod"):
         top = os.path.dirname(top)
-    module = re.search(r'(?m)^module\s+"?([^\s"]+)', peek(f"{top}/go.mod"))
-    return module[1] + folder.removeprefix(top) if module else ""
+    return "".join(module + folder.removeprefix(top) for module in texts_at(f"{top}/go.mod", "module"))
 
 
 def draft_c_move(client: Client, move: Move) -> Draft:

@@ -16,9 +16,11 @@ from .draft import Create, Draft
 from .steps import Move, relocated
 
 _PACKAGE_FILE = "__init__.py"
+_GAP = r"(?:[ \t]|\\\n)*+"
 _STATEMENT = re.compile(
-    r"(?m)(?:^|[;:])[ \t\f]*(?P<all>(?:from\b[ \t]*(?P<dots>\.*)[ \t]*(?P<module>[\w.]*)[ \t]*)?"
-    r"\bimport\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^\n;])*))"
+    rf"(?m)(?:^|[;:])[ \t\f]*"
+    rf"(?P<all>(?:from\b{_GAP}(?P<dots>\.*+){_GAP}(?P<module>[\w.]*){_GAP})?"
+    rf"\bimport\b{_GAP}(?P<names>\([^()]*\)|(?:\\\n|[^\n;])*))"
 )
 _NAME = re.compile(r"([\w.]+|\*)(?:[\s\\]+as[\s\\]+(\w+))?")
 

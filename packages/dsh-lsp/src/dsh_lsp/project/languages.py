@@ -9,7 +9,8 @@ _ANYTHING, _NOTHING = "", "(?!)"
 # \w lacks the combining marks that many scripts write names with.
 NAME_CHARACTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"
 
-_QUOTED = r"""\"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
+# An escaped quote opens nothing, or a string that never closes would be read again from each one.
+_QUOTED = r"""\"(?<!\\")(?:\\.|[^"\\\n])*+"|'(?<!\\')(?:\\.|[^'\\\n])*+'"""
 _SLASH_COMMENT = r"(?s)(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
 TEST_PATH = re.compile(
     r"(^|/)(tests?|__tests__|spec|e2e)([-_][\w-]+)?/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
@@ -118,7 +119,9 @@ class Language:
     global_statement: str = _NOTHING
     assignment: str = r"\s*(:[^=]+)?=(?!=)"
     """Follows a name that is given a value."""
-    function_value: str = r"[=:]\s*(async\s*)?((function|func|lambda)\b|\($|(\([^)]*\)[^=]*|\w+\s*)=>)"
+    function_value: str = (
+        r"[=:]\s*(async\s*)?((function|func|lambda)\b|\($|(\([^)]{0,400}\)[^=]{0,400}+|\w+\s*)=>)"
+    )
     """Found after the name of a variable that holds a function."""
     call_prefix: str = r"^\s*@([\w.]+\.)?|(?<![\w>])<|\bnew\s+"
     """Stands before a name that is called without brackets: a decorator, a tag or a constructor."""
@@ -230,14 +233,14 @@ PYTHON = Language(
     related=(".pyx", ".pxd", ".ipynb", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".html", ".j2", ".jinja"),
     interpreters=r"python|\buv run",
     comment=("#",),
-    imports=r"(?m)(?:^|[;:])[ \t\f]*(?:from[ \t]+[\w.]+[ \t]+)?import\b[ \t]*"
-    r"(?:\((?:#.*|[^)#])*+\)|(?:\\\n|[^\n;#])*)",
+    imports=r"(?m)(?:^|[;:])[ \t\f]*(?:from\b(?:[\w. \t]|\\\n){1,300}?)?\bimport\b(?:[ \t]|\\\n)*"
+    r"(?:\((?:#.*|[^()#])*+\)?|(?:\\\n|[^\n;#])*)",
     implicit=r"__\w+__",
     class_header=r"[^(:]*(\([^)]*\))?",
     structural=r"\bProtocol\b",
     lexical_locals=True,
     overloads=False,
-    injected=r"(?m)^\s*@[\w.]*fixture\b",
+    injected=r"(?m)^[ \t]*@[\w.]*fixture\b",
     declares=r"\b(def|class|type)\s+@|^\s*([\w, ]+[,=]\s*)?@\s*([:=]|,[\w, ]*=)",
     plain_rename=True,
     keywords=_words(
@@ -249,9 +252,9 @@ PYTHON = Language(
     path_words=("py",),
     stub=r"\.pyi$",
     import_keywords=("from ", "import "),
-    guarded_import=r"\s+from\s+[\w.]*?(\w+)\s+import\s",
+    guarded_import=r"\s+from\s+(?:[\w.]*\.)?(\w+)\s+import\s",
     private_block="(def|async def|class) ",
-    global_statement=r"(?m)^\s*global\s",
+    global_statement=r"(?m)^[ \t]*global\s",
     literals=r"(?s)(?P<comment>#[^\n]*)|(\"{3}|'{3})(?:\\.|[^\\])*?(?:\2|\Z)|" + _QUOTED,
     export_list="__all__",
     keyword_arguments=True,
@@ -294,7 +297,8 @@ TYPESCRIPT = Language(
     related=(".vue", ".svelte", ".astro", ".html", ".mdx"),
     interpreters=r"\b(node|deno|bun|tsx)\b",
     word=rf"(?:{NAME_CHARACTER}|\$)+",
-    imports=r"""\bimport\s[^;'"()]*['"]|\bexport\s+(?:type\s+)?\{[^{}]*\}"""
+    imports=r"""\bimport\s(?:\{[^{};]*\}|(?!\bimport\s)[^;'"(){}])*+['"]"""
+    r"|\bexport\s+(?:type\s+)?\{[^{}]*\}"
     r"|\b(?:const|let|var)\s*(?:\{[^{}]*\}\s*=|[\w$]+\s*=\s*require\()",
     implicit="constructor",
     structural=r"\b(interface|type)\s",
@@ -302,10 +306,10 @@ TYPESCRIPT = Language(
     keywords=_words(f"{_C_FAMILY_KEYWORDS} catch class const do export function import let new var while"),
     module_file=r"index\..*",
     stub=r"\.d\.[cm]?ts$",
-    built=r"/(dist|build|lib|out)/.*\.d\.ts$",
+    built=r"^(?=.*/(dist|build|lib|out)/).*\.d\.ts$",
     not_aliases=("_", "default"),
-    default_export=r"export\s+default\b[\w\s*]*|module\.exports\s*=[\w\s]*",
-    literals=rf"{_SLASH_COMMENT}|{_QUOTED}|`(?:\\.|[^`\\])*+`",
+    default_export=r"export\s+default\b[\w\s*]{0,200}|module\.exports\s*=[\w\s]{0,200}",
+    literals=rf"{_SLASH_COMMENT}|{_QUOTED}|`(?<!\\`)(?:\\.|[^`\\])*+`",
     checked=r"\.[cm]?tsx?$",
     reflection=r"[\w)]\[",
     conventional_members=_words("then toJSON toString valueOf"),
@@ -322,18 +326,18 @@ GO = Language(
     related=(".tmpl", ".gohtml", ".s"),
     literals=f"{_SLASH_COMMENT}|{_QUOTED}|`[^`]*`",
     folder_is_module=True,
-    top_level_name=r"(?m)^(?:(?:func(?: \([^)]*\))?|type|var|const) |\t(?=\w+(?: [\w.]+)? += ))(\w+)",
+    top_level_name=r"(?m)^(?:(?:func(?: \([^()]*\))?|type|var|const) |\t(?=\w+(?: [\w.]+)? += ))(\w+)",
     checked=_ANYTHING,
     structural=r"\binterface\s*\{",
     names_in_strings=False,
     reflection=r"ByName\(",
     conventional_members=_words("As Is Unwrap"),
     entry_points=_words("init main"),
-    encoder=r'"(encoding/(json|xml|gob)|[^"\n]*(yaml|toml|mapstructure)[^"\n]*)"\n',
+    encoder=r'"(encoding/(json|xml|gob)|(?=[^"\n]*(yaml|toml|mapstructure))[^"\n]*)"\n',
     own_key=r"\n([a-z_]|.*`)",
     printed=r"\w\.@",
     collected_prefix="Benchmark|Example|Fuzz|Test",
-    embedded=r"\s+\*?(?:\w+\.)?(\w+)(?:\[.*\])?\s*(?:`.*|//.*)?$",
+    embedded=r"\s+\*?(?:\w+\.)?(\w+)(?:\[.*\])?\s*(?:`|//|$)",
     overrides_by_server=True,
     plain_rename=True,
     keywords=_words(f"{_C_FAMILY_KEYWORDS} const defer func go import package range struct type var"),
@@ -345,7 +349,7 @@ RUST = Language(
     manifest="Cargo.toml",
     monorepo_marks=(("Cargo.toml", Key("workspace")),),
     configuration=r"Cargo\.lock|build\.rs",
-    imports=r"(?m)^[ \t]*(?:pub(?:\([^)]*\))?\s+)?use\s[^;]*;",
+    imports=r"(?m)^[ \t]*(?:pub(?:\([^()]*\))?\s+)?use\s[^;]*;?",
     keywords=_words(
         "break const continue else enum fn for if impl let match mod pub return struct use while"
     ),
@@ -353,15 +357,16 @@ RUST = Language(
     path_words=("crate",),
     checked=_ANYTHING,
     # A lone apostrophe begins a lifetime.
-    literals=_SLASH_COMMENT + r"""|\br(#*)".*?"\2|"(?:\\.|[^"\\])*+"|'(?:\\[^']+|\\'|[^'\\])'""",
-    encoder=r"derive\([^)]*(Serialize|Deserialize)",
+    literals=_SLASH_COMMENT
+    + r"""|\b[bc]?r(#*)".*?(?:"\2|\Z)|"(?<!\\")(?:\\.|[^"\\])*+"|'(?:\\[^']+|\\'|[^'\\])'""",
+    encoder=r"derive\([^()]*(Serialize|Deserialize)",
     own_key=r"\brename\b|\bskip\b",
     doc_comment=r"\s*//[/!]",
-    printed=r"@ \{|@\(|\{ .*@: ",
+    printed=r"@ \{|@\(|\{ .{0,200}@: ",
     macro_call=r"\w!\s*[(\[{]$",
     test_module="tests",
-    adopts=r"\bimpl\b.*?(\w+)(?:<[^=]*>)?\s+for\s+",
-    member_block=r"impl\b.*?(\w+)\W*",
+    adopts=r"\bimpl\b.{0,200}?\b(\w+)(?:<[^=]{0,200}>)?\s+for\s+",
+    member_block=r"impl\b.*\b(\w+)\W*",
 )
 C = Language(
     "C and C++",
@@ -389,7 +394,7 @@ JAVA = Language(
     ),
     related=(".kt", ".groovy", ".scala", ".jsp", ".xml", ".properties"),
     word=TYPESCRIPT.word,
-    imports=r"(?m)^import\s[^;]*;",
+    imports=r"(?m)^import\s[^;]*;?",
     folder_is_module=True,
     top_level_name=r"\b(?:class|interface|enum|record)\s+(\w+)",
     checked=_ANYTHING,

@@ -57,7 +57,7 @@ def _document(path: str) -> object:
     """None for a broken manifest, which its server will report."""
     text, extension = peek(path), suffix(path)
     if extension == ".mod":
-        module = re.search(r"(?m)^module\s+(\S+)", text)
+        module = re.search(r'(?m)^[ \t]*module\b[\s("]+([^\s"]+)', re.sub("//.*", "", text))
         return module and {"module": module[1], "require": text.split()}
     try:
         if extension in (".ini", ".cfg"):

@@ -9,7 +9,7 @@ Json = Any
 
 MAX_MESSAGE_BYTES = 128 * 1024 * 1024
 _MAX_HEADER_BYTES = 4096
-_HEADER = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):[ \t]*(.*?)\s*")
+_HEADER = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):[ \t]*+(.*)")
 
 
 def encode(message: dict[str, Json]) -> bytes:
@@ -57,7 +57,7 @@ class Decoder:
         return False
 
     def _read_header(self, line: bytes) -> None:
-        header = _HEADER.fullmatch(line)
+        header = _HEADER.fullmatch(line.rstrip())
         if not header:
             raise ValueError(repr(line[:200]))
         if header[1].lower() == b"content-length":

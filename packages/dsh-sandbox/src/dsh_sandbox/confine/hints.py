@@ -20,10 +20,11 @@ _LIMIT_SIGNS = {
     Obstacle.FILE_SIZE: r"File too large|File size limit exceeded|EFBIG",
     Obstacle.MEMORY: (
         r"MemoryError|Cannot allocate memory|(?i:out of memory)|bad_alloc|memory exhausted"
-        r"|allocation .*failed"
+        r"|allocation .{0,300}failed"
     ),
     Obstacle.PROCESSES: (
-        r"(?i:can(no|')t fork(?! to run))|fork.*(Resource temporarily|EAGAIN)|start new thread|spawn.* EAGAIN"
+        r"(?i:can(no|')t fork(?! to run))|fork.{0,300}(Resource temporarily|EAGAIN)|start new thread"
+        r"|spawn.{0,300} EAGAIN"
         r"|fork\(\)\n.*\n?BlockingIOError|_fork_exec\(\n.*\n?BlockingIOError"
     ),
     Obstacle.PRIVATE_SPACE: r"No space left on device|ENOSPC",
@@ -40,9 +41,9 @@ _REFUSED = re.compile(
 _NOT_THERE = re.compile(r"(?i:no such file|not found|cannot open|can't open|can't cd|does not exist)|ENOENT")
 _INTERPRETER = re.compile(r"#! ?(/\S+)")
 _FORBIDDEN_CALL = re.compile(
-    r"(?i:ptrace|unshare|chroot|namespace).*Operation not permitted|no new privileges"
+    r"(?i:ptrace|unshare|chroot|namespace).{0,300}Operation not permitted|no new privileges"
     r"|Try running again with elevated permissions"
-    r"|(?s:Failed to (get process|find python|copy|suspend).*(os error 1\)|EPERM))"
+    r"|(?s:Failed to (get process|find python|copy|suspend).{0,1000}(os error 1\)|EPERM))"
 )
 _SIGNS = {
     Obstacle.BROWSER: (
@@ -56,7 +57,7 @@ _GIT_COMPLAINT = re.compile(
     r"^(?:(?:warning|error): (?:unable to|could not|failed to) |dsh-sandbox: ).*", re.MULTILINE
 )
 _OWN_COMPLAINTS = {
-    Obstacle.GIT_STOPPED: re.compile(r"dsh-sandbox: git did not start.*? here: (.{1,500})"),
+    Obstacle.GIT_STOPPED: re.compile(r"dsh-sandbox: git did not start.{0,200}? here: (.{1,500})"),
     Obstacle.HIDDEN_FROM_GIT: re.compile(
         r"^dsh-sandbox: git cannot add a hidden file: (.{1,500})", re.MULTILINE
     ),
@@ -65,7 +66,7 @@ _DENIED = re.compile(r"Permission denied|EACCES|dubious ownership")
 _NO_MAPPING = re.compile(r"Value too large for|EOVERFLOW")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|<<.*""", re.DOTALL)
 # What dash takes for something else without a word, and what it says of the rest.
-_BASH_ONLY = re.compile(r"&>|(?<!\$)\{[^\s{}]*(,|\.\.)[^\s{}]*\}|\$(RANDOM|BASH_\w+|PIPESTATUS)\b")
+_BASH_ONLY = re.compile(r"&>|(?<!\$)\{(?=[^\s{}]*(,|\.\.))[^\s{}]*\}|\$(RANDOM|BASH_\w+|PIPESTATUS)\b")
 _DASH_COMPLAINT = re.compile(
     r"^/bin/sh: \d+: ((source|\[\[|pushd|popd|shopt|declare|function): not found|Bad substitution"
     r"""|Syntax error: ("\(" unexpected|redirection unexpected|Bad for loop)|set: Illegal option -o)""",

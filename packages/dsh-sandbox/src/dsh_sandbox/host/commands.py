@@ -20,7 +20,9 @@ INSTRUCTION_FOLDERS = (".hermes",)
 MASK = re.compile(r"«redacted[^»\n]{0,40}»|\[REDACTED PRIVATE KEY\]|\S{6}\.\.\.\S{4}|\*{3,}")
 """What Hermes shows in a secret's place."""
 
-_PATCHED_FILE = re.compile(r"\*\*\*\s*(?:(?:Update|Add|Delete)\s+File:(.+)|Move\s+File:\s*(.+?)->(.+))")
+_PATCHED_FILE = re.compile(
+    r"\*\*\*\s*(?:(?:Update|Add|Delete)\s+File:(.+)|Move\s+File:(?:\s*+(.+?)|\s++)->(.+))"
+)
 
 
 def files_named(tool: str, args: Mapping[str, object], task_id: str) -> list[tuple[str, bool]]:

@@ -57,7 +57,7 @@ def release(preview_id: str) -> str | None:
 
 def _doors() -> list[str]:
     with open("/proc/net/unix", encoding="utf-8", errors="replace") as table:
-        names = {line.split()[-1] for line in table}
+        names = {name for line in table for name in line.split()[-1:]}
     return sorted(name[1:] for name in names if name.startswith(f"@{prefix()}"))
 
 

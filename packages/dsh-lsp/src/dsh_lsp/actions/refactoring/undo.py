@@ -64,7 +64,7 @@ def _places(step: Write) -> Iterator[Place]:
     for number, (old, new) in enumerate(zip_longest(was[: len(now)], now, fillvalue="")):
         if old != new:
             col = next((col for col, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1]), 0)
-            word = re.search(r"\w*$", new[max(0, col - 100) : col])
+            word = re.search(r"\b\w+$", new[max(0, col - 100) : col])
             yield Place(Spot(step.path, number, col - len(word[0] if word else "")), new)
             if len(was) != len(now):
                 return

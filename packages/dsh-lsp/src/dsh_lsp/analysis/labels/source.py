@@ -22,7 +22,8 @@ def signature(client: Client, place: Place, symbol: Symbol) -> str:
             end = mark.start()
             break
         depth += (mark[0] in ("(", "[", "{")) - (mark[0] in (")", "]", "}"))
-    joined = re.sub(r"(?<=[(\[])\s*\n\s*|,?\s*\n\s*(?=[)\]])", "", text[:end])
+    lines = filter(None, map(str.strip, text[:end].split("\n")))
+    joined = re.sub(r"(?<=[(\[])\n|,?\n(?=[)\]])", "", "\n".join(lines))
     return " ".join(joined.split()).rstrip(":=; ")
 
 

@@ -152,7 +152,7 @@ class Hierarchy:
         """The class in whose header a spot lies."""
         code = self._client.code
         # In a header of several lines, a line holds nothing but names.
-        is_continued = re.fullmatch(r"\s+[\w.,\[\] ]+(#.*|\):.*)?", code.line(spot))
+        is_continued = re.fullmatch(r"\s++[\w.,\[\] ]+(#.*|\):.*)?", code.line(spot))
         for number in range(spot.line, max(-1, spot.line - (HEADER_LINES if is_continued else 1)), -1):
             if head := re.match(r"\s*class\s+", code.sources.line(spot.path, number)):
                 name = Spot(spot.path, number, head.end())

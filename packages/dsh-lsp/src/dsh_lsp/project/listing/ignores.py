@@ -59,7 +59,7 @@ def _verdict(text: str, relative: str) -> bool | None:
 
 def _bytewise(text: str) -> str:
     """To git, `?` stands for one byte."""
-    return os.fsencode(text).decode("ascii", "surrogateescape")
+    return text.encode(errors="surrogateescape").decode("ascii", "surrogateescape")
 
 
 @lru_cache(maxsize=256)
@@ -82,7 +82,9 @@ def _compile(text: str) -> "GitIgnoreSpec | None":
 
 def _exact(line: str) -> str:
     negation = "!" * line.startswith("!")
-    pattern = re.sub(r"(?<!\\) +$", "", line.removeprefix(negation))
+    pattern = re.sub(
+        r"(\\.| ++(?!$))| +", r"\1", line.removeprefix(negation)
+    )  # Spaces at the end go, unless escaped.
     body = pattern.removesuffix("/")
     if not body or line.startswith("#"):
         return ""

@@ -12,7 +12,7 @@ from ..policy.protected_files import Found
 from ..policy.repositories import CONFIG_NAMES
 from . import files
 
-_EXEC_LINE = re.compile(r"^\s*(x|exec)\s", re.MULTILINE)
+_EXEC_LINE = re.compile(r"^[^\S\n]*(x|exec)\s", re.MULTILINE)
 
 
 def worth_a_look(found: Found, before: Mapping[str, Stamp]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import os
 import socket
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -93,7 +94,13 @@ class Router:
         url = variable(f"{scheme}_proxy") or variable("all_proxy")
         if not url or host in domains.LOOPBACK or _is_exempt(host, port, variable("no_proxy")):
             return None
-        upstream = urlsplit(url if "://" in url else f"http://{url}")
+        try:
+            upstream = urlsplit(url if "://" in url else f"http://{url}")
+            is_valid = upstream.hostname and upstream.port != 0
+        except ValueError:  # Its message may quote a part of the password.
+            is_valid = False
+        if not is_valid:
+            raise OSError(f"the host's {scheme}_proxy or all_proxy is not like http://proxy.example:3128")
         if upstream.scheme != "http":
             raise OSError(f"the upstream proxy must be an http:// one, not {upstream.scheme}://")
         return upstream
@@ -115,4 +122,4 @@ def _login(upstream: SplitResult) -> Headers:
     if upstream.username is None:
         return ()
     login = f"{unquote(upstream.username)}:{unquote(upstream.password or '')}"
-    return ((b"Proxy-Authorization", b"Basic " + base64.b64encode(login.encode())),)
+    return ((b"Proxy-Authorization", b"Basic " + base64.b64encode(os.fsencode(login))),)

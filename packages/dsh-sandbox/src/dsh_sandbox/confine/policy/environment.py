@@ -22,7 +22,7 @@ _ALLOWED = frozenset(
 ).union(TOOLCHAIN_VARIABLES)
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 NO_PROXY_VARIABLES = ("no_proxy", "NO_PROXY")
-_URL_WITH_LOGIN = re.compile(r"(^|://)[^/\s]*:[^/\s]*@|://[^/\s]*@")
+_URL_WITH_LOGIN = re.compile(r"(^|://)[^/\s:]*:[^/\s]*@|://[^/\s]*@")
 
 
 def variables(workspace: str, machine: Machine, settings: Settings, *, shared_network: bool) -> Variables:

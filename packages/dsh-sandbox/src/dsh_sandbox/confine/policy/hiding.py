@@ -19,7 +19,7 @@ from .rules import Draft, Intent
 # Each visible entry of HOME costs a mount. Past this many, the dot-entries are masked instead.
 _MAX_ENTRIES_BOUND = 200
 _REMEMBER_SECONDS = 10
-_TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s]*:[^/\s]*@")
+_TOKEN = re.compile(r"\b(token|secret-key)\s*=|://[^/\s:]*:[^/\s]*@")
 
 
 def base_rules(

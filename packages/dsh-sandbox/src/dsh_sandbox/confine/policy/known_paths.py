@@ -161,7 +161,7 @@ NPM_CONFIGS = (".npmrc", ".yarnrc.yml")
 PRIVATE_KEY_SIGN = "PRIVATE KEY( BLOCK)?-----"
 SECRET_SIGNS = {
     (".pem", ".key", ".p8", ".asc", "_key", "credentials.json", "service-account.json"): PRIVATE_KEY_SIGN,
-    (".envrc", ".tfvars"): r"(?i)(token|secret|password|api_?key)\w*\s*=\s*[\"']?\w",
+    (".envrc", ".tfvars"): r"(?i)\b(?=\w*(token|secret|password|api_?key))\w+\s*=\s*[\"']?\w",
 }
 ALWAYS_SECRET = (
     *(".env", ".dev.vars", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".tfstate", ".tfstate.backup"),

@@ -22,6 +22,8 @@ def _matches(folder: str, parts: Sequence[str]) -> Iterator[str]:
     """Unlike glob's, this ** follows no symlink, with which a command could send it round the whole disk."""
     if not parts or parts == ["**"]:
         yield os.path.normpath(folder)
+    elif parts[:2] == ["**", "**"] and parts[2:]:
+        yield from _matches(folder, parts[1:])
     elif parts[0] == "**":
         for below, folders, names in os.walk(folder):
             folders[:] = [name for name in folders if name != ".git"]

@@ -114,4 +114,4 @@ def user_config_file(
 def _patterns(paths: Iterable[str], checkouts: Sequence[Repository]) -> Iterator[str]:
     for path in sorted(paths):
         if owner := holding(path, checkouts):
-            yield "/" + re.sub(r"\s", "?", re.sub(r"[][*?\\]", r"\\\g<0>", owner.relative(path)))
+            yield "/" + re.sub(r"(?a)\s", "?", re.sub(r"[][*?\\]", r"\\\g<0>", owner.relative(path)))

@@ -66,7 +66,8 @@ def settings_in(text: bytes) -> list[Setting] | None:
 
 
 def without_secrets(text: bytes) -> bytes:
-    settings = settings_in(text) or []
+    if (settings := settings_in(text)) is None:
+        return os.fsencode(keys.without_secret_lines(os.fsdecode(text)))
     shown = [keys.without_secret(each) for each in settings]
     return text if shown == settings else os.fsencode(keys.as_file(filter(None, shown)))
 

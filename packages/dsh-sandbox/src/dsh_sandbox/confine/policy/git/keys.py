@@ -72,7 +72,7 @@ _PROGRAMS = _any_of(
 )
 _INCLUDES = _any_of("include.path includeif.*.path")
 _SECRET = re.compile(r"(extraheader|token|pass(word)?|secret|key|cookie)$(?<!signingkey)(?<!askpass)")
-_LOGIN = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=https://)|(?<=http://))[^/\s]*@")
+_LOGIN = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?:(?<=https://)|(?<=http://))[^/\s]*@")
 
 
 def is_harmless(setting: Setting) -> bool:
@@ -105,6 +105,16 @@ def without_secret(setting: Setting) -> Setting | None:
     if inline_helper or _SECRET.search(key) or _LOGIN.search(key):
         return None
     return Setting(key, _LOGIN.sub("", value))
+
+
+def without_secret_lines(text: str) -> str:
+    """For a file that git can't read, and that a command may be asked to mend."""
+    kept = []
+    for line in text.split("\n"):
+        name, _, value = line.partition("=")
+        if without_secret(Setting(f".{_LOGIN.sub('', name).strip().lower()}", value.strip(' \t"'))):
+            kept.append(_LOGIN.sub("", line))
+    return "\n".join(kept)
 
 
 def parse(listed: str) -> Setting:

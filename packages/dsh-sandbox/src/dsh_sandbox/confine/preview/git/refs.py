@@ -13,7 +13,7 @@ SYMBOLIC = "ref: "
 Refs = dict[str, str]
 """For each name, an object's id, or `SYMBOLIC` and another name."""
 
-_NAME = r"refs/(?!.*(?:\.\.|@\{|/\.|\.lock(?:/|$)))[^\x00-\x20\x7f~^:?*\[\\]+"
+_NAME = r"refs(?!.*(?:\.\.|@\{|/[./]|\.lock(?:/|$)|[./]$))/[^\x00-\x20\x7f~^:?*\[\\]+"
 _ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _IS_NAME = re.compile(f"{HEAD}|{_NAME}").fullmatch
 _IS_VALUE = re.compile(f"{_ID}|{SYMBOLIC}{_NAME}").fullmatch
