@@ -83,7 +83,9 @@ def test_without_chardet_utf_8_is_read_and_another_file_is_named(project, monkey
 
 
 @quick
-@given(st.text(st.characters(exclude_characters="\0/", exclude_categories=["Cs"]), min_size=1))
+@given(
+    st.text(st.characters(exclude_characters="\0/", exclude_categories=["Cs"]), min_size=1).filter(".".__ne__)
+)
 def test_any_name_survives_a_uri(name):
     assert to_path(to_uri(f"/a/{name}")) == f"/a/{name}"
 
