@@ -57,7 +57,10 @@ def test_install_repeat_and_uninstall(clone, fresh_hermes):
         )
         assert runner.command("dsh-sandbox", "doctor").exit_code == 0
 
-        install(clone, runner, "--uninstall")
+        runner.command("dsh-sandbox", "run", "--mode", "preview", "--", "touch held")
+        removal = runner.command(sys.executable, str(clone / "tools/install"), "--uninstall")
+        assert removal.exit_code == 0, removal.stderr
+        assert f"Changes to {runner.workspace} are not applied" in removal.stderr
         assert (edited.read_text(), soul.read_bytes()) == ("Mine now.", SOUL)
         assert installed_skills(runner) == {"sandboxed-execution": "devops"}
         assert working_plugins(runner) == (set(), set())

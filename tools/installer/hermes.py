@@ -136,6 +136,15 @@ class Hermes:
         """A chat starts with the toolsets of the last one, so the first would lack the new plugins' tools."""
         (self.home / "cache/plugin_toolset_keys.json").unlink(missing_ok=True)
 
+    def unapplied_previews(self) -> list[str]:
+        """The workspace of each. It is empty if dsh-sandbox can't tell, as when it is not enabled."""
+        command = self.command("dsh-sandbox", "preview", "list", "--json")
+        printed = subprocess.run(command, env=self.env, capture_output=True, check=False).stdout
+        try:
+            return [each["workspace"] for each in json.loads(printed)["previews"]]
+        except (ValueError, LookupError, TypeError):
+            return []
+
     def plugin_states(self) -> dict[str, str]:
         listed = run(*self.command("plugins", "list", "--json", "--no-bundled"), env=self.env)
         rows = json.loads(listed) if listed.lstrip().startswith("[") else []

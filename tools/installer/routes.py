@@ -65,6 +65,7 @@ def _into_environment(hermes: Hermes, plugins: list[str], *, enable: bool, yes: 
         elif hermes.scripts != hermes.launcher.parent:
             program = launchers.write(hermes, plugin)
         if enable:
+            say(f"Enabling {plugin}")
             hermes.enable(plugin)
         _place(hermes, plugin, program)
         outcome.programs[plugin] = program
@@ -88,7 +89,7 @@ def _into_profiles(hermes: Hermes, plugins: list[str], *, enable: bool, yes: boo
         if plugin in PLUGINS and not directory.is_installed(profile, plugin)
     ]
     for profile, plugin in steps:
-        say(f"The profile {profile.profile} enables {plugin} without holding it, so it is moved there")
+        say(f"The profile {profile.profile} enables {plugin} but has no copy of it, so it gets one")
     steps += [(hermes, plugin) for plugin in plugins if (hermes, plugin) not in steps]
     outcome = Outcome({}, [])
     for profile, plugin in steps:
