@@ -3,9 +3,11 @@
 import contextlib
 import getpass
 import os
+import select
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -64,3 +66,26 @@ def running_sshd(folder: Path, config: Sequence[str] = ()) -> Iterator[Sshd]:
             yield Sshd(port, getpass.getuser(), identity, folder / "known_hosts", log, process)
         finally:
             process.terminate()
+
+
+@contextlib.contextmanager
+def breaking_link(port: int, after_bytes: int) -> Iterator[int]:
+    """A port that leads to `port` for one connection, which breaks once it has carried so many bytes."""
+
+    def carry() -> None:
+        with (
+            contextlib.suppress(OSError),
+            listener.accept()[0] as near,
+            socket.create_connection(("127.0.0.1", port)) as far,
+        ):
+            left = after_bytes
+            while left:
+                source = select.select([near, far], [], [])[0][0]
+                if not (data := source.recv(min(left, 1 << 16))):
+                    return
+                (far if source is near else near).sendall(data)
+                left -= len(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=carry, daemon=True).start()
+        yield listener.getsockname()[1]

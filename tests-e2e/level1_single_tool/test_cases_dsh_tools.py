@@ -54,7 +54,7 @@ def remote_folder(hermes_runner, tmp_path):
     """The working folder of the host `lab`, which is a real sshd on loopback."""
     folder = hermes_runner.root / "lab"
     folder.mkdir()
-    with running_sshd(tmp_path) as sshd:
+    with running_sshd(tmp_path, [f"SetEnv HOME={folder.parent}"]) as sshd:
         lab = {"host": "127.0.0.1", "port": sshd.port, "user": sshd.user, "workdir": str(folder)}
         lab |= {"identity_file": str(sshd.identity_file), "known_hosts_file": str(sshd.known_hosts_file)}
         lab |= {"allow_read": True, "allow_write": True, "workdir_only": True}
@@ -106,3 +106,23 @@ def test_remote_patch(hermes_runner, verifier, remote_folder):
     prompt = f"In the file {path} on the host lab, replace draft with {word}."
     hermes_runner.chat(prompt, script, toolsets=["remote_hosts"])
     verifier.file_holds(path, word)
+
+
+@case("remote_copy")
+@pytest.mark.own_machine
+def test_remote_copy(hermes_runner, verifier, remote_folder):
+    word = verifier.token()
+    source, target = hermes_runner.write(remote_folder / "note.txt", word), hermes_runner.root / "copy.txt"
+    script = [
+        call("remote_copy", host="lab", direction="download", remote_path=str(source), local_path=str(target))
+    ]
+    hermes_runner.chat(f"Copy {source} from the host lab to {target}.", script, toolsets=["remote_hosts"])
+    verifier.file_holds(target, word)
+
+
+@case("remote_job")
+@pytest.mark.own_machine
+def test_remote_job(hermes_runner, verifier, remote_folder):
+    script = [call("remote_job", host="lab")]
+    run = hermes_runner.chat("List the background jobs on the host lab.", script, toolsets=["remote_hosts"])
+    verifier.received(run, "remote_job", '"jobs"')

@@ -2,12 +2,13 @@
 
 import json
 import re
-import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from dsh_sandbox import plugin
+from harness.sshd import breaking_link
 
 
 class Box:
@@ -29,7 +30,9 @@ class Box:
         world.config["remote_hosts"] = {"hosts": {"box": self.entry}}
 
     def call(self, name, **args):
-        return json.loads(plugin._remote(f"remote_{name}", {"host": "box", **args}))
+        return json.loads(
+            plugin._remote(f"remote_{name}", {"host": "box", **args}, session_id="chat", task_id="task")
+        )
 
     def run(self, command, **args):
         return self.call("terminal", command=command, **args)
@@ -43,11 +46,27 @@ class Box:
     def patch(self, path, old, new, **args):
         return self.call("patch", path=str(path), old_string=old, new_string=new, **args)
 
-    def cut_after(self, put_on_path, *, sent=None, received=None):
-        """From now on each session's connection breaks after so many bytes."""
-        before = f"dd bs=4096 iflag=count_bytes count={sent} 2>/dev/null |" if sent else ""
-        after = f"| dd bs=4096 iflag=count_bytes count={received} 2>/dev/null" if received else ""
-        return put_on_path("ssh", f'{before} {shutil.which("ssh")} "$@" {after}')
+    def start(self, command, **args):
+        return self.run(command, background=True, **args)["job"]
+
+    def job(self, job=None, **args):
+        return self.call("job", job=job, **args)
+
+    def upload(self, local, remote, **args):
+        return self.call("copy", direction="upload", local_path=str(local), remote_path=str(remote), **args)
+
+    def download(self, remote, local, **args):
+        return self.call("copy", direction="download", local_path=str(local), remote_path=str(remote), **args)
+
+    @contextmanager
+    def cut_off(self, after_bytes):
+        """Meanwhile the connection breaks after so many bytes, counted both ways."""
+        before = dict(self.entry)
+        with breaking_link(self.sshd.port, after_bytes) as port:
+            known = str(self.world.home / "known")
+            self.entry.update(port=port, known_hosts_file=known, strict_host_key_checking=False)
+            yield
+        self.entry.update(before)
 
     def logins(self):
         return self.sshd.log_file.read_text().count("Accepted publickey")

@@ -63,7 +63,9 @@ class World:
             "APPROVAL_CALLBACK": lambda: None,
             "STRIP_ESCAPES": lambda text: re.sub(r"\x1b\[[0-9;]*m", "", text),
             "REDACT_OUTPUT": lambda text, command: text.replace("sk-fake-0123456789", "sk-***"),
-            **dict.fromkeys(("WRITE_DENIED", "SENSITIVE_PATH", "OTHER_PROFILE"), lambda *_: None),
+            **dict.fromkeys(
+                ("READ_DENIED", "WRITE_DENIED", "SENSITIVE_PATH", "OTHER_PROFILE"), lambda *_: None
+            ),
         }
 
     def write(self, path, text=""):

@@ -18,19 +18,19 @@ from .helpers import is_running, unique_sleep, wait_until
 
 SOURCES = sorted(Path(far_end.__file__).parent.glob("*.py"))
 SERVE = """
-from dsh_sandbox.remote.far_end import commands, files, protocol
-protocol.serve(commands.JOBS | files.JOBS)
+from dsh_sandbox.remote.far_end import commands, files, jobs, protocol, trees
+protocol.serve(commands.JOBS | files.JOBS | jobs.JOBS | trees.JOBS)
 """
 
 
-def perform(folder, *, hang_up=False, before=None, **job):
+def perform(folder, *, hang_up=False, before=None, payload=b"", **job):
     """The answer and the output. The input stays open unless `hang_up`, as it does when a network is cut."""
     job = {"workdir": str(folder), "roots": [str(folder)], "cwd": None, "seconds": 60, **job}
     output = bytearray()
-    replies = Replies("MARK", {"stdout": output.extend, "stderr": output.extend})
+    replies = Replies("MARK", dict.fromkeys(("stdout", "stderr", "data"), output.extend))
     command, pipe = [sys.executable, "-c", SERVE, "MARK"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, preexec_fn=before) as process:
-        process.stdin.write(json.dumps(job).encode() + b"\n")
+        process.stdin.write(json.dumps(job).encode() + b"\n" + payload)
         process.stdin.flush()
         if hang_up:
             process.stdin.close()
@@ -67,6 +67,40 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(world):
     )
     assert answer["code"] == "REMOTE_FILE"
     assert {path.name: path.read_text() for path in world.workspace.iterdir()} == {"f": "old"}
+
+
+def test_a_job_is_started_read_and_killed(world):
+    job = perform(world.workspace, do="start", command="seq 3; sleep 60", prints_settings=False)[0]["job"]
+    look = {"do": "look", "job": job, "wait": 0, "offset": 2, "bytes": 2, "margin": 1}
+    wait_until(lambda: perform(world.workspace, kill=False, **look)[1] == b"\n2\n3")
+    assert perform(world.workspace, kill=True, **look)[0]["state"] == "killed"
+    assert [each["job"] for each in perform(world.workspace, do="list_jobs")[0]["jobs"]] == [job]
+
+
+@pytest.fixture
+def packed(world):
+    """The entries and the contents of a folder."""
+    for name in ("from/a", "from/new/b"):
+        world.write(name, "new")
+    limits = {"max_bytes": 99, "max_entries": 99}
+    entries = perform(world.workspace, do="list_tree", path="from", exclude=[], **limits)[0]["entries"]
+    return entries, perform(world.workspace, do="pack", path="from", entries=entries)[1]
+
+
+def test_a_file_that_changes_after_it_was_listed_is_not_packed(world, packed):
+    world.write("from/a", "longer")
+    answer, data = perform(world.workspace, do="pack", path="from", entries=packed[0])
+    assert (answer["code"], data) == ("REMOTE_CHANGED", b"")
+
+
+def test_a_copy_that_fails_while_it_is_moved_into_place_is_undone(world, packed):
+    (entries, payload), target = packed, world.write("to/a", "old").parent
+    unpack = {"do": "unpack", "path": "to", "overwrite": True, "payload": payload}
+    too_long = ["x" * 300, "file", 0o644, 0, ""]
+    assert perform(world.workspace, entries=[*entries, too_long], **unpack)[0]["code"] == "REMOTE_FILE"
+    assert {path.name: path.read_text() for path in target.iterdir()} == {"a": "old"}
+    assert perform(world.workspace, entries=entries, **unpack)[0]["replaced"] == 1
+    assert [(target / name).read_text() for name in ("a", "new/b")] == ["new", "new"]
 
 
 @settings(derandomize=True, deadline=None)

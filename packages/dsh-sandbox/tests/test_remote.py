@@ -306,10 +306,10 @@ def test_write_replaces_atomically_and_keeps_the_mode(box):
     )
 
 
-def test_a_connection_lost_in_mid_write_leaves_the_old_file(box, put_on_path):
+def test_a_connection_lost_in_mid_write_leaves_the_old_file(box):
     (box.root / "file").write_text("old")
-    box.cut_after(put_on_path, sent=50_000)
-    assert box.write("file", "x" * 100_000)["code"] == "REMOTE_DISCONNECTED"
+    with box.cut_off(50_000):
+        assert box.write("file", "x" * 100_000)["code"] == "REMOTE_DISCONNECTED"
     assert {path.name: path.read_text() for path in box.root.iterdir()} == {"file": "old"}
 
 

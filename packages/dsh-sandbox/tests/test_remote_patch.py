@@ -172,11 +172,11 @@ def test_of_patches_at_once_none_that_succeeds_is_lost(box):
     assert {each.get("code") for each in results} <= {None, "REMOTE_CHANGED"}
 
 
-@pytest.mark.parametrize("cut", [{"sent": 100_000}, {"received": 100_000}])
-def test_a_connection_lost_in_mid_patch_leaves_the_old_file(box, put_on_path, cut):
+@pytest.mark.parametrize("after_bytes", [150_000, 500_000], ids=["reading", "writing"])
+def test_a_connection_lost_in_mid_patch_leaves_the_old_file(box, after_bytes):
     (box.root / "file").write_text(text := "old" + "line\n" * 50_000)
-    box.cut_after(put_on_path, **cut)
-    assert box.patch("file", "old", "new")["code"] == "REMOTE_DISCONNECTED"
+    with box.cut_off(after_bytes):
+        assert box.patch("file", "old", "new")["code"] == "REMOTE_DISCONNECTED"
     assert {path.name: path.read_text() for path in box.root.iterdir()} == {"file": text}
 
 
@@ -189,3 +189,10 @@ def test_text_that_was_read_with_a_mask_is_not_written_back(box):
     assert file.read_text() == "***\nport = 2\nkey = sk-fake-0123456789\n"
     for text in ("***\nno key\n", "a *** in a file without secrets"):
         assert box.write("file", text)["bytes"] == len(text)
+
+
+def test_no_page_of_a_file_shows_a_part_of_a_private_key(box):
+    box.world.hermes["REDACT_OUTPUT"] = lambda text, command: text.replace(PEM, "[KEY]")
+    (box.root / "file").write_text(f"first\n{PEM}\nlast\n")
+    pages = [box.read("file", offset=offset, limit=2)["content"] for offset in (1, 3, 5)]
+    assert pages == ["first\n[KEY]\n", "[KEY]\n", "[KEY]\nlast\n"]

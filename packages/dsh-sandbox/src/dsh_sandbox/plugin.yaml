@@ -9,6 +9,8 @@ provides_tools:
   - remote_read_file
   - remote_write_file
   - remote_patch
+  - remote_job
+  - remote_copy
 provides_hooks:
   - on_session_finalize
   - pre_llm_call

@@ -17,6 +17,7 @@ FILE_TOOLS = {"read_file": False, SEARCH_TOOL: False, "write_file": True, "patch
 """Each with whether it writes."""
 EDITOR_PLATFORM = "acp"
 INSTRUCTION_FOLDERS = (".hermes",)
+PRINTS_SETTINGS = "env"
 MASK = re.compile(r"«redacted[^»\n]{0,40}»|\[REDACTED PRIVATE KEY\]|\S{6}\.\.\.\S{4}|\*{3,}")
 """What Hermes shows in a secret's place."""
 
@@ -97,6 +98,22 @@ def redactor(command: str) -> Callable[[str], str]:
 def file_redactor(path: str) -> Callable[[str], str]:
     """What the terminal tool would show of this file. Some names, such as `.env`, have more masked."""
     return redactor(f"cat {shlex.quote(os.path.basename(path))}")
+
+
+def masks_settings(redact: Callable[[str], str]) -> bool:
+    """Whether it also masks a value that only its name shows to be a secret, as after `PRINTS_SETTINGS`."""
+    setting = f"API_TOKEN={'a1B2' * 8}\n"
+    return redact(setting) != setting
+
+
+def is_unreadable(path: str) -> bool:
+    """Whether read_file would refuse it."""
+    return bool(needs.READ_DENIED(path))
+
+
+def as_here_document(command: str, stdin: str) -> str:
+    """As the terminal tool would be given it. The guard knows `python3 <<`, and nothing of a tool's stdin."""
+    return f"{command.rstrip()} <<'EOF'\n{stdin}\nEOF"
 
 
 def record_result(command: str, cwd: str, session_id: str, exit_code: int, output: str) -> None:

@@ -1,11 +1,14 @@
 """Tell where in a text Hermes' redaction hides something, knowing only what goes in and comes out. No I/O."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
+MARGIN_BYTES = 32_768
+"""How much to mask with a page, on each side of it. The longest secrets, private keys, are far shorter."""
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -64,6 +67,18 @@ def _covered(real: list[str], at: int, surplus: int, line: str, masking: Masking
             return 0
         most *= 2
     return bisect_left(range(most), True, lo=most // 2 + 1, key=suffice) if most > 1 else 1
+
+
+def lines_as_shown(before: str, lines: Sequence[str], after: str, masking: Masking) -> list[str]:
+    """Masked with the text around them, so that a page of a private key is masked too."""
+    ends = list(accumulate(map(len, lines)))
+    shown: list[list[str]] = [[] for _ in lines]
+    start = -len(before)
+    for passage in passages("".join([before, *lines, after]), masking):
+        if start + len(passage.real) > 0 and (number := bisect_right(ends, start)) < len(lines):
+            shown[number].append(passage.shown)
+        start += len(passage.real)
+    return list(map("".join, shown))
 
 
 def hidden_in(text: str, masking: Masking) -> tuple[str, list[Hidden]]:

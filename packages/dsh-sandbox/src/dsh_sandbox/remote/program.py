@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from .far_end import commands, files, protocol
+from .far_end import commands, files, jobs, protocol, trees
 
 # Each module that does jobs, after those that it imports.
-_BUNDLES = ((protocol, commands), (protocol, files))
+_BUNDLES = ((protocol, commands), (protocol, commands, jobs), (protocol, files), (protocol, files, trees))
 _LOADER = """
 import sys
 sys.modules["far_end"] = type(sys)("far_end")

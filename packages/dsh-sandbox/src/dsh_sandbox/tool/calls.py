@@ -37,11 +37,11 @@ class Call:
         if reason:
             raise SandboxError(f"{self.prefix}_DENIED", f"{reason:.2000}")
 
-    def admit(self, *, allow_host: bool) -> None:
-        """Refuse where the operator has withheld the terminal."""
+    def admit(self, *, allow_host: bool, toolset: str = "terminal") -> None:
+        """Refuse where the operator has withheld this toolset of Hermes'."""
         self.refuse_if(
             access.refusal(
-                "terminal",
+                toolset,
                 session_id=self.session_id,
                 task_id=self.task_id,
                 platforms=self.settings.platforms,

@@ -46,9 +46,6 @@ SANDBOX = {
     "parameters": {"type": "object", "properties": _ARGUMENTS},
 }
 
-_HOST = {**_TEXT, "description": "An alias from remote_hosts_list"}
-_PATH = {**_TEXT, "description": "Absolute, ~/..., or relative to the host's workdir"}
-
 
 def _schema(
     name: str, description: str, required: Mapping[str, object], **optional: object
@@ -57,34 +54,64 @@ def _schema(
     return {"name": name, "description": description, "parameters": parameters}
 
 
+_NUMBER = {"type": "integer"}
+_FILE = {"host": _TEXT, "path": _TEXT}
+
 REMOTE = {
     schema["name"]: schema
     for schema in (
-        _schema("remote_hosts_list", "List the configured SSH hosts and what each permits.", {}),
+        _schema(
+            "remote_hosts_list",
+            "List the SSH hosts: each alias, its permissions, and the workdir where paths start.",
+            {},
+        ),
         _schema(
             "remote_terminal",
-            "Run a bash command on a configured SSH host and wait for it. Not sandboxed.",
-            {"host": _HOST, "command": _TEXT},
+            "Run a bash command or background job on an SSH host. Not sandboxed.",
+            {"host": {**_TEXT, "description": "Alias from remote_hosts_list"}, "command": _TEXT},
             workdir=_TEXT,
-            timeout={"type": "integer", "description": "Seconds; can only lower the host's limit"},
+            timeout={**_NUMBER, "description": "Seconds"},
+            stdin=_TEXT,
+            background=_FLAG,
+        ),
+        _schema(
+            "remote_job",
+            "Poll, read or kill a background job on an SSH host. No job: list them.",
+            {"host": _TEXT},
+            job=_TEXT,
+            wait={**_NUMBER, "description": "Seconds"},
+            offset={**_NUMBER, "description": "Default: the output's end"},
+            kill=_FLAG,
         ),
         _schema(
             "remote_read_file",
-            "Read lines of a text file on a configured SSH host.",
-            {"host": _HOST, "path": _PATH},
-            offset={"type": "integer", "description": "First line, from 1"},
-            limit={"type": "integer", "description": "Lines, default 500"},
+            "Read lines of a text file on an SSH host.",
+            _FILE,
+            offset={**_NUMBER, "description": "From 1"},
+            limit=_NUMBER,
         ),
         _schema(
             "remote_write_file",
-            "Create or overwrite a text file on a configured SSH host.",
-            {"host": _TEXT, "path": _TEXT, "content": _TEXT},
+            "Create or overwrite a text file on an SSH host.",
+            {**_FILE, "content": _TEXT},
         ),
         _schema(
             "remote_patch",
             "Edit a file on an SSH host: replace text that occurs once.",
-            {"host": _TEXT, "path": _TEXT, "old_string": _TEXT, "new_string": _TEXT},
+            {**_FILE, "old_string": _TEXT, "new_string": _TEXT},
             replace_all=_FLAG,
+        ),
+        _schema(
+            "remote_copy",
+            "Copy a file or folder to or from an SSH host. A folder's contents go into the other path.",
+            {
+                "host": _TEXT,
+                "direction": {**_TEXT, "enum": ["upload", "download"]},
+                "local_path": _TEXT,
+                "remote_path": _TEXT,
+            },
+            overwrite=_FLAG,
+            exclude={**_TEXTS, "description": "Globs"},
         ),
     )
 }

@@ -193,6 +193,11 @@ APPROVAL_CALLBACK = Need(
 STRIP_ESCAPES = Need(
     "removing escapes from output", ("tools.ansi_strip:strip_ansi",), lambda strip: strip("a\x1b[1mb") == "ab"
 )
+READ_DENIED = Need(
+    "refusing to copy credentials",
+    ("agent.file_safety:get_read_block_error",),
+    lambda denied: denied("/project/.env") and not denied("/project/a.py"),
+)
 REDACT_OUTPUT = Need("masking secrets in output", ("agent.redact:redact_terminal_output",), _redacts)
 RECORD_VERIFICATION = Need(
     "telling Hermes that tests ran",

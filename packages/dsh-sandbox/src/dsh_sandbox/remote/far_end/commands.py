@@ -151,15 +151,24 @@ def detach() -> None:
 
 def signal_all(child: int, number: int) -> None:
     """Signal bash and all in its session. Until `child` is waited for, no other process can have its id."""
-    with suppress(OSError):  # The group exists only once the child has made it.
-        os.kill(child, number)
-    with suppress(OSError):
-        os.killpg(child, number)
+    for kill in (os.kill, os.killpg):  # The group exists only once the child has made it.
+        with suppress(OSError):
+            kill(child, number)
     # `timeout` and shells with job control make groups of their own.
+    for pid in started_by(child):
+        with suppress(OSError):
+            if os.getpgid(pid) != child:
+                os.kill(pid, number)
+
+
+def started_by(child: int) -> list[int]:
+    """The others in its session, where /proc tells."""
+    found = []
     for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
         with suppress(OSError, ValueError):
-            if os.getsid(int(name)) == child != os.getpgid(int(name)):
-                os.kill(int(name), number)
+            if os.getsid(int(name)) == child != int(name):
+                found.append(int(name))
+    return found
 
 
 JOBS = {"run": run}

@@ -13,7 +13,7 @@ from .protocol import Failure, send_data, within_roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import IO, Any
 
 
 def regular_file(job: dict[str, Any]) -> str:
@@ -26,7 +26,7 @@ def regular_file(job: dict[str, Any]) -> str:
 def read(job: dict[str, Any]) -> dict[str, Any]:
     path, room = regular_file(job), job["max_bytes"]
     lines: list[bytes] = []
-    total, at_line_start = 0, True
+    total, at_line_start, start = 0, True, 0
     with open(path, "rb") as file:
         if b"\0" in file.read(8192):
             raise Failure(
@@ -37,10 +37,19 @@ def read(job: dict[str, Any]) -> dict[str, Any]:
             if at_line_start:
                 total += 1
                 if room > 0 and 0 <= total - job["offset"] < job["limit"]:
+                    start = start if lines else file.tell() - len(piece)
                     lines.append(piece)
                     room -= len(piece)
             at_line_start = piece.endswith(b"\n")
-    return {"path": path, "lines": [line.decode(errors="replace") for line in lines], "total": total}
+        answer = {"path": path, "lines": [line.decode(errors="replace") for line in lines], "total": total}
+        if job.get("margin"):
+            first = max(0, start - job["margin"])
+            for key, at, size in (
+                ("before", first, start - first),
+                ("after", start + sum(map(len, lines)), job["margin"]),
+            ):
+                answer[key] = os.pread(file.fileno(), size, at).decode(errors="replace")
+    return answer
 
 
 def fetch(job: dict[str, Any]) -> dict[str, Any]:
@@ -72,11 +81,7 @@ def write(job: dict[str, Any]) -> dict[str, Any]:
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
-            file.flush()
-            if old:
-                keep_owner(descriptor, old)
-                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-            os.fsync(descriptor)
+            take_the_place(file, old)
         lock(folder)
         if "digest" in job and not has_digest(path, job["digest"]):
             message = f"{path} changed meanwhile, so nothing was written. Read it again, and retry."
@@ -86,6 +91,15 @@ def write(job: dict[str, Any]) -> dict[str, Any]:
         os.unlink(draft)
         raise
     return {"path": path, "bytes": len(data)}
+
+
+def take_the_place(draft: IO[bytes], old: os.stat_result | None) -> None:
+    """Give it the old file's owner and mode, and put it on the disk, so that a crash can't lose both."""
+    draft.flush()
+    if old:
+        keep_owner(draft.fileno(), old)
+        os.fchmod(draft.fileno(), stat.S_IMODE(old.st_mode))
+    os.fsync(draft.fileno())
 
 
 def lock(folder: str) -> None:

@@ -12,7 +12,7 @@ from ...remote.hosts import Host
 from .. import calls
 from ..arguments import parse
 from ..calls import Call, Result
-from . import arguments, files, terminal
+from . import arguments, copy, files, jobs, terminal
 
 
 def handle(name: str, args: Mapping[str, object], context: Mapping[str, object]) -> str:
@@ -30,7 +30,8 @@ def handle(name: str, args: Mapping[str, object], context: Mapping[str, object])
         given = parse(kind, args, "REMOTE_BAD_ARGS")
         return tool(call, given, _chosen(given.host, inventory))
 
-    return calls.serve("REMOTE", work, str(args.get("command") or ""), context)
+    script = terminal.script_of(str(args.get("command") or ""), str(args.get("stdin") or ""))
+    return calls.serve("REMOTE", work, script, context)
 
 
 def _list(inventory: hosts.Inventory) -> Result:
@@ -72,4 +73,6 @@ _TOOLS: Mapping[str, tuple[type[Any], Callable[[Call, Any, Host], Result]]] = {
     "remote_read_file": (arguments.ReadCall, files.read),
     "remote_write_file": (arguments.WriteCall, files.write),
     "remote_patch": (arguments.PatchCall, files.patch),
+    "remote_job": (arguments.JobCall, jobs.job),
+    "remote_copy": (arguments.CopyCall, copy.copy),
 }

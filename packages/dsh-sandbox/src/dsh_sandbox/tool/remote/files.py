@@ -13,7 +13,7 @@ from ..calls import Call, Result
 from . import permissions
 from .arguments import PatchCall, ReadCall, WriteCall
 
-_MAX_BYTES = 2_000_000
+MAX_BYTES = 2_000_000
 _INEXACT = "Secrets, escapes or bytes that are not UTF-8 were masked. Change this file with remote_patch."
 
 
@@ -37,10 +37,11 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
         "offset": offset,
         "limit": given.limit,
         "max_bytes": 4 * room + 16_384,
+        "margin": masks.MARGIN_BYTES,
     }
     answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
     lines, total = answer["lines"], answer["total"]
-    redact = masking_of(answer["path"]).redact
+    masked = masks.lines_as_shown(answer["before"], lines, answer["after"], masking_of(answer["path"]))
 
     def page(content: str, count: int, **notes: str) -> Result:
         more = {"next_offset": offset + count} if offset + count <= total else {}
@@ -51,7 +52,7 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
 
     def whole_lines(count: int) -> Result:
         text = "".join(lines[:count])
-        shown = redact(text)
+        shown = "".join(masked[:count])
         return (
             page(shown, count)
             if shown == text and "\ufffd" not in text
@@ -61,21 +62,18 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
     count = output.largest_fit(len(lines), lambda count: fits(whole_lines(count)))
     if count or not lines:
         return whole_lines(count)
-    line, note = (
-        redact(lines[0]),
-        f"Line {offset} is too long, and was cut. Read the rest with remote_terminal.",
-    )
+    line, note = masked[0], f"Line {offset} is too long, and was cut. Read the rest with remote_terminal."
     length = output.largest_fit(room, lambda length: fits(page(line[:length], 1, truncated=note)))
     return page(line[:length], 1, truncated=note)
 
 
 def _fetch(call: Call, remote: Host, place: dict[str, object]) -> _File | None:
-    data, job = bytearray(), place | {"do": "fetch", "max_bytes": _MAX_BYTES}
+    data, job = bytearray(), place | {"do": "fetch", "max_bytes": MAX_BYTES}
     sinks = {"data": data.extend}
     answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted, sinks=sinks)
     if answer["size"] is None:
         return None
-    return _File(answer["path"], bytes(data) if answer["size"] <= _MAX_BYTES else None, answer["digest"])
+    return _File(answer["path"], bytes(data) if answer["size"] <= MAX_BYTES else None, answer["digest"])
 
 
 def refuse_masks(call: Call, remote: Host, place: dict[str, object], content: str) -> None:
@@ -110,7 +108,7 @@ def patch(call: Call, given: PatchCall, remote: Host) -> Result:
         message = f"{remote.alias} has no file {given.path:.500}. Make it with remote_write_file."
         raise SandboxError("REMOTE_FILE", message)
     if old.data is None:
-        message = f"{old.path} has more than {_MAX_BYTES:,} bytes. Change it with remote_terminal."
+        message = f"{old.path} has more than {MAX_BYTES:,} bytes. Change it with remote_terminal."
         raise SandboxError("REMOTE_TOO_LARGE", message)
     if b"\0" in old.data[:8192]:
         raise SandboxError(
@@ -118,7 +116,7 @@ def patch(call: Call, given: PatchCall, remote: Host) -> Result:
         )
     texts = given.old_string, given.new_string
     new = patching.patch(
-        old.data, *texts, masking_of(old.path), everywhere=given.replace_all, max_bytes=_MAX_BYTES
+        old.data, *texts, masking_of(old.path), everywhere=given.replace_all, max_bytes=MAX_BYTES
     )
     permissions.get_consent(call, remote, [given.path])
     job = place | {"do": "write", "base64": base64.b64encode(new.data).decode(), "digest": old.digest}

@@ -1,7 +1,7 @@
 """What the operator and Hermes let the file tools do on a host. The far end checks the roots."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ...errors import SandboxError
 from ...host import writes
@@ -28,6 +28,21 @@ def _place(remote: Host, path: str, permission: str, permitted: bool) -> dict[st
 
 def get_consent(call: Call, remote: Host, paths: Iterable[str]) -> None:
     """Hermes' other write rules are about this machine's files. There, the host's roots stand for them."""
-    whole = (each if each.startswith("~/") else posixpath.join(remote.workdir or "~", each) for each in paths)
+    whole = (
+        each if each.startswith("~/") else posixpath.join(remote.workdir or "~", each)
+        for each in until_stopped(call, paths)
+    )
     if guarded := [path for path in whole if writes.needs_consent(path, call.task_id)]:
         call.refuse_if(writes.refusal(guarded, call.task_id))
+
+
+def until_stopped(call: Call, paths: Iterable[str]) -> Iterator[str]:
+    """Hermes' rules take a millisecond or two for each path, and a copy can have thousands."""
+    for path in paths:
+        refuse_if_stopped(call)
+        yield path
+
+
+def refuse_if_stopped(call: Call) -> None:
+    if call.interrupted():
+        raise SandboxError("REMOTE_INTERRUPTED", "The user stopped the call.")
