@@ -56,6 +56,26 @@ def asks_nothing(world, tool="terminal", **args):
     return json.loads(tool_calls._around_tool(tool, args, run, session_id="chat", task_id="task"))["skips"]
 
 
+@pytest.mark.parametrize("folder", [".", "clone"])
+@pytest.mark.parametrize("later", [False, True], ids=["at once", "after another commit"])
+def test_undo_holds_a_new_repository_again_with_all_its_commits(world, folder, later):
+    before = tree(world.workspace)
+    world.sh(f"git init -q {folder}; cd {folder}; echo one > a; git add a; git commit -qm one")
+    preview = held_id()
+    assert main(["preview", "apply", preview]) == 0
+    enter = f"cd {world.workspace / folder}"
+    world.sh(f"{enter}; " + ("git commit -qm two --allow-empty" if later else "true"))
+    assert main(["preview", "undo", preview]) == 0
+    assert tree(world.workspace) == before
+    subjects = ["two"] * later + ["one"]
+    assert (
+        world.sh(f"{enter}; git fsck --no-progress; git status -s; git log --format=%s").split() == subjects
+    )
+    assert main(["preview", "apply", preview]) == 0
+    on_host(world, f'{enter}; git fsck && test -z "$(git status -s)" && git log --format=%s > ~/log')
+    assert (world.home / "log").read_text().split() == subjects
+
+
 @pytest.mark.parametrize("missing", [(), ("--overlay",)], ids=["new bubblewrap", "old bubblewrap"])
 def test_every_route_shares_the_held_tree_and_the_host_is_untouched(world, checkout, bwrap_without, missing):
     if missing:

@@ -24,13 +24,19 @@ def ordered(changes: Iterable[Change]) -> list[Change]:
     return sorted(real, key=lambda change: (change.path != ROOT, change.path.split("/")))
 
 
-def read(preview: Preview, *, skip: Collection[str] = (), digests: bool = True) -> list[Change]:
-    """The changed files, outside the folders to `skip`. Without `digests`, new files are not read."""
+def read(
+    preview: Preview, *, skip: Collection[str] = (), digests: bool = True, as_files: Collection[str] = ()
+) -> list[Change]:
+    """The changed files, outside the folders to `skip`. Without `digests`, new files are not read.
+
+    A git folder among `as_files` is read like any other folder, with its refs and objects.
+    """
     Scanner(preview).catch_up()
     base, upper = preview.base, preview.upper
+    repositories = base.repositories.difference(as_files)
 
     def left_out(path: str) -> bool:
-        return path in skip or parts.is_gits_own(path, base.repositories)
+        return path in skip or parts.is_gits_own(path, repositories)
 
     layer = {ROOT: upper.state(ROOT)}
     for path, status in upper.below(ROOT, left_out):
@@ -43,7 +49,7 @@ def read(preview: Preview, *, skip: Collection[str] = (), digests: bool = True) 
         inside = [path for path in base.children[pending.pop()] if not left_out(path)]
         layer |= {path: None for path in inside if path not in layer}
         pending += inside
-    logs = {f"{folder}/{name}" for folder in base.repositories for name in ("logs", "logs/refs")}
+    logs = {f"{folder}/{name}" for folder in repositories for name in ("logs", "logs/refs")}
     return ordered(
         Change(path, base.states.get(path), state)
         for path, state in layer.items()

@@ -69,7 +69,9 @@ def settle(preview: Preview) -> bool:
 def _account(preview: Preview, entry: Journal, done: Sequence[Moves], *, after_a_break: bool) -> bool:
     """Look at how far the journal got. What reached the host can be undone, and the rest is held."""
     record, files = preview.record, _directed(entry)[0]
-    held = {change.path: change for change in changes.read(preview)}
+    # A repository that this journal makes, or takes away again, is plain files to it.
+    new_folders = {change.path for change in entry.changes if _adds_folder(change)}
+    held = {change.path: change for change in changes.read(preview, as_files=new_folders)}
     source, sources, on_host = Layer(str(preview.folder / entry.layer / "upper")), {}, []
     for change, directed in zip(entry.changes, files, strict=True):
         now = preview.host.state(change.path)
@@ -83,8 +85,10 @@ def _account(preview: Preview, entry: Journal, done: Sequence[Moves], *, after_a
     for path in entry.same:
         held.pop(path, None)
 
+    repositories = [each for each in repository.of(preview) if each.folder not in new_folders]
+    preview.base.repositories -= new_folders
     built = layer.build(preview, held.values(), sources)
-    holds_git = _carry_git_over(preview, built, done, undoing=entry.undoing)
+    holds_git = _carry_git_over(repositories, built, done, undoing=entry.undoing)
     finished = {each.folder for each in done}
     left = [each for each in entry.moves if (each.folder in finished) != entry.undoing]
     kept = changes.ordered(on_host)
@@ -107,10 +111,12 @@ def _account(preview: Preview, entry: Journal, done: Sequence[Moves], *, after_a
     return remains
 
 
-def _carry_git_over(preview: Preview, built: Preview, done: Sequence[Moves], *, undoing: bool) -> bool:
+def _carry_git_over(
+    repositories: Sequence[HeldRepository], built: Preview, done: Sequence[Moves], *, undoing: bool
+) -> bool:
     """Returns whether any moves are still held."""
     finished, holds = {each.folder: each for each in done}, False
-    for old in repository.of(preview):
+    for old in repositories:
         new, moves = HeldRepository(built, old.folder), finished.get(old.folder)
         if moves is None or undoing:
             new.take_over(old)
