@@ -247,6 +247,6 @@ def test_enforce(world, plugin, settings, blocked):
 def test_the_remote_tools_are_dormant_until_a_host_exists(world, plugin, section, awake):
     world.config["remote_hosts"] = section
     assert [name for name, offered in plugin.tools.items() if offered()] == list(plugin.tools)[
-        : 5 if awake else 1
+        : None if awake else 1
     ]
     assert plugin.skills["sandboxed-execution"].startswith("Run untrusted")
