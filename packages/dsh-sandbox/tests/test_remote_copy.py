@@ -154,6 +154,13 @@ def test_a_copy_neither_sheds_masks_nor_writes_them(box):
     (box.root / ".env").write_text("key = sk-fake-0123456789")
     box.world.write("seen", box.read(".env")["content"])
     assert box.upload("seen", ".env", overwrite=True)["code"] == "REMOTE_MASKED"
+    (box.root / "config").write_text("key = sk-fake-0123456789")
+    box.world.write("a", "first")
+    box.world.write("config", box.read("config")["content"])
+    assert (box.upload(".", ".", overwrite=True)["code"], (box.root / "a").exists()) == (
+        "REMOTE_MASKED",
+        False,
+    )
     box.world.hermes["REDACT_OUTPUT"] = lambda text, command: (
         text.replace("a1B2", "*") if ".env" in command else text
     )

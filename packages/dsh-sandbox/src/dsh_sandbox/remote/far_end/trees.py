@@ -136,8 +136,8 @@ def existing(top: str, job: dict[str, Any]) -> dict[str, os.stat_result]:
 
 def check(job: dict[str, Any]) -> dict[str, Any]:
     top = destination(job)
-    existing(top, job)
-    return {"path": portable(top)}
+    files = [name for name, status in existing(top, job).items() if kind_of(status) == "file"]
+    return {"path": portable(top), "old_files": files}
 
 
 def unpack(job: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import mmap
 import os
 import posixpath
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import IO
@@ -56,20 +56,16 @@ def _upload(
     _refuse(call, source, selection.left_out.get(""))
     entries = selection.entries
     job = place | _arrival(given, given.local_path, entries)
-    job["path"] = target = there(job | {"do": "check"})["path"]
+    found = there(job | {"do": "check"})
+    job["path"] = target = found["path"]
     _keep_the_masks(call, source, target, entries)
     permissions.get_consent(call, remote, _files_below(target, entries))
     local.perform({"do": "pack", "path": source, "entries": entries}, spool)
     _check_length(spool, entries)
     size = manifest.size_of(entries)
     payload = memoryview(mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ) if size else b"")
-    if (
-        given.overwrite
-        and entries[0].kind == "file"
-        and size <= files.MAX_BYTES
-        and b"\0" not in payload[:8192].tobytes()
-    ):
-        files.refuse_masks(call, remote, place | {"path": target}, str(payload, errors="replace"))
+    for name, text in _texts(entries, payload, set(found["old_files"])):
+        files.refuse_masks(call, remote, place | {"path": _below(target, name)}, text)
     return there(job | {"do": "unpack"}, payload=payload), selection
 
 
@@ -112,6 +108,19 @@ def _arrival(given: CopyCall, source: str, entries: Sequence[Entry]) -> dict[str
         "entries": entries,
         "overwrite": given.overwrite,
     }
+
+
+def _texts(
+    entries: Sequence[Entry], contents: memoryview, names: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Of these files, those that the model could have written from what it read."""
+    start = 0
+    for entry in (each for each in entries if each.kind == "file"):
+        if entry.name in names and entry.size <= files.MAX_BYTES:
+            data = contents[start : start + entry.size].tobytes()
+            if b"\0" not in data:
+                yield entry.name, data.decode(errors="replace")
+        start += entry.size
 
 
 def _below(top: str, name: str) -> str:
