@@ -72,6 +72,7 @@ LOOPS = {
     "polling": ([sh("status", f"{done}%") for done in (10, 20, 30)], "polling", 3),
     "polling through a file": ([sh("status > s; cat s", f"{n}%") for n in range(3)], "polling", 3),
     "polling a quiet process": ([tool("process", "running", action="poll")] * 3, "polling", 3),
+    "polling a quiet remote job": ([tool("remote_job", "running", job="a1", wait=60)] * 3, "polling", 3),
     "a new timestamp is no news": ([sh("status", f"12:00:0{n} busy") for n in range(3)], "identical", 3),
     "Hermes' stubs": ([read("a"), UNCHANGED, BLOCKED], "identical", 3),
     "an edit that applies once": ([DO, *[(*DO[:2], '{"error": "not found"}')] * 2], "identical", 3),

@@ -130,7 +130,7 @@ def describe(
         batch=batch,
         effect=effect,
         edits=version_read(tool, args, result) if effect is Effect.NONE else edits_of(args),
-        waits=args.get("action") in ("poll", "wait") or bool(_SLEEP.search(script)),
+        waits=args.get("action") in ("poll", "wait") or tool == "remote_job" or bool(_SLEEP.search(script)),
         watches=bool(previous and (_STATUS_CALL.search(script or tool) or _STATUS_ANSWER.search(body[:200]))),
         error=last_error(body) if script or effect is Effect.EDIT else None,
         repeats_result=repeats_result,
