@@ -2,7 +2,7 @@
 less with none: the median difference of 31 pairs of runs. It includes Hermes' scan of entry points, which it
 repeats for each plugin. Registering a slash command or a skill makes Hermes import two modules of its own.
 A chat imports them with no plugin too, which is checked, so they are loaded before the clock starts; the
-second figure counts them, as a command that needs neither would. The schema figure is how much longer the
+second figure counts them, as a command that needs neither would. The schema figures are how much longer the
 first request of a real `hermes chat -q` becomes.
 """
 
@@ -42,6 +42,9 @@ def added_milliseconds(hermes: HermesRunner, *preloaded: str) -> float:
 
 def measure(setup: Setup) -> list[Figure]:
     with HermesRunner() as hermes:
+        hermes.configure(remote_hosts={"hosts": {"box": "me@localhost"}})
+        with_a_host = hermes.chat("Hello.")
+    with HermesRunner() as hermes:
         ours = hermes.chat("Hello.")
         hermes.configure(plugins={"enabled": []})
         hermes.env["PYTHONPROFILEIMPORTTIME"] = "1"
@@ -50,9 +53,12 @@ def measure(setup: Setup) -> list[Figure]:
         if not set(LOADED_BY_ANY_CHAT) <= set(bare.stderr.split()):
             raise RuntimeError(f"This Hermes does not import {LOADED_BY_ANY_CHAT} by itself.")
         chat, other = added_milliseconds(hermes, *LOADED_BY_ANY_CHAT), added_milliseconds(hermes)
-    schema = len(ours.requests[0].raw) - len(bare.requests[0].raw)
+    schema, remote = (len(run.requests[0].raw) - len(bare.requests[0].raw) for run in (ours, with_a_host))
     return [
         Figure("Added to the start of a chat", "ms", chat, target="under 30 ms", met=chat < 30),
         Figure("Added where Hermes has not loaded its slash commands", "ms", other),
         Figure("Added to each request", "bytes", schema, target="under 4,000 bytes", met=schema < 4000),
+        Figure(
+            "The same, with a remote host", "bytes", remote, target="under 4,000 bytes", met=remote < 4000
+        ),
     ]
