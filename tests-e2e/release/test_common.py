@@ -87,6 +87,12 @@ def test_sections_required_fields_and_records(load):
 
 ENTRY = "plugins:\n  entries:\n    dsh-sandbox:\n"
 GOOD = ENTRY + "      settings:\n        hide: [~/a]\n"
+ENDLESS = {
+    "itself": "a: &a {" + ", ".join(f"k{n}: *a" for n in range(30)) + "}",
+    "lists": "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 30}]\n" for n in range(8)),
+    "merges": "a0: &a0 {k: x}\n"
+    + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 30}]}}\n" for n in range(8)),
+}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +145,8 @@ GOOD = ENTRY + "      settings:\n        hide: [~/a]\n"
         (GOOD + "        expose:\n        - !keep.env\n", ("", "line 7: not valid YAML")),
         (GOOD + "since: 2025-13-01\n", ("", "not valid YAML")),
         (GOOD + "name: {{ template }}\n", ("", "not valid YAML")),
-        ("a: &a\n  <<: *a\n", ("", "not valid YAML")),
+        ("a: &a\n  <<: *a\n", ("", "an alias holds itself")),
+        *(pytest.param(text, ("", "over 20,000 values"), id=name) for name, text in ENDLESS.items()),
         ("- a\n", ("", "must be a mapping")),
         (GOOD.encode("utf-16"), ("", "not UTF-8")),
     ],
@@ -152,6 +159,19 @@ def test_slips_in_the_config_file(load, tmp_path, text, expected):
     assert [(slip.key, expected[1] in slip.message) for slip in slips] == (
         [(expected[0], True)] if expected else []
     ), slips
+
+
+@pytest.mark.parametrize("text", ENDLESS.values(), ids=ENDLESS)
+def test_a_config_whose_aliases_never_end_is_not_loaded(load, tmp_path, monkeypatch, text):
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path))
+    profile, file = load("_common.profile"), tmp_path / "config.yaml"
+    file.write_text(text)
+    assert not profile.read_config(file)
+    with pytest.raises(profile.ToolError, match=r"config\.yaml: an alias .* Remove that alias"):
+        profile.activate()
+    file.write_text("a: &a {k: x}\nb: *a\n")
+    profile.activate()
+    assert profile.read_config(file)["b"] == {"k": "x"}
 
 
 @pytest.mark.parametrize(

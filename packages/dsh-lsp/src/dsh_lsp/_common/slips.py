@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .profile import yaml_reader
+from .profile import TooManyAliases, compose_config, construct_config
 from .settings import place_of
 from .validation import Problem, did_you_mean
 
@@ -60,10 +60,11 @@ def _slips(
     content: bytes, file: Path, plugin: str, names: tuple[str, ...], sections: tuple[str, ...]
 ) -> tuple[Problem, ...]:
     try:
-        root = (yaml := yaml_reader()).compose(content.decode("utf-8-sig"))
+        root = compose_config(content.decode("utf-8-sig"))
         keys = list(_keys(root, _Key((), 0, overridden=False)))
-        if root is not None:  # One value that can't be built, such as `!word`, loses the whole file.
-            yaml.constructor.construct_document(root)
+        construct_config(root)  # One value that can't be built, such as `!word`, loses the whole file.
+    except TooManyAliases as error:
+        return (Problem("", f"{file}: {error}"),)
     except UnicodeError:
         return (Problem("", f"{file} is not UTF-8, so Hermes can't read it. Save it as UTF-8."),)
     except Exception as error:  # noqa: BLE001 - ruamel lets errors of every kind out
