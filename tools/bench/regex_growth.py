@@ -27,7 +27,6 @@ ENDS = ("", "\n\0", "\0a")
 LIMITED = {
     ("code.py", "preceded_by"): "80 characters before a name",
     ("languages.py", "may_declare"): "200 characters on each side of a name",
-    ("instructions.py", "_QUOTED"): "8,000 characters of a prompt",
     ("placed.py", "add_skill"): "the skills that we ship",
 }
 """The functions and constants whose patterns meet only a short text, and what that is."""

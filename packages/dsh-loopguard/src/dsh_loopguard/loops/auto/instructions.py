@@ -6,11 +6,13 @@ from dataclasses import dataclass
 _READ_CHARS = 8_000
 _FENCED = re.compile(r'(```|~~~|""").*?(?:\1|\Z)', re.DOTALL)
 _QUOTED = re.compile(
-    r"""<(\w+)>.*?</\1>
+    r"""(?P<opening><\w+>|[“«])
     |^(?:[ ]*>|[ ]{4}(?![ ]*[-*\d])|\t)[^\n]*
-    |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|“[^“”]*”|«[^«»]*»|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
-    re.DOTALL | re.MULTILINE | re.VERBOSE,
+    |`(?P<code>[^`\n]+)`|"(?P<quote>[^"]*)"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’](?!\w)""",
+    re.MULTILINE | re.VERBOSE,
 )
+_CLOSING = re.compile(r"</\w+>|[”»]")
+_CLOSING_QUOTES = {"“": "”", "«": "»"}
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!/\.\.\.)\s+|\n+")
 _COURTESY = re.compile(
     r"^(?:\[[^\]]{1,40}\]|[-*\d.)\s]+|(?:please|now|then|next|and|but|also|ok|okay|so|hey|hi|just|finally"
@@ -94,19 +96,34 @@ class Wording:
 
 
 def instructions_in(prompt: str) -> Wording:
-    spans: list[str] = []
-
-    def set_aside(quoted: re.Match[str]) -> str:
-        spans.append(quoted["code"] or quoted["quote"] or "")
-        return f"⟦{len(spans) - 1}⟧"
-
     text = _FENCED.sub("\n", prompt).replace("⟦", "[").replace("\r", "")
     if len(text) > _READ_CHARS:  # Orders stand before or after a long paste.
         text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
-    text = _MATERIAL.sub("", _QUOTED.sub(set_aside, text).replace("’", "'"))
+    text, spans = _set_aside(text)
+    text = _MATERIAL.sub("", text.replace("’", "'"))
     sentences = tuple(filter(None, map(_bare, _SENTENCE_END.split(text))))
     instructions = tuple(_SPECIFICATION.sub("", each) for each in sentences if not _NOT_AN_ORDER.match(each))
     return Wording(sentences, instructions, _checks(text, spans), tuple(spans))
+
+
+def _set_aside(text: str) -> tuple[str, list[str]]:
+    """The text with a number for each quotation, and what they hold."""
+    # Without this, each opening that is never closed would cost a search to the end.
+    last_closing = {found[0]: found.start() for found in _CLOSING.finditer(text)}
+    kept: list[str] = []
+    spans: list[str] = []
+    copied = end = 0
+    while quoted := _QUOTED.search(text, end):
+        end = quoted.end()
+        if opening := quoted["opening"]:
+            closing = _CLOSING_QUOTES.get(opening) or f"</{opening[1:]}"
+            if last_closing.get(closing, -1) < end:
+                continue
+            end = text.index(closing, end) + len(closing)
+        kept.append(f"{text[copied : quoted.start()]}⟦{len(spans)}⟧")
+        spans.append(quoted["code"] or quoted["quote"] or "")
+        copied = end
+    return "".join([*kept, text[copied:]]), spans
 
 
 def _bare(sentence: str) -> str:
