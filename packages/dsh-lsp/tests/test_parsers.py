@@ -19,6 +19,7 @@ from dsh_lsp.client import replies
 from dsh_lsp.editing import python_imports
 from dsh_lsp.errors import LspError
 from dsh_lsp.project.languages import PYTHON, RUST
+from dsh_lsp.project.listing.ignores import Rules
 from dsh_lsp.project.manifests import _plain_json, texts_at
 from dsh_lsp.project.syntax import Syntax
 from dsh_lsp.project.text import Text
@@ -234,3 +235,11 @@ def test_an_edit_at_a_negative_position_is_refused():
     edit = {"range": RANGE | {"start": {"line": 1, "character": -1}}, "newText": "a"}
     with pytest.raises(replies.Malformed, match="negative"):
         replies.workspace_edit({"changes": {"file:///a": [edit]}}, "utf-16")
+
+
+@pytest.mark.parametrize(
+    ("rules", "verdict"),
+    [("*a*a*a*a", True), ("*a" * 30, None), ("*a" * 30 + "b", None), ("a*\n!" + "*a" * 30 + "b", False)],
+)
+def test_a_rule_with_too_many_stars_hides_nothing(rules, verdict):
+    assert Rules().adding("/p", rules).verdict("/p/" + "a" * 60, is_folder=False) is verdict

@@ -115,6 +115,8 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
         ("goal: x\nchecks:\n- ! grep -q TODO notes.md", "line 3: YAML takes a leading `!` for a tag"),
         ("goal: x\nchecks:\n- ! [ -e junk ]", "Put the whole value in quotes"),
         ("goal: x\nprotect: ../tests", "globs inside the project"),
+        ("goal: x\nprotect: ['*a*a*a*b']", "3 between two slashes"),
+        (f"goal: x\nprotect: ['{'**/a/' * 9}b']", "at most 8 stars"),
         (f"goal: &a {'x' * 10_000}\nchecks: [{'*a,' * 3_000}]", "16 MiB of text with aliases expanded"),
         ("goal: a: b", "line 1: not valid YAML"),
         ("```yaml\ngoal: x\n```", "Remove the Markdown fence"),
@@ -124,7 +126,7 @@ def test_a_definition_as_windows_saves_it(cli, define, name, encoding):
         ("goal: x\nprotect:\n- *.lock", "Put a glob in quotes"),
         ("goal: x\nprotect:\n- *_test", "Put a glob in quotes"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_bad_definition_is_named(cli, define, text, cause):
     define(text)

@@ -11,11 +11,19 @@ from ..definitions import Text, Texts, read_fields, refuse
 from ..files import matcher
 
 _GLOBS = "a list of globs inside the project, such as tests/ or '*.lock'"
+# pathspec tries every way to share a name among the stars, so each one multiplies the cost.
+_MOST_STARS, _MOST_STARS_IN_A_NAME = 8, 3
 
 
 def _inside(globs: tuple[str, ...]) -> tuple[str, ...]:
     if any(glob.startswith("~") or ".." in glob.split("/") for glob in globs):
         raise ValueError(_GLOBS)
+    for glob in globs:
+        stars = [1 if part == "**" else part.count("*") for part in glob.split("/")]
+        if sum(stars) > _MOST_STARS or max(stars) > _MOST_STARS_IN_A_NAME:
+            raise ValueError(
+                f"globs with at most {_MOST_STARS} stars, and {_MOST_STARS_IN_A_NAME} between two slashes"
+            )
     try:
         matcher(globs)
     except ValueError:

@@ -17,6 +17,10 @@ IGNORE_FILES = (*GIT_IGNORE_FILES, ".ignore")
 # pathspec lets a pattern for a folder match all that is below it, which git leaves to its walk.
 # With one more part at the end of both the pattern and the path, only the path itself can match.
 _END = "/\x01"
+_TRAILING_SPACES = re.compile(r"(\\.| ++(?!$))| +")
+"""The group holds what is kept: an escaped character, or spaces that are not at the end."""
+# pathspec tries every way to share a name among the stars, so each one multiplies the cost.
+_MOST_STARS, _MOST_STARS_IN_A_NAME = 8, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +86,10 @@ def _compile(text: str) -> "GitIgnoreSpec | None":
 
 def _exact(line: str) -> str:
     negation = "!" * line.startswith("!")
-    pattern = re.sub(
-        r"(\\.| ++(?!$))| +", r"\1", line.removeprefix(negation)
-    )  # Spaces at the end go, unless escaped.
+    pattern = _TRAILING_SPACES.sub(r"\1", line.removeprefix(negation))
+    stars = [1 if name == "**" else name.count("*") for name in pattern.split("/")]
+    if sum(stars) > _MOST_STARS or max(stars) > _MOST_STARS_IN_A_NAME:
+        pattern = "*" if negation else ""  # Either way, more is searched.
     body = pattern.removesuffix("/")
     if not body or line.startswith("#"):
         return ""
