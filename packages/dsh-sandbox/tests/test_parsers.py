@@ -50,6 +50,7 @@ def test_git_reads_back_the_settings_that_we_write(lines):
 def test_a_configuration_that_git_cannot_read_still_loses_its_secrets():
     text = (
         b"[http\nextraHeader = fake\n[a]\nurl = https://me:fake@a.test\nhelper = !echo fake\nbare = false\n"
+        b"token: fake\nextraHeader Authorization: Basic fake==\n"
     )
     assert config.without_secrets(text) == b"[http\n[a]\nurl = https://a.test\nbare = false\n"
 

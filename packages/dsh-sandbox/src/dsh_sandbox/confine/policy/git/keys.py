@@ -111,9 +111,12 @@ def without_secret_lines(text: str) -> str:
     """For a file that git can't read, and that a command may be asked to mend."""
     kept = []
     for line in text.split("\n"):
-        name, _, value = line.partition("=")
-        if without_secret(Setting(f".{_LOGIN.sub('', name).strip().lower()}", value.strip(' \t"'))):
-            kept.append(_LOGIN.sub("", line))
+        shown = _LOGIN.sub("", line)
+        name, _, value = shown.partition("=")
+        # The fault may be a missing `=`, as in `token: x`, so any word may be the name.
+        words = re.findall(r"[\w-]+", name.lower())
+        if all(without_secret(Setting(f".{word}", value.strip(' \t"'))) for word in words):
+            kept.append(shown)
     return "\n".join(kept)
 
 
