@@ -311,7 +311,7 @@ def test_a_durable_workflow_goes_to_the_kanban_board(hermes):
     run = hermes.chat("Use a durable workflow that survives restarts to study both.", [say(plan)])
     assert "it is on the Kanban board as 3 cards" in run.output
     assert len(run.requests) == 1
-    name = re.search(r"graph status (\S+)`", run.output)[1]
+    command, name = re.search(r"`(dsh-loopguard graph status (\S+).*?)`", run.output).groups()
     with closing(sqlite3.connect(hermes.hermes_home / "kanban.db")) as store:
         cards = store.execute("SELECT title, status, assignee, body FROM tasks ORDER BY title").fetchall()
     assert [card[:3] for card in cards] == [
@@ -319,4 +319,5 @@ def test_a_durable_workflow_goes_to_the_kanban_board(hermes):
         for node, status in [("a", "ready"), ("b", "ready"), ("verify", "todo")]
     ]
     assert '"minItems": 2' in cards[1][3]
-    assert "0 of 3 node(s) finished" in hermes.command("dsh-loopguard", "graph", "status", name).output
+    from_elsewhere = hermes.command("sh", "-c", f"cd / && {command}").output
+    assert f"0 of 3 node(s) finished, in {hermes.hermes_home}/state/graphs/{name}\n" in from_elsewhere

@@ -25,7 +25,9 @@ def submit(home: Path, plan: Graph, name: str, shell: Shell) -> str:
     words = [*terminal.our_command(), "graph", "submit", str(path), f"--assignee={profile}"]
     if failure := failure_of(Command(f"HERMES_HOME={shlex.quote(str(home))} {shlex.join(words)}"), shell):
         raise LoopguardError("LOOPGUARD_UNAVAILABLE", f"The plan is not on the Kanban board: {failure}")
+    # A graph's state belongs to a folder, and the user may not be in the agent's.
+    status = ["dsh-loopguard", "graph", "status", name, "--project", shell(Command("pwd")).output.strip()]
     return (
         f"The work is not done yet: it is on the Kanban board as {len(nodes)} cards, which Hermes' gateway "
-        f"runs. `dsh-loopguard graph status {name}` shows how far it is, and where its results are."
+        f"runs. `{shlex.join(status)}` shows how far it is, and where its results are."
     )
