@@ -78,7 +78,8 @@ def guard_live_model(
     if containers and _is_this_machine(backend):
         raise SettingsError(
             f"{containers[0]} names a container, but HERMES_BACKEND would let the live model run commands on "
-            f"this machine. Set HERMES_BACKEND=docker, or remove {containers[0]}."
+            f"this machine. To use the container, set HERMES_BACKEND=docker. To run here, remove "
+            f"{containers[0]} from .env and from the environment."
         )
     unused = containers + [name for name in elsewhere if backend == Local() and name == "HERMES_SSH_HOST"]
     return [f"{name} is ignored, because of HERMES_BACKEND." for name in dict.fromkeys(unused)]

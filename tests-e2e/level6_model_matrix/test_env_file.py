@@ -67,7 +67,7 @@ def test_where_a_live_model_runs(read, text, environment, backend):
     ("text", "environment", "says"),
     [
         ("HERMES_BACKEND=local\nHERMES_CONTAINER=box", {}, "HERMES_CONTAINER names a container"),
-        ("HERMES_CONTAINER_NAME=box", {"HERMES_BACKEND": "local"}, "HERMES_CONTAINER_NAME names"),
+        ("HERMES_CONTAINER_NAME=box", {"HERMES_BACKEND": "local"}, "run here, remove HERMES_CONTAINER_NAME"),
         ("HERMES_BACKEND=local", {"HERMES_CONTAINER": "box"}, "HERMES_CONTAINER names"),
         ("HERMES_BACKEND=local\nHERMES_CONTAINER=box", {"HERMES_CONTAINER": ""}, "HERMES_CONTAINER names"),
         ("HERMES_BACKEND=local\nDOCKER_CONTAINER=box", {}, "DOCKER_CONTAINER names"),
