@@ -18,7 +18,7 @@ from dsh_lsp.catalog.python_environments import pyenv_version
 from dsh_lsp.client import replies
 from dsh_lsp.editing import python_imports
 from dsh_lsp.errors import LspError
-from dsh_lsp.project.languages import PYTHON, RUST
+from dsh_lsp.project.languages import PYTHON, RUST, TYPESCRIPT
 from dsh_lsp.project.listing.ignores import Rules
 from dsh_lsp.project.manifests import _plain_json, texts_at
 from dsh_lsp.project.syntax import Syntax
@@ -243,3 +243,9 @@ def test_an_edit_at_a_negative_position_is_refused():
 )
 def test_a_rule_with_too_many_stars_hides_nothing(rules, verdict):
     assert Rules().adding("/p", rules).verdict("/p/" + "a" * 60, is_folder=False) is verdict
+
+
+@pytest.mark.parametrize("comment", ["", "// Bob's (old) one", "/** See {@link b}. */"])
+def test_a_comment_does_not_end_a_typescript_import(comment):
+    statement = f"import x, {{\n  a, {comment}\n  b,\n}} from '"
+    assert re.findall(TYPESCRIPT.imports, f"{statement}m'\nb()") == [statement]

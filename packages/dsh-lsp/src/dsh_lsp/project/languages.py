@@ -297,7 +297,8 @@ TYPESCRIPT = Language(
     related=(".vue", ".svelte", ".astro", ".html", ".mdx"),
     interpreters=r"\b(node|deno|bun|tsx)\b",
     word=rf"(?:{NAME_CHARACTER}|\$)+",
-    imports=r"""\bimport\s(?:\{[^{};]*\}|(?!\bimport\s)[^;'"(){}])*+['"]"""
+    # The inner braces are those of a comment, such as `{@link name}`.
+    imports=r"""\bimport\s(?:\{(?:[^{};]|\{[^{};]*\})*+\}|(?!\bimport\s)[^;'"(){}])*+['"]"""
     r"|\bexport\s+(?:type\s+)?\{[^{}]*\}"
     r"|\b(?:const|let|var)\s*(?:\{[^{}]*\}\s*=|[\w$]+\s*=\s*require\()",
     implicit="constructor",
