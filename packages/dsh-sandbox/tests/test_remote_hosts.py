@@ -125,7 +125,7 @@ def test_the_users_ssh_config_cannot_undo_the_safe_options(tmp_path):
     lax = "ForwardAgent yes\nRequestTTY force\nStrictHostKeyChecking no\nBatchMode no\n"
     lax += "RemoteCommand x\nLocalForward 1 a:1"
     (tmp_path / "config").write_text(f"Host alias\nHostName ::1\nPort 2200\nUser them\n{lax}\n")
-    program, *words = ssh.command(read("alias").hosts["box"], None, "true")
+    program, *words = ssh.connect_command(read("alias").hosts["box"], str(tmp_path / "control"), 60)
     effective = subprocess.check_output(
         [program, "-G", "-F", tmp_path / "config", *words], text=True
     ).splitlines()
