@@ -89,6 +89,18 @@ def test_a_job_that_writes_elsewhere_also_gets_time_to_end(box):
     assert (box.job(job, kill=True)["state"], (box.root / "saved").exists()) == ("killed", True)
 
 
+@pytest.mark.parametrize("kill", [False, True])
+def test_a_job_lasts_as_long_as_what_it_left_running(box, kill):
+    job = box.start(f"nohup sh -c 'echo $$ > pid; {GATE}' > log 2>&1 &")
+    wait_until(lambda: (box.root / "pid").exists() and (box.root / "pid").read_text())
+    left = psutil.Process(int((box.root / "pid").read_text()))
+    assert box.job(job, wait=0.3)["state"] == "running"
+    if not kill:
+        (box.root / "go").touch()
+    assert box.job(job, wait=30, kill=kill)["state"] == ("killed" if kill else "exited")
+    wait_until(lambda: not left.is_running() or left.status() == psutil.STATUS_ZOMBIE)
+
+
 def test_a_job_whose_keeper_is_gone_is_lost_and_nothing_is_signalled(box, store):
     job = box.start(f"echo $$; {GATE}")
     wait_until(lambda: box.job(job)["output"])
@@ -152,6 +164,7 @@ def test_old_jobs_are_removed_but_not_running_or_newer_ones(box, store):
 def test_mistakes(box):
     for text in ("x\n" * 50_001, "x" * 4001):
         assert "4,000 to a line" in box.run("cat", stdin=text)["error"]
+    assert "valid Unicode" in box.run("cat", stdin="\ud800", background=True)["error"]
     assert box.job("j0")["code"] == "REMOTE_UNKNOWN_JOB"
     for result in (box.job("../x"), box.job(kill=True), box.run("true", workdir="missing", background=True)):
         assert result["code"] == "REMOTE_BAD_ARGS"

@@ -29,13 +29,17 @@ def parse(kind: type[T], given: Mapping[str, object], code: str) -> T:
     return kind(**values)
 
 
-def _system_text(text: str) -> str:
-    """Text that can be a path, a program's argument or a variable's value."""
+def valid_unicode(text: str) -> str:
     try:
-        size = len(text.encode())
+        text.encode()
     except UnicodeEncodeError:
         raise ValueError("valid Unicode text") from None
-    if "\0" in text or size > 120_000:
+    return text
+
+
+def _system_text(text: str) -> str:
+    """Text that can be a path, a program's argument or a variable's value."""
+    if len(valid_unicode(text).encode()) > 120_000 or "\0" in text:
         raise ValueError("text of at most 120,000 bytes, without NUL characters")
     return text
 

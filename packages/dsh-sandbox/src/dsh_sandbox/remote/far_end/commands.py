@@ -162,13 +162,19 @@ def signal_all(child: int, number: int) -> None:
 
 
 def started_by(child: int) -> list[int]:
-    """The others in its session, where /proc tells."""
+    """The others that live in its session, where /proc tells."""
     found = []
     for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
         with suppress(OSError, ValueError):
-            if os.getsid(int(name)) == child != int(name):
+            if os.getsid(int(name)) == child != int(name) and not is_zombie(name):
                 found.append(int(name))
     return found
+
+
+def is_zombie(pid: str) -> bool:
+    """In a container, there may be nothing to reap an orphan."""
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[0] == b"Z"
 
 
 JOBS = {"run": run}

@@ -88,9 +88,9 @@ def keep(job: dict[str, Any], folder: str, control: int) -> None:
     output, log = Output(), Log(folder)
     child = start_bash(job, output, output)
     sources: list[Any] = [control, output]
-    deadline = None
+    deadline, pause = None, 0.05
     while deadline is None or (time.monotonic() < deadline and (output in sources or started_by(child))):
-        ready = select.select(sources, [], [], None if output in sources and not deadline else 0.05)[0]
+        ready = select.select(sources, [], [], 0.05 if deadline else None if output in sources else pause)[0]
         if control in ready:
             sources.remove(control)
             deadline = time.monotonic() + GRACE_SECONDS
@@ -102,6 +102,9 @@ def keep(job: dict[str, Any], folder: str, control: int) -> None:
             else:
                 log.write(data)
         if output not in sources and deadline is None:
+            if started_by(child):  # As after `nohup job > log 2>&1 &`.
+                pause = min(2 * pause, 1)
+                continue
             ended, status = os.waitpid(child, os.WNOHANG)
             if ended:
                 break

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from ..._common.validation import Expect, Flag, as_list, as_word, whole_number
-from ..arguments import FilledText, SystemText, one_of, seconds
+from ..arguments import FilledText, SystemText, one_of, seconds, valid_unicode
 
 Alias = Annotated[str, Expect("a host's alias", before=lambda value: str(value).strip())]
 LineCount = Annotated[int, whole_number(1, 2**31)]
@@ -23,7 +23,7 @@ def _judgeable(text: str) -> str:
     """Hermes' guard refuses a command that is much longer, and can take minutes over one long line."""
     if len(text) > 100_000 or any(len(line) > 4000 for line in text.split("\n")):
         raise ValueError("text of at most 100,000 characters, and 4,000 to a line (put more in a file)")
-    return text
+    return valid_unicode(text)
 
 
 class Direction(StrEnum):
