@@ -1,5 +1,6 @@
 """`remote_copy` against a real sshd on loopback, with and without the sandbox."""
 
+import errno
 import os
 import random
 import subprocess
@@ -9,6 +10,8 @@ import pytest
 
 from dsh_sandbox.errors import SandboxError
 from dsh_sandbox.remote import manifest
+from dsh_sandbox.remote.far_end import trees
+from dsh_sandbox.remote.far_end.protocol import Failure
 
 from .helpers import wait_until
 
@@ -114,6 +117,45 @@ def test_limits_and_exclude(way, monkeypatch):
     assert copy("missing", "x")["code"] == "REMOTE_FILE"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "excluded"),
+    [
+        ("**/keys", ["keys", "a/keys"]),
+        ("**/keys/**", ["keys", "a/keys", "keys/k"]),
+        ("a/*.md", ["a/x.md"]),
+        ("a/**/*.md", ["a/x.md", "a/b/x.md"]),
+        ("/keys", ["keys"]),
+        ("b/**", []),
+    ],
+)
+def test_a_pattern_with_a_slash(pattern, excluded):
+    names = ("keys", "a/keys", "keys/k", "a/x.md", "a/b/x.md")
+    assert [name for name in names if trees.is_excluded(name, pattern)] == excluded
+
+
+@pytest.mark.parametrize("undo_fails", [False, True])
+def test_a_rename_that_fails_loses_no_file(tmp_path, monkeypatch, undo_fails):
+    (top := tmp_path / "top").mkdir()
+    (top / "a").write_text("old")
+    (tmp_path / "spool").write_text("newnew")
+    rename = os.rename
+
+    def failing(source, target):
+        if target.endswith("/b") or (undo_fails and source.endswith(".old")):
+            raise OSError(errno.EIO, "made to fail")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", failing)
+    monkeypatch.setattr("sys.argv", ["", "mark"])
+    monkeypatch.setattr("signal.pthread_sigmask", lambda *_: None)
+    entries = [["", "folder", 0o755, 0, ""], *([name, "file", 0o644, 3, ""] for name in "ab")]
+    job = {"path": str(top), "workdir": None, "roots": ["/"], "entries": entries, "overwrite": True}
+    with pytest.raises(Failure if undo_fails else OSError, match="made to fail"):
+        trees.unpack(job | {"descriptor": os.open(tmp_path / "spool", os.O_RDONLY)})
+    assert contents(top)[".dsh-mark/1.old" if undo_fails else "a"] == b"old"
+    assert undo_fails or os.listdir(top) == ["a"]
+
+
 def test_the_hosts_permissions_and_roots(box):
     box.world.write("file")
     (box.root / "out").symlink_to(box.home)
@@ -166,6 +208,36 @@ def test_a_copy_neither_sheds_masks_nor_writes_them(box):
     )
     assert "same name" in box.download(".env", "notes.txt")["error"]
     assert box.download(".env", ".")["files"] == 1
+    (box.root / "link.env").symlink_to("config")
+    assert "same name" in box.download("link.env", "notes.txt")["error"]
+    (box.root / "in.env").mkdir()
+    (box.root / "in.env/file").touch()
+    assert "same name" in box.download("in.env", "folder")["error"]
+
+
+def test_no_mask_replaces_a_secret_at_either_end(way):
+    here, there, copy = way
+    key = "key = sk-fake-0123456789\n"
+    for name in "ab":
+        (there / name).write_text(key)
+    (here / "a").write_text(f"{key}call(first,...rest)\n")
+    (here / "b").write_text("key = sk-***\n")
+    before = contents(there)
+    result = copy(".", ".", overwrite=True)
+    assert (result["code"], f"{there}/b holds" in result["error"]) == ("REMOTE_MASKED", True)
+    assert contents(there) == before
+    assert copy(".", ".", overwrite=True, exclude="b")["replaced"] == 1
+
+
+def test_without_consent_for_some_files_the_model_learns_how_to_copy_the_rest(way, box):
+    here, there, copy = way
+    box.world.hermes["IS_INSTRUCTIONS"] = lambda path, task_id: path.endswith("AGENTS.md")
+    box.world.hermes["ASK_FOR_INSTRUCTIONS"] = lambda paths, task_id: "Do NOT retry." if paths else None
+    for name in ("AGENTS.md", "code"):
+        (here / name).touch()
+    assert ("in exclude" in copy(".", ".")["error"], contents(there)) == (True, {})
+    assert copy("AGENTS.md", ".")["error"] == "Do NOT retry."
+    assert copy(".", ".", exclude="AGENTS.md")["files"] == 1
 
 
 def test_hermes_write_rules_refuse_the_whole_download(box):
@@ -189,6 +261,24 @@ def test_a_download_stays_within_the_boundary(box, how):
         assert box.download("file", path, overwrite=True)["code"] == "REMOTE_DENIED", path
     assert box.download("file", "results/")["path"] == f"{world.workspace}/results/file"
     assert (contents(world.workspace / "results"), contents(world.home / "other")) == ({"file": b"new"}, {})
+
+
+def test_a_confined_download_reaches_folders_that_the_sandbox_has_mounted(box):
+    box.world.confine()
+    box.world.write("apps/web/prod.env", "made-up")
+    box.world.write("apps/web/code", "old")
+    (box.root / "apps/web/new").mkdir(parents=True)
+    for name in ("top", "apps/web/code", "apps/web/new/file"):
+        (box.root / name).write_text("new")
+    assert box.download(".", ".", overwrite=True)["replaced"] == 1
+    assert contents(box.world.workspace) == contents(box.root) | {"apps/web/prod.env": b"made-up"}
+
+
+def test_a_confined_download_names_what_the_host_may_run(box):
+    box.world.confine()
+    subprocess.run(["git", "init", "-q", box.root], check=True)
+    (box.root / ".git/hooks/pre-commit").write_text("echo")
+    assert "got/.git/hooks/pre-commit" in box.download(".", "got")["hint"]
 
 
 def test_a_confined_upload_has_gits_configuration_unless_that_holds_a_token(box):

@@ -132,6 +132,7 @@ def test_patches_that_are_refused(box):
     (box.root / "file").write_text("a\nb\na\n")
     (box.root / "blob").write_bytes(b"a\0")
     (box.root / "large").write_bytes(b"a" * 2_000_001)
+    assert "not UTF-8" in box.patch("file", "caf\ufffd", "x")["error"]
     assert "lines 1 and 3" in box.patch("file", "a", "x")["error"]
     for code, result in (
         ("NO_MATCH", box.patch("file", "c", "x")),
@@ -189,6 +190,38 @@ def test_text_that_was_read_with_a_mask_is_not_written_back(box):
     assert file.read_text() == "***\nport = 2\nkey = sk-fake-0123456789\n"
     for text in ("***\nno key\n", "a *** in a file without secrets"):
         assert box.write("file", text)["bytes"] == len(text)
+
+
+def test_a_file_is_masked_by_its_links_name_and_its_folder_and_is_not_written_back(box):
+    def redact(text, command):
+        is_strict = any(
+            word == "env" or word.strip("'").endswith((".env", "keys/file")) for word in command.split()
+        )
+        return text.replace("hunter2", "***") if is_strict else text
+
+    box.world.hermes["REDACT_OUTPUT"] = redact
+    (box.root / "keys").mkdir()
+    for name in ("real", "keys/file"):
+        (box.root / name).write_text("A=hunter2\nB=1\n")
+    (box.root / ".env").symlink_to("real")
+    assert {box.read(name)["content"] for name in (".env", "keys/file")} == {"A=***\nB=1\n"}
+    assert box.write("real", "A=***\nB=2\n")["code"] == "REMOTE_MASKED"
+    assert box.patch(".env", "***\nB=1", "***\nB=2")["replacements"] == 1
+    assert (box.root / "real").read_text() == "A=hunter2\nB=2\n"
+
+
+@pytest.mark.imports_hermes
+@pytest.mark.parametrize(
+    ("new", "line"),
+    [
+        (f"{KEY}\n{KEY}\n{PEM}\n***", None),
+        (f"{KEY}\n{MASK}\n{PEM}", 2),
+        (f"{KEY}\n{KEY}\n[REDACTED PRIVATE KEY]", 3),
+    ],
+)
+def test_what_looks_like_a_mask_is_refused_only_if_a_secret_goes(new, line):
+    masking = masks.Masking(commands.file_redactor("file"), commands.MASK)
+    assert masks.mask_written_back(f"{KEY}\n{KEY}\n{PEM}\n", new, masking) == line
 
 
 def test_no_page_of_a_file_shows_a_part_of_a_private_key(box):

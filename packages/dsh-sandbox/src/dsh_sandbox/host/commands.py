@@ -95,9 +95,10 @@ def redactor(command: str) -> Callable[[str], str]:
     return lambda output: str(redact(strip(output), command))
 
 
-def file_redactor(path: str) -> Callable[[str], str]:
-    """What the terminal tool would show of this file. Some names, such as `.env`, have more masked."""
-    return redactor(f"cat {shlex.quote(os.path.basename(path))}")
+def file_redactor(*paths: str) -> Callable[[str], str]:
+    """What the terminal tool would show of a file with these paths. Some, as `.env`, have more masked."""
+    # Hermes splits the command by itself, and can miss a name in a folder with odd characters.
+    return redactor(shlex.join(["cat", *map(os.path.basename, paths), *paths]))
 
 
 def masks_settings(redact: Callable[[str], str]) -> bool:

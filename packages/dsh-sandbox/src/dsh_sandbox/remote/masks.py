@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -114,7 +115,10 @@ def _shared_start(one: str, other: str) -> int:
 def mask_written_back(old: str, new: str, masking: Masking) -> int | None:
     """The number of a line of `new` that may put a mask in the place of a secret of `old`."""
     seen = list(passages(old, masking))
-    if not any(real != shown and masking.shape.search(shown) for real, shown in seen):
+    secrets = (real for real, shown in seen if real != shown and masking.shape.search(shown))
+    # Where every secret is still there, what looks like a mask is something else, such as `f(a, b,...rest)`.
+    before, after = (Counter(map(str.strip, _LINE.findall(text))) for text in (old, new))
+    if all(after[line] >= before[line] for real in secrets for line in map(str.strip, _LINE.findall(real))):
         return None
     plain = {real.strip() for real, shown in seen if real == shown}
     lines = enumerate(_LINE.findall(new), 1)

@@ -76,6 +76,10 @@ def _matches(shown: str, old: str, *, everywhere: bool) -> list[int]:
         at = shown.find(old, at + len(old))
     if not starts:
         message = "old_string is not in the file, which may have changed. Read it again, and copy the text."
+        if "\ufffd" in old:
+            message = (
+                "\ufffd stands for bytes that are not UTF-8. Leave it out: match only the text beside it."
+            )
         raise SandboxError("REMOTE_NO_MATCH", message)
     if not everywhere and (second := shown.find(old, starts[0] + 1)) >= 0:
         first, second = (shown.count("\n", 0, at) + 1 for at in (starts[0], second))

@@ -6,6 +6,7 @@ mode, a size, and then a link's target or a file's stamp. The copied file or fol
 
 from __future__ import annotations
 
+import errno
 import filecmp
 import os
 import shutil
@@ -55,9 +56,22 @@ def walk(top: str, exclude: list[str], stand_ins: str | None) -> Iterator[tuple[
         if kind_of(status) == "folder":
             for last in sorted(map(portable, os.listdir(below(top, name))), reverse=True):
                 inner = f"{name}/{last}" if name else last
-                # As in .gitignore, a pattern with no slash matches at any depth.
-                if not any(fnmatchcase(inner if "/" in each else last, each.lstrip("/")) for each in exclude):
+                if not any(is_excluded(inner, pattern) for pattern in exclude):
                     pending.append(inner)
+
+
+def is_excluded(name: str, pattern: str) -> bool:
+    """As in .gitignore: a pattern with no slash matches at any depth, and `**` is any number of folders."""
+    steps = name.split("/")
+    if "/" not in pattern:
+        return fnmatchcase(steps[-1], pattern)
+    reached = [0]  # How many steps the pattern so far can cover.
+    for part in filter(None, pattern.split("/")):
+        if part == "**" and reached:
+            reached = list(range(reached[0], len(steps) + 1))
+        else:
+            reached = [at + 1 for at in reached if at < len(steps) and fnmatchcase(steps[at], part)]
+    return len(steps) in reached
 
 
 def list_tree(job: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +150,11 @@ def existing(top: str, job: dict[str, Any]) -> dict[str, os.stat_result]:
 
 def check(job: dict[str, Any]) -> dict[str, Any]:
     top = destination(job)
-    files = [name for name, status in existing(top, job).items() if kind_of(status) == "file"]
+    files = [
+        (name, "file", 0, status.st_size, stamp_of(status))
+        for name, status in existing(top, job).items()
+        if kind_of(status) == "file"
+    ]
     return {"path": portable(top), "old_files": files}
 
 
@@ -144,20 +162,56 @@ def unpack(job: dict[str, Any]) -> dict[str, Any]:
     """All arrives in a folder beside the destination, and only then is moved into place."""
     top = within_roots(job["path"], job)
     before = existing(top, job)
+    with ExitStack() as cleanup:
+        drafts = place_drafts(top, job["entries"], cleanup)
+        send("ready")
+        source = cleanup.enter_context(open(job["descriptor"], "rb")) if "descriptor" in job else None
+        for entry in job["entries"]:
+            if entry[0] in drafts:
+                receive(drafts[entry[0]], entry, before.get(entry[0]), source or sys.stdin.buffer)
+        signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
+        try:
+            replaced = commit(drafts, top, job)
+        except OSError as error:
+            kept = [f"{draft}.old" for draft in drafts.values() if os.path.lexists(f"{draft}.old")]
+            if not kept:
+                raise
+            cleanup.pop_all()  # They are the only copies.
+            message = (
+                f"The copy failed and could not be undone: {error}. Replaced files are kept, as {kept[0]}."
+            )
+            raise Failure("REMOTE_FILE", f"{message} Tell the user.") from None
+    return {"path": portable(top), "replaced": replaced}
+
+
+def place_drafts(top: str, entries: list[Any], cleanup: ExitStack) -> dict[str, str]:
+    """Where each file and link arrives. No rename crosses mounts, so each mount gets a temporary folder."""
     near = top
     while not os.path.isdir(near):
         near = os.path.dirname(near)
-    stage = os.path.join(near, f".dsh-{sys.argv[1]}")
-    with ExitStack() as cleanup:
-        os.mkdir(stage, 0o700)
-        cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
-        send("ready")
-        source = cleanup.enter_context(open(job["descriptor"], "rb")) if "descriptor" in job else None
-        for number, entry in enumerate(job["entries"]):
-            receive(f"{stage}/{number}", entry, before.get(entry[0]), source or sys.stdin.buffer)
-        signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
-        replaced = commit(stage, top, job)
-    return {"path": portable(top), "replaced": replaced}
+    stages, drafts, made = {"": near}, {}, set()
+    for number, (name, kind, *_) in enumerate(entries):
+        path, folder = below(top, name), stages[os.path.dirname(name)]
+        if kind == "folder":
+            stages[name] = path if os.path.isdir(path) and is_another_mount(path, folder) else folder
+            continue
+        stage = os.path.join(folder, f".dsh-{sys.argv[1]}")
+        if stage not in made:
+            os.mkdir(stage, 0o700)
+            made.add(stage)
+            cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+        drafts[name] = f"{stage}/{number}"
+    return drafts
+
+
+def is_another_mount(one: str, other: str) -> bool:
+    """A bind mount, of which the sandbox has many, has its source's device. Only a rename tells it."""
+    try:
+        os.rename(*(os.path.join(folder, f".dsh-none-{sys.argv[1]}") for folder in (one, other)))
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return True
+    return os.stat(one).st_dev != os.stat(other).st_dev
 
 
 def receive(draft: str, entry: list[Any], old: os.stat_result | None, source: IO[bytes]) -> None:
@@ -175,28 +229,28 @@ def receive(draft: str, entry: list[Any], old: os.stat_result | None, source: IO
                 take_the_place(file, old)
 
 
-def commit(stage: str, top: str, job: dict[str, Any]) -> int:
+def commit(drafts: dict[str, str], top: str, job: dict[str, Any]) -> int:
     """Returns how many files were replaced. If a step fails, those before it are undone."""
     old, replaced = existing(top, job), 0
     with ExitStack() as undo:
         make_parents(top, undo)
-        for number, (name, kind, mode, *_) in enumerate(job["entries"]):
+        for name, kind, mode, *_ in job["entries"]:
             path = below(top, name)
             if kind == "folder":
                 if name not in old:
                     os.mkdir(path, mode | 0o700)
                     undo.callback(os.rmdir, path)
                 continue
-            if name in old and is_the_same(path, f"{stage}/{number}"):
+            if name in old and is_the_same(path, drafts[name]):
                 continue
             replaced += name in old
             # A lone file is replaced in one step, which needs no undoing.
             if name and name in old:
-                os.rename(path, f"{stage}/{number}.old")
-                undo.callback(os.rename, f"{stage}/{number}.old", path)
+                os.rename(path, f"{drafts[name]}.old")
+                undo.callback(os.rename, f"{drafts[name]}.old", path)
             elif name and os.path.lexists(path):  # As where `a` and `A` are one name.
                 raise Failure("REMOTE_EXISTS", f"{path} appeared during the copy, so nothing was copied.")
-            os.rename(f"{stage}/{number}", path)
+            os.rename(drafts[name], path)
             undo.callback(os.unlink, path)
         undo.pop_all()
     return replaced

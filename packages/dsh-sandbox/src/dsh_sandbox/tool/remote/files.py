@@ -24,8 +24,9 @@ class _File(NamedTuple):
     digest: str
 
 
-def masking_of(path: str) -> masks.Masking:
-    return masks.Masking(commands.file_redactor(path), commands.MASK)
+def masking_of(*paths: str) -> masks.Masking:
+    """Give the path that was named and the resolved one, since `.env` can be a link."""
+    return masks.Masking(commands.file_redactor(*paths), commands.MASK)
 
 
 def read(call: Call, given: ReadCall, remote: Host) -> Result:
@@ -41,7 +42,8 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
     }
     answer = session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
     lines, total = answer["lines"], answer["total"]
-    masked = masks.lines_as_shown(answer["before"], lines, answer["after"], masking_of(answer["path"]))
+    masking = masking_of(given.path, answer["path"])
+    masked = masks.lines_as_shown(answer["before"], lines, answer["after"], masking)
 
     def page(content: str, count: int, **notes: str) -> Result:
         more = {"next_offset": offset + count} if offset + count <= total else {}
@@ -76,16 +78,16 @@ def _fetch(call: Call, remote: Host, place: dict[str, object]) -> _File | None:
     return _File(answer["path"], bytes(data) if answer["size"] <= MAX_BYTES else None, answer["digest"])
 
 
-def refuse_masks(call: Call, remote: Host, place: dict[str, object], content: str) -> None:
-    """Refuse a whole new text that would put a mask in the place of one of the file's secrets."""
-    if not commands.MASK.search(content) or not (old := _fetch(call, remote, place)):
-        return
-    if old.data is None:
-        cause = f"the text has what looks like a mask, and {old.path} is too large to be checked for secrets"
+def refuse_masks(path: str, old: bytes | None, new: str) -> None:
+    """Refuse a whole new text that would put a mask in a secret's place. `old` is None if it is too large."""
+    # The model may have seen the file through a link, or in the output of any command.
+    strictest = masks.Masking(commands.redactor(commands.PRINTS_SETTINGS), commands.MASK)
+    if old is None:
+        cause = f"the text has what looks like a mask, and {path} is too large to be checked for secrets"
         fix = "Remove the file first, if it holds none."
-    elif line := masks.mask_written_back(old.data.decode(errors="replace"), content, masking_of(old.path)):
-        cause = f"{old.path} holds a secret, and line {line} of the new text looks like its mask"
-        fix = "Use remote_patch, which leaves secrets as they are."
+    elif line := masks.mask_written_back(old.decode(errors="replace"), new, strictest):
+        cause = f"{path} holds a secret, and line {line} of the new text looks like its mask"
+        fix = "Edit it in place, as remote_patch does, which leaves secrets as they are."
     else:
         return
     raise SandboxError("REMOTE_MASKED", f"Nothing was written, because {cause}. {fix}")
@@ -94,7 +96,8 @@ def refuse_masks(call: Call, remote: Host, place: dict[str, object], content: st
 def write(call: Call, given: WriteCall, remote: Host) -> Result:
     place = permissions.to_write(remote, given.path)
     permissions.get_consent(call, remote, [given.path])
-    refuse_masks(call, remote, place, given.content)
+    if commands.MASK.search(given.content) and (old := _fetch(call, remote, place)):
+        refuse_masks(old.path, old.data, given.content)
     job = place | {"do": "write", "content": given.content}
     return session.perform(remote, job, remote.command_timeout, interrupted=call.interrupted)
 
@@ -116,7 +119,7 @@ def patch(call: Call, given: PatchCall, remote: Host) -> Result:
         )
     texts = given.old_string, given.new_string
     new = patching.patch(
-        old.data, *texts, masking_of(old.path), everywhere=given.replace_all, max_bytes=MAX_BYTES
+        old.data, *texts, masking_of(given.path, old.path), everywhere=given.replace_all, max_bytes=MAX_BYTES
     )
     permissions.get_consent(call, remote, [given.path])
     job = place | {"do": "write", "base64": base64.b64encode(new.data).decode(), "digest": old.digest}

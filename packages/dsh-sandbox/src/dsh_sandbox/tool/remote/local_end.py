@@ -39,6 +39,10 @@ class OnTheHost:
         self.call, self.here = call, session.current_directory(call.task_id)
         self._has_consent = False
 
+    def notes(self) -> Result:
+        """What the model should know, once the copy is over."""
+        return {}
+
     def withholder(self) -> Callable[[str], str | None]:
         """A function that says why a resolved path may not be sent."""
         hides = self._hider()
@@ -67,14 +71,14 @@ class OnTheHost:
 
         return hides
 
-    def admit_writes(self, paths: Sequence[str]) -> None:
+    def admit_writes(self, paths: Sequence[str], advice: str) -> None:
         if self.call.settings.hold and not provider.can_hold(self.call.task_id):
             self.call.refuse_if(enforce.CANNOT_HOLD)
         guarded = []
         for path in permissions.until_stopped(self.call, paths):
             self.call.refuse_if(self._why_unwritable(path))
             guarded += [path] * writes.needs_consent(path, self.call.task_id)
-        self.call.refuse_if(writes.refusal(guarded, self.call.task_id))
+        permissions.ask(self.call, guarded, advice)
         self._has_consent = bool(guarded)
 
     def _why_unwritable(self, path: str) -> str | None:
@@ -127,6 +131,13 @@ class InTheSandbox(OnTheHost):
         self._conversation, self._files = conversation, policy.files
         self._credentials = frozenset(policy.hidden_credentials)
         self._guarded = policy.guarded
+        self._is_lost_to_the_user = False
+
+    def notes(self) -> Result:
+        notes = [lasting.hint_text(self._conversation, (), ())]
+        if self._is_lost_to_the_user:
+            notes.append("That folder is the sandbox's own, and the user will not find the copy there.")
+        return {"hint": hint} if (hint := " ".join(filter(None, notes))) else {}
 
     def _hider(self) -> Callable[[str], bool]:
         return lambda path: (
@@ -154,10 +165,8 @@ class InTheSandbox(OnTheHost):
             exit_code = 0
         finally:
             conversation.log(words, exit_code, (), ())
-        notes = [lasting.hint_text(conversation, (), ())]
-        if self._files.rule(job["path"]).intent in _SANDBOXES_OWN:
-            notes.append("That folder is the sandbox's own, and the user will not find the copy there.")
-        return {**answer, "hint": hint} if (hint := " ".join(filter(None, notes))) else answer
+        self._is_lost_to_the_user = self._files.rule(job["path"]).intent in _SANDBOXES_OWN
+        return answer
 
     def _run(
         self, argv: tuple[str, ...], job: dict[str, object], spool: IO[bytes] | None, said: IO[bytes]

@@ -1,7 +1,7 @@
 """What the operator and Hermes let the file tools do on a host. The far end checks the roots."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ...errors import SandboxError
 from ...host import writes
@@ -26,14 +26,19 @@ def _place(remote: Host, path: str, permission: str, permitted: bool) -> dict[st
     return {"path": path, "roots": remote.roots}
 
 
-def get_consent(call: Call, remote: Host, paths: Iterable[str]) -> None:
+def get_consent(call: Call, remote: Host, paths: Iterable[str], advice: str = "") -> None:
     """Hermes' other write rules are about this machine's files. There, the host's roots stand for them."""
     whole = (
         each if each.startswith("~/") else posixpath.join(remote.workdir or "~", each)
         for each in until_stopped(call, paths)
     )
     if guarded := [path for path in whole if writes.needs_consent(path, call.task_id)]:
-        call.refuse_if(writes.refusal(guarded, call.task_id))
+        ask(call, guarded, advice)
+
+
+def ask(call: Call, guarded: Collection[str], advice: str) -> None:
+    reason = writes.refusal(guarded, call.task_id)
+    call.refuse_if(reason and f"{reason:.1500}{advice}")
 
 
 def until_stopped(call: Call, paths: Iterable[str]) -> Iterator[str]:
