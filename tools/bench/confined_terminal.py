@@ -151,7 +151,7 @@ def _commands(home: Path) -> list[Figure]:
     _clone(home / "project")
     time.sleep(2)  # A folder that has just changed is listed again on every call.
     session = _session("bench", home)
-    bare = Confinement(session.boundary, {}, {}, lambda hint: None)
+    bare = Confinement(session.boundary, {}, {}, lambda hint: None, lambda: None)
     ms = medians(
         {
             "plain bwrap": lambda: subprocess.run(PLAIN_BWRAP, check=True),

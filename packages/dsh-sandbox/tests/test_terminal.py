@@ -1,5 +1,6 @@
 """The confined terminal: what lasts, what ends, and what the model is told."""
 
+import gc
 import json
 import os
 import shlex
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 
 import pytest
 
@@ -42,6 +44,17 @@ def test_another_conversation_sees_none_of_it(world):
         "none",
         "ls: cannot access '/tmp/note': No such file or directory",
     ]
+
+
+def test_an_ended_sandbox_is_let_go_and_the_conversation_goes_on(world):
+    world.sh("export A=1")
+    [session] = sessions.everyone()
+    ended = weakref.ref(session._confinement)
+    session.close("its conversation was closed")
+    wait_until(lambda: gc.collect() >= 0 and ended() is None)
+    result = world.terminal("echo $A")
+    assert result["output"].startswith("1")
+    assert "its conversation was closed" in json.dumps(result)
 
 
 def test_a_subagent_and_the_sandbox_tool_share_it(world):

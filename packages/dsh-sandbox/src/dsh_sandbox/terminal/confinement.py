@@ -55,10 +55,11 @@ class Confinement:
         own: dict[str, Stamp],
         kept: dict[str, Wishes],
         notify: Callable[[Hint], None],
+        on_end: Callable[[], None],
     ) -> None:
         """`own` has the credential files that this conversation wrote, and is kept up to date."""
         self._boundary, self._own, self._notify = boundary, own, notify
-        self._kept = kept
+        self._kept, self._on_end = kept, on_end
         self._lock, self._wake = threading.RLock(), threading.Event()
         self._wishes: list[Wishes] = []
         self._steps = 0
@@ -291,6 +292,7 @@ class Confinement:
                     logging.getLogger(__name__).exception("A lasting sandbox could not be tended")
                 self.close(str(error))
         self.close("")
+        self._on_end()
 
     def _tend_once(self) -> None:
         self._update(look=False)

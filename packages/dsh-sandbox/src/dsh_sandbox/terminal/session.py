@@ -39,8 +39,9 @@ class Session:
     def __init__(self, conversation: str, boundary: Boundary) -> None:
         self.conversation, self.boundary = conversation, boundary
         self.shell = Shell(boundary.place.start, boundary.place.start)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._confinement: Confinement | None = None
+        self._cause_of_last_end: str | None = None
         self._own_credentials: dict[str, Stamp] = {}
         self._kept: dict[str, Wishes] = {}
         self._notices: dict[Hint, None] = {}
@@ -49,7 +50,8 @@ class Session:
 
     @property
     def is_running(self) -> bool:
-        return bool(self._confinement and not self._confinement.cause_of_end)
+        confinement = self._confinement
+        return bool(confinement and not confinement.cause_of_end)
 
     @contextmanager
     def step(self) -> Iterator[Policy]:
@@ -127,20 +129,27 @@ class Session:
         return list(notices)
 
     def close(self, cause: str) -> None:
-        if self._confinement:
-            self._confinement.close(cause)
+        if confinement := self._confinement:
+            confinement.close(cause)
 
     def _current(self) -> Confinement:
         with self._lock:
-            if (old := self._confinement) and old.cause_of_end:
-                old.close("")
-                self._confinement = None
-                self._notify(Hint(Obstacle.NEW_SANDBOX, old.cause_of_end))
+            self._drop_ended()
+            if cause := self._cause_of_last_end:
+                self._cause_of_last_end = None
+                self._notify(Hint(Obstacle.NEW_SANDBOX, cause))
             if not self._confinement:
                 self._confinement = Confinement(
-                    self.boundary, self._own_credentials, self._kept, self._notify
+                    self.boundary, self._own_credentials, self._kept, self._notify, self._drop_ended
                 )
             return self._confinement
+
+    def _drop_ended(self) -> None:
+        """An idle conversation is kept for long, and should not keep a policy with it."""
+        with self._lock:
+            if (old := self._confinement) and old.cause_of_end:
+                old.close("")
+                self._confinement, self._cause_of_last_end = None, old.cause_of_end
 
     def _notify(self, notice: Hint) -> None:
         if len(self._notices) < _MAX_NOTICES:
