@@ -139,4 +139,8 @@ def test_on_a_hermes_too_old_for_them_the_tools_refuse_and_a_loop_carries_on(dis
         )
         assert "no goal API" in done.output
         assert "The checks pass, on attempt 2 of 3" in done.output
-        assert [runner.command(plugin, "doctor").exit_code for plugin in PLUGINS] == [1, 1, 0]
+        assert [runner.command(plugin, "doctor").exit_code for plugin in PLUGINS] == [1, 1, 1]
+        # Graphs need more of Hermes than the guard and a loop do, and doctor tells them apart.
+        checks = json.loads(runner.command("dsh-loopguard", "doctor", "--json").output)["checks"]
+        assert {"guard", "checks", "automatic shape"} <= {check["name"] for check in checks if check["ok"]}
+        assert any("waiting for subagents" in check["detail"] for check in checks if not check["ok"])
