@@ -12,6 +12,7 @@ import subprocess
 import termios
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -55,21 +56,28 @@ class Gateway(Surface):
     def __init__(self, runner: HermesRunner, process: subprocess.Popen[bytes], listener: socket.socket):
         super().__init__(runner, process)
         self._events: list[dict[str, Any]] = []
+        self._posted: Counter[str] = Counter()
         self._link = self.wait_until(lambda: _accept(listener))
         _collect(self._link.makefile("rb"), self._events)
         self.wait_until(lambda: self._events)
 
     def send(self, chat: str, text: str, script: Script = (), **play: Any) -> Run:
-        """Send a message and wait until the chat is idle again. Threads may use different chats."""
+        """Send a message to an idle chat and wait until it is idle again. Threads may use different chats."""
+        self.settle(chat)
         self.runner.play(text, script, **play)
         first_request, first_event = len(self.runner.endpoint.requests), len(self._events)
         self.post(chat, text)
-        self.wait_until(lambda: {"chat": chat, "idle": True} in self._events[first_event:])
+        self.settle(chat)
         return self.runner.run_since(first_request, "\n".join(self.replies(chat, first_event)))
 
     def post(self, chat: str, text: str) -> None:
         """Send a message without waiting, such as `/stop`."""
+        self._posted[chat] += 1
         self._link.sendall(json.dumps({"chat": chat, "text": text}).encode() + b"\n")
+
+    def settle(self, chat: str) -> None:
+        """Wait until Hermes is done with every message of the chat. That is later than its last reply."""
+        self.wait_until(lambda: self._events.count({"chat": chat, "idle": True}) == self._posted[chat])
 
     def replies(self, chat: str, first_event: int = 0) -> list[str]:
         return [e["text"] for e in self._events[first_event:] if e.get("chat") == chat and "text" in e]

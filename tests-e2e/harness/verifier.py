@@ -23,12 +23,17 @@ class Verifier:
         target = quote(str(self._runner.workspace / path))
         return self._runner.sh(f"test -e {target} -o -L {target} && echo yes || echo no").endswith("yes\n")
 
+    def peek(self, path: str | Path) -> str | None:
+        """The file's text, or None without one. For polling, since a file that is replaced may be away."""
+        # The marks set the file apart from what a login script may print before it.
+        mark, target = self.token(), quote(str(self._runner.workspace / path))
+        printed = self._runner.sh(f"printf {mark}; cat {target} 2>/dev/null && printf {mark}; true")
+        return printed.split(mark)[1] if printed.count(mark) == 2 else None
+
     def read(self, path: str | Path) -> str:
-        assert self.exists(path), f"{path} does not exist"
-        # The mark sets the file apart from what a login script may print before it.
-        mark = self.token()
-        printed = self._runner.sh(f"printf {mark}; cat {quote(str(self._runner.workspace / path))}")
-        return printed.partition(mark)[2]
+        content = self.peek(path)
+        assert content is not None, f"{path} does not exist or can't be read"
+        return content
 
     def file_holds(self, path: str | Path, text: str) -> None:
         content = self.read(path)

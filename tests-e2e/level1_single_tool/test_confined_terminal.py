@@ -12,6 +12,7 @@ import pytest
 
 from harness import call
 from harness.surfaces import gateway, terminal
+from harness.transcript import Run
 
 FETCH = "curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:8123/app.py"
 
@@ -134,8 +135,10 @@ def test_no_tool_reads_a_secret_or_writes_outside(confined, verifier):
 @pytest.mark.hermes(">=0.22")
 def test_a_gateway_gives_each_conversation_a_sandbox_and_its_own_grants(confined, verifier, index):
     def outputs(chat, *commands):
-        run = gw.send(chat, f"Run {verifier.token()}", [sh(each) for each in commands])
-        return [result.json["output"] for result in run.results[-len(commands) :]]
+        run = gw.send(chat, prompt := f"Run {verifier.token()}", [sh(each) for each in commands])
+        # A subagent of the other chat may still be at work.
+        own = [request for request in run.requests if prompt.encode() in request.raw]
+        return [result.json["output"] for result in Run(own).results]
 
     def delegate(request):
         return call("delegate_task", goal="An errand")
@@ -147,7 +150,6 @@ def test_a_gateway_gives_each_conversation_a_sandbox_and_its_own_grants(confined
         gw.post("a", "Ask")
         gw.wait_until(lambda: re.search(rf"(?s){index}.*/approve|exec_approval", "".join(gw.replies("a"))))
         gw.post("a", "/approve")
-        gw.wait_until(lambda: gw.replies("a").count("Done.") == 2)
         assert (outputs("a", look), outputs("b", look)) == (["a\ntiny-1"], [""])
 
         gw.send("a", "Delegate", [delegate], others={"An errand": [sh("cp /tmp/note from-child")]})

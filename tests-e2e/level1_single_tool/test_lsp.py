@@ -344,14 +344,14 @@ def test_a_rename_can_be_rolled_back_and_hermes_asks_where_write_file_would(herm
         cli.send("rename it", [lsp("rename", symbol="helper", new_name="measure", apply=True)])
         verifier.file_holds("main.py", "measure(")
         cli.send("/rollback 1", until="/rollback 1")
-        assert cli.wait_until(lambda: (verifier.read("store.py"), verifier.read("main.py")) == (STORE, MAIN))
+        assert cli.wait_until(lambda: (verifier.peek("store.py"), verifier.peek("main.py")) == (STORE, MAIN))
         if asks:
             cli.send(
                 "and the rule", [lsp("rename", symbol="rule", new_name="law", apply=True)], until="Allow once"
             )
             assert verifier.read("rules.py") == "def rule(): ...\n"
             cli.type("\r")
-            assert cli.wait_until(lambda: verifier.read("rules.py") == "def law(): ...\n")
+            assert cli.wait_until(lambda: verifier.peek("rules.py") == "def law(): ...\n")
 
 
 def test_after_a_rename_hermes_wants_verification_and_no_instruction_changes_unasked(hermes_runner, verifier):

@@ -132,8 +132,8 @@ def test_two_interleaved_chats_in_one_gateway_each_get_their_own_catalog(hermes)
             chats.send("a", "/hev env status").output,
         )
         view = call("skill_view", name="poetry/sonnet", file_path="references/more.md")
-        chats.post("a", "/sonnet about rain")
         hermes.play("about rain", [view])
+        chats.post("a", "/sonnet about rain")
         chats.wait_until(
             lambda: any(r.results and "More of sonnet." in r.result.text for r in hermes.endpoint.requests)
         )
