@@ -125,6 +125,7 @@ def test_stopping_kills_the_remote_process_group(box, how):
     codes = {"interrupt": "REMOTE_INTERRUPTED", "connection": "REMOTE_DISCONNECTED"}
     assert running.result()["code"] == codes.get(how, "REMOTE_TIMEOUT")
     assert how in codes or running.result()["stdout"] == "so far\n"
+    assert how != "command_timeout" or "can't exceed this host's 3 s" in running.result()["hint"]
     wait_until(lambda: not is_running(sleep))
 
 

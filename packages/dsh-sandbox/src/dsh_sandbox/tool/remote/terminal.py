@@ -37,7 +37,8 @@ def run(call: Call, given: TerminalCall, remote: Host) -> Result:
         if any(capture.total for capture in captures.values()):
             error.details.update(captures)
         if error.code == "REMOTE_TIMEOUT":
-            error.details["hint"] = "For a long job, set background to true."
+            limit = f"timeout can't exceed this host's {remote.command_timeout:g} s."
+            error.details["hint"] = f"{limit} For a long job, set background to true."
         raise
     return {**answer, **hint_for(answer["exit_code"]), **captures}
 
