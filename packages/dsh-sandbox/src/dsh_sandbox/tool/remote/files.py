@@ -3,14 +3,12 @@
 import base64
 from typing import NamedTuple
 
-from ... import output
-from ..._common.errors import to_json
 from ...errors import SandboxError
 from ...host import commands
 from ...remote import masks, patching, session
 from ...remote.hosts import Host
 from ..calls import Call, Result
-from . import permissions
+from . import pages, permissions
 from .arguments import PatchCall, ReadCall, WriteCall
 
 MAX_BYTES = 2_000_000
@@ -49,9 +47,6 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
         more = {"next_offset": offset + count} if offset + count <= total else {}
         return {"path": answer["path"], "total_lines": total, **more, **notes, "content": content}
 
-    def fits(result: Result) -> bool:
-        return len(str(result["content"])) <= room and len(to_json(result)) <= call.max_json
-
     def whole_lines(count: int) -> Result:
         text = "".join(lines[:count])
         shown = "".join(masked[:count])
@@ -61,12 +56,11 @@ def read(call: Call, given: ReadCall, remote: Host) -> Result:
             else page(shown, count, warning=_INEXACT)
         )
 
-    count = output.largest_fit(len(lines), lambda count: fits(whole_lines(count)))
-    if count or not lines:
-        return whole_lines(count)
-    line, note = masked[0], f"Line {offset} is too long, and was cut. Read the rest with remote_terminal."
-    length = output.largest_fit(room, lambda length: fits(page(line[:length], 1, truncated=note)))
-    return page(line[:length], 1, truncated=note)
+    def cut_line(length: int) -> Result:
+        note = f"Line {offset} is too long, and was cut. Read the rest with remote_terminal."
+        return page(masked[0][:length], 1, truncated=note)
+
+    return pages.fullest(len(lines), whole_lines, cut_line, key="content", room=room, max_json=call.max_json)
 
 
 def _fetch(call: Call, remote: Host, place: dict[str, object]) -> _File | None:

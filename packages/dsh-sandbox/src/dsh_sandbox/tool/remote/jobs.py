@@ -10,6 +10,7 @@ from ...host import commands
 from ...remote import logs, masks, session
 from ...remote.hosts import Host
 from ..calls import Call, Result
+from . import pages
 from .arguments import JobCall
 from .terminal import hint_for
 
@@ -89,20 +90,13 @@ def _page(
         cut = {"truncated": " ".join(notes)} if notes else {}
         return {**status, "next_offset": end, **cut, "output": text}
 
-    def fits(result: Result) -> bool:
-        return len(str(result["output"])) <= room and len(to_json(result)) <= max_json
-
     def whole(count: int) -> Result:
         chosen = lines[len(lines) - count :] if offset is None else lines[:count]
         return page(chosen, "".join(line.shown for line in chosen))
 
-    count = output.largest_fit(len(lines), lambda count: fits(whole(count)))
-    if count or not lines:
-        return whole(count)
-    line = lines[-1 if offset is None else 0]
-
     def cut(length: int) -> Result:
-        text = line.shown[len(line.shown) - length :] if offset is None else line.shown[:length]
+        line = lines[-1 if offset is None else 0]
+        text = line.shown[max(0, len(line.shown) - length) :] if offset is None else line.shown[:length]
         return page([line], text, "A very long line was cut.")
 
-    return cut(output.largest_fit(min(room, len(line.shown)), lambda length: fits(cut(length))))
+    return pages.fullest(len(lines), whole, cut, key="output", room=room, max_json=max_json)
