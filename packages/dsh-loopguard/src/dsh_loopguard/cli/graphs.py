@@ -57,6 +57,17 @@ def _run(args: Namespace) -> int:
     return 0
 
 
+def _step_for(batch: list[Node], reducers: list[Node]) -> str:
+    if not batch and not reducers:
+        return "A reducer failed. Mend its command and run this again, or report the failure."
+    first = "Do each of reduce_tasks yourself, as code. " if reducers else ""
+    if not batch:
+        return f"{first}Then run this again."
+    return (
+        f"{first}Call delegate_task with delegate_tasks as `tasks`, wait for the results, and run this again."
+    )
+
+
 def _advance(args: Namespace) -> int:
     layout = _layout(args)
     now = progress.advance(layout, args.place.shell, args.node)
@@ -78,14 +89,7 @@ def _advance(args: Namespace) -> int:
             step += f" The file to write is {layout.handoff(layout.graph.nodes[args.node])}."
     else:
         status = "rejected" if now.rejected else "ready"
-        steps = [
-            *["Do each of reduce_tasks yourself, as code."] * bool(reducers),
-            "Call delegate_task with delegate_tasks as `tasks`, wait for the results, and run this again."
-            if batch
-            else "Then run this again.",
-        ]
-        failed = "A reducer failed. Mend its command and run this again, or report the failure."
-        step = " ".join(steps) if offered else failed
+        step = _step_for(batch, reducers)
     shown = layout.graph.nodes.values() if now.done else now.ready if args.node else [*batch, *reducers]
 
     def tasks(nodes: list[Node]) -> list[dict[str, str]]:

@@ -222,16 +222,16 @@ def read_prompt(prompt: str) -> Reading:
         or bool(_REPORT_THEN_ORDER.search("\n".join(wording.sentences)))
         or (wording.asks_for(_CAP_CLAUSE) and wording.asks_for(_RETRYING))
     )
-    asks_for_durable = wording.mentions(_ASKS_FOR_DURABLE) and not wording.mentions(_ABOUT_SOFTWARE)
+    says_durable = wording.mentions(_ASKS_FOR_DURABLE)
     graph = may_fan_out and (
-        asks_for_durable
+        (says_durable and not wording.mentions(_ABOUT_SOFTWARE))
         or wording.asks_for(_ASKS_FOR_GRAPH)
         or wording.asks_for(_SIDE_BY_SIDE)
         or (wording.asks_for(_BRANCHES) and wording.asks_for(_VERIFIED))
     )
     repeats = graph and (wording.asks_for(_UNTIL_MEASURABLE) or wording.asks_for(_REPEATS_UNTIL))
     loops = loops or (may_loop and repeats)
-    durable = graph and (wording.mentions(_ASKS_FOR_DURABLE) or wording.mentions(_SURVIVES))
+    durable = graph and (says_durable or wording.mentions(_SURVIVES))
     hints_at_loop = any(
         _MAYBE_LOOP.search(each) and not _WAITING.match(each) for each in wording.instructions
     )
