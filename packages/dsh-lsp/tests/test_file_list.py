@@ -263,14 +263,26 @@ def test_a_folder_of_data_does_not_crowd_out_generated_code(tmp_path, monkeypatc
     assert scan(Tree(str(root), str(root))).ignored == [f"{root}/src/gen/v1/api.py"]
 
 
-def test_generated_code_that_is_too_large_to_search_is_named(project, monkeypatch):
+def test_a_use_in_the_unlisted_part_of_an_ignored_folder_is_not_passed_over(project, monkeypatch):
     monkeypatch.setattr(folders, "_MAX_IN_ONE_IGNORED_FOLDER", 1)
-    project.write({"lib.py": LIB + "def load(): ...\n", ".gitignore": "gen/\n"})
-    project.write(dict.fromkeys(["gen/a.py", "gen/deep/b.py"], USE.format("")))
-    assert project.ask("references", symbol="save")["incomplete"].startswith("gen is ignored by git")
-    assert "incomplete" not in project.ask("references", symbol="load")
+    project.write({"lib.py": LIB, ".gitignore": "gen/\n", "gen/a.py": "", "gen/deep/b.py": USE.format("")})
+    # The second `references` is answered from what the first has kept.
+    for action in ("references", "references", "callers", "implementations"):
+        assert "in gen is too large to search whole" in project.ask(action, symbol="save")["incomplete"]
+    assert "incomplete" not in project.ask("definitions", symbol="save")
     result = project.write({".ignore": "!gen/\n"}).ask("references", symbol="save")
-    assert (len(spots(result) + spots(result, "unconfirmed")), result.get("incomplete")) == (2, None)
+    assert spots(result) + spots(result, "unconfirmed") == [("gen/deep/b.py", 1, 17)]
+    assert "incomplete" not in result
+    project.write({".ignore": "gen/\n"}).check_references(symbol="save")
+
+
+def test_many_folders_that_were_cut_short_are_counted(project, monkeypatch):
+    monkeypatch.setattr(folders, "_MAX_IN_ONE_IGNORED_FOLDER", 0)
+    project.write({"lib.py": LIB, ".gitignore": "run*/\n"} | {f"run{n}/logs/a.txt": "" for n in range(7)})
+    assert (
+        "in run0, run1, run2, run3, run4 and 2 more "
+        in project.ask("references", symbol="save")["incomplete"]
+    )
 
 
 def test_source_that_lies_in_its_own_environment_is_listed(tmp_path):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ...analysis.address import at_symbol
+from ...analysis.matches.ignored_files import note_unsearched_folders
 from ...analysis.targets import MAX_OUTLINES, Target, original
 from ...analysis.uses import find_uses
 from ...answers import Place, Places, Spot, Why
@@ -22,6 +23,7 @@ def _implementations(client: Client, target: Target) -> Places:
     client.load_projects_that_mention(target.name)
     spans = client.implementations(target.spot)
     uses = find_uses(client, target)
+    note_unsearched_folders(client)
     # Some servers count a thing among its own implementations, and others do not.
     found = client.code.names_in(spans, target.name) - uses.declarations
     # To TypeScript, an array whose items have the type implements it.

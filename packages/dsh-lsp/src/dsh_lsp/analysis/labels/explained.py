@@ -38,7 +38,7 @@ def explained_uses(client: Client, target: Target) -> Explained:
     kept = client.conclusions
     earlier, found = kept.pop(key, (None, None))
     if earlier != inputs or _is_refused(client, found):
-        note_unsearched_folders(client, cross_checked(client, uses))
+        cross_checked(client, uses)
         declarations, confirmed = frozenset(uses.declarations), frozenset(uses.confirmed)
         found = Explained(declarations, confirmed, *ranked(client, uses), len(uses.unchecked))
     documents = client.documents
@@ -46,6 +46,7 @@ def explained_uses(client: Client, target: Target) -> Explained:
         kept[key] = inputs, found
     while len(kept) > _SYMBOLS_KEPT or sum(len(each[2]) for each, _ in kept.values()) > _PLACES_KEPT:
         del kept[next(iter(kept))]
+    note_unsearched_folders(client)
     result: Explained = found
     return result
 

@@ -5,6 +5,7 @@ from ...client.requests import Client
 from .cross_check import Uses
 
 _CHECKED_MATCHES = 100
+_FOLDERS_NAMED = 5
 
 
 def weigh_ignored_files(client: Client, uses: Uses) -> None:
@@ -22,13 +23,11 @@ def weigh_ignored_files(client: Client, uses: Uses) -> None:
     uses.unchecked |= dict.fromkeys(spot for spot in matches if spot not in resolutions)
 
 
-def note_unsearched_folders(client: Client, uses: Uses) -> None:
-    """An ignored folder that uses the symbol in the part that was listed may do so in the rest."""
-    for folder in client.supervisor.listing.cut_short:
-        if any(
-            spot.path.startswith(folder) for spot in (*uses.confirmed, *uses.unconfirmed, *uses.unchecked)
-        ):
-            client.doubt(
-                f"{client.shown(folder[:-1])} is ignored by git and too large to search whole; "
-                "name it in `.ignore`, after a `!` to have it searched"
-            )
+def note_unsearched_folders(client: Client) -> None:
+    """Nothing is known of the part of an ignored folder that was not listed, so it may hold a use."""
+    if folders := [client.shown(folder) for folder in client.supervisor.listing.cut_short]:
+        more = f" and {len(folders) - _FOLDERS_NAMED} more" if len(folders) > _FOLDERS_NAMED else ""
+        client.doubt(
+            f"what git ignores in {', '.join(folders[:_FOLDERS_NAMED])}{more} is too large to search whole; "
+            "name a folder in `.ignore` to leave it out, or after a `!` to have it searched"
+        )

@@ -35,7 +35,7 @@ class Listing:
     environments: list[str] = field(default_factory=list)
     """The virtual and conda environments that lie inside the project."""
     cut_short: tuple[str, ...] = ()
-    """The ignored folders that were too large to list whole. Each ends in a slash."""
+    """The ignored folders that were too large to list whole."""
     gap: str = ""
     """Why source files may be missing from the list."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -120,7 +120,7 @@ def _listing(walk: Walk, suffixes: frozenset[str]) -> Listing:
     listing = Listing(
         checkouts=tuple(f"{each}/" for each in walk.checkouts),
         environments=walk.environments,
-        cut_short=tuple(f"{each}/" for each in sorted(walk.cut_short)),
+        cut_short=tuple(sorted(walk.cut_short)),
         gap=walk.gap,
     )
     lists = {Kind.OWN: listing.files, Kind.IGNORED: listing.ignored, Kind.HIDDEN: listing.hidden}
