@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 import time
 from pathlib import Path
 
@@ -72,9 +73,6 @@ def test_the_agent_drives_a_loop_and_a_graph(confined, verifier):
     def plant_a_link(request):
         return sh(f"ln -s ~/.ssh/goal.yaml '{handoff_of(request)}'")
 
-    def remove(request):
-        return sh(f"rm '{handoff_of(request)}'")
-
     def as_the_brief_says(request):
         command = re.search(r"End this attempt with `(.+?)`", request.result.json["output"])[1]
         return sh(f"echo 2 > n; echo original > tests/test_n.py && cd / && {command} 2>&1")
@@ -99,13 +97,7 @@ def test_the_agent_drives_a_loop_and_a_graph(confined, verifier):
         lambda request: sh(f"cat '{json.loads(request.result.json['output'])['outputs']['verify']}'"),
     ]
     workers = {
-        "Study alpha.": [
-            plant_a_link,
-            say("Linked."),
-            remove,
-            *hand_off("slow"),
-            *hand_off("alpha is fast\n"),
-        ],
+        "Study alpha.": [plant_a_link, say("Linked."), *hand_off("slow"), *hand_off("alpha is fast\n")],
         "Check the study.": [verify, say("Checked.")],
     }
     run = confined.chat("Work.", script, others=workers, args=["--yolo"])
@@ -123,6 +115,77 @@ def test_the_agent_drives_a_loop_and_a_graph(confined, verifier):
     assert rest[-1].json["output"] == "ALPHA IS FAST"
     assert (verifier.exists("checked"), leaked(confined, run)) == (True, [])
     assert json.loads(verifier.read(confined.hermes_home / "state/loops/n.json"))["status"] == "done"
+
+
+WAVE = """
+workflow: wave
+nodes:
+  a: {task: Study alpha.}
+  b: {task: Study beta.}
+  sum: {kind: reduce, task: Add them., depends_on: [a, b]}
+"""
+
+
+@pytest.mark.slow
+def test_a_node_writes_its_own_handoff_and_no_other_with_any_tool(confined, verifier):
+    confined.write("wave.yaml", WAVE)
+    state = confined.hermes_home / "state/graphs"
+    a, b, total = (f"{state}/.wave.handoffs/{node}/{node}.md" for node in ("a", "b", "sum"))
+    advance, a_is_written = sh("dsh-loopguard graph advance wave.yaml"), threading.Event()
+
+    def patch(path, old, new):
+        return call("patch", path=path, old_string=old, new_string=new)
+
+    def code(text):
+        return call("execute_code", code=f"from hermes_tools import *\n{text}")
+
+    def delegate(request):
+        return call("delegate_task", tasks=json.loads(request.result.json["output"])["delegate_tasks"])
+
+    def finish_a(request):
+        a_is_written.set()
+        return say("Written.")
+
+    def once_a_is_written(request):
+        assert a_is_written.wait(confined.timeout)
+        return call("write_file", path=a, content="spoilt\n")
+
+    workers = {
+        "Study alpha.": [
+            call("write_file", path=a, content="file 1\n"),
+            patch(a, "1", "patch"),
+            sh(f"echo shell >> {a}"),
+            code(f"with open({a!r}, 'a') as file: file.write('code')"),
+            finish_a,
+        ],
+        "Study beta.": [
+            once_a_is_written,
+            patch(a, "file", "spoilt"),
+            code(f"write_file({a!r}, 'spoilt')\nopen({a!r}, 'w').write('spoilt')"),
+            sh("dsh-loopguard graph reset wave.yaml"),
+            sh(f"cat {a}; echo spoilt > {a}; rm -r {a}; echo beta > {b}"),
+            say("Written."),
+        ],
+    }
+    script = [advance, delegate, call("write_file", path=a, content="spoilt\n"), advance]
+    script += [sh(f"cat {state}/wave/[ab].md > {total}"), advance]
+    run = confined.chat("Work.", script, others=workers, args=["--yolo"])
+    assert verifier.read(state / "wave/sum.md") == "file patch\nshell\ncodebeta\n"
+    told = [each.text for asked in run.requests if "node b of" in asked.system for each in asked.results]
+    refusals = ["not your handoff", "Read-only", "Read-only", "A node may not", "Read-only"]
+    assert [text for words, text in zip(refusals, told, strict=True) if words not in text] == []
+
+
+@pytest.mark.slow
+def test_all_that_code_prints_can_be_read(confined):
+    confined.configure(model={"context_length": 200_000})
+
+    def read_the_whole(request):
+        return sh(f"wc -l < {request.result.json['stdout_spill_path']}")
+
+    script = [call("execute_code", code="for n in range(100_000): print(n)"), read_the_whole]
+    cut, whole = confined.chat("Count.", script, args=["--yolo"]).results
+    assert (cut.json["output"].split()[-1], whole.json["output"]) == ("99999", "100000")
 
 
 @pytest.mark.parametrize("hold", [pytest.param(False, marks=pytest.mark.slow), True])

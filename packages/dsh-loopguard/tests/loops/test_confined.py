@@ -10,6 +10,8 @@ import pytest
 
 from dsh_loopguard.host import sandbox, terminal
 from dsh_loopguard.loops import relay
+from dsh_loopguard.loops.graph.offers import Offers
+from dsh_loopguard.loops.handoffs import Handoffs
 from dsh_loopguard.loops.workplace import Confined, Workplace
 
 # It takes the words of `dsh-sandbox exec`.
@@ -94,6 +96,7 @@ def test_only_an_ordinary_file_is_a_handoff(cli, monkeypatch, plant):
     Path("g.yaml").write_text("workflow: g\nnodes: {a: {task: x, checks: ['grep -q fine {output}']}}")
     first = json.loads(cli("graph", "advance", "g.yaml", "--node", "a").out)
     handoff = Path(first["next"].partition("The file to write is ")[2].removesuffix("."))
+    handoff.parent.mkdir()
     plant(handoff)
     assert json.loads(cli("graph", "advance", "g.yaml").out)["status"] == "ready"
     assert not os.path.lexists(output := first["outputs"]["a"])
@@ -102,6 +105,93 @@ def test_only_an_ordinary_file_is_a_handoff(cli, monkeypatch, plant):
     assert json.loads(cli("graph", "advance", "g.yaml").out)["status"] == "done"
     archive = json.loads(cli("graph", "reset", "g.yaml", "--json").out)["archive"]
     assert (Path(archive, "a.md").read_text(), os.listdir(os.path.dirname(output))) == ("fine", [])
+
+
+class Wave:
+    """A graph's first wave, with the tool calls of its agents."""
+
+    def __init__(self, cli):
+        self.cli, self.handoffs = cli, Handoffs()
+        Path("g.yaml").write_text("nodes: {a: {task: x}, a b: {task: x}, sum: {kind: reduce, task: x}}")
+        advanced = json.loads(cli("graph", "advance", "g.yaml").out)
+        tasks = advanced["delegate_tasks"] + advanced["reduce_tasks"]
+        self.briefs = dict(zip(("a", "a b", "sum"), (each["context"] for each in tasks), strict=True))
+        self.paths = {node: Path(re.search("folder:\n(.+)", text)[1]) for node, text in self.briefs.items()}
+        self.inbox = self.paths["a"].parents[1]
+
+    def start(self, task, node, parent=""):
+        self.handoffs.note_subagent(task, parent)
+        self.ask_model(task, node)
+
+    def ask_model(self, task, node):
+        self.handoffs.note_request(task, {"system": [{"text": self.briefs.get(node, "Help.")}], "n": 1})
+
+    def writable_by(self, task):
+        def write(path):
+            args = {"path": str(path), "content": task}
+            return json.loads(self.handoffs.answer("write_file", args, pytest.fail, "", task))
+
+        return [node for node, path in self.paths.items() if "error" not in write(path)]
+
+    def shell(self, task, command):
+        def run(args):
+            return subprocess.check_output(["/bin/sh", "-c", args["command"]], text=True)
+
+        return self.handoffs.answer("terminal", {"command": command}, run, "", task)
+
+
+@pytest.fixture
+def wave(cli, monkeypatch):
+    monkeypatch.setenv(relay.VARIABLE, json.dumps({"entry": ENTER, "folder": os.getcwd(), "start": "/"}))
+    monkeypatch.setattr(sandbox, "entry", lambda session: ENTER)
+    return Wave(cli)
+
+
+def test_each_agent_can_write_only_its_own_handoff(wave):
+    wave.start("first", "a")
+    wave.start("second", "a b")
+    wave.start("forged", "a b", parent="first")
+    wave.start("helper", None, parent="second")
+    wave.ask_model("first", "a b")
+    writable = {task: wave.writable_by(task) for task in ("first", "second", "forged", "helper", "parent")}
+    assert writable == {
+        "first": ["a"],
+        "second": ["a b"],
+        "forged": ["a"],
+        "helper": ["a b"],
+        "parent": ["sum"],
+    }
+    wave.cli("graph", "advance", "g.yaml")
+    assert [wave.writable_by(task) for task in writable] == [[]] * 5
+
+
+def test_naming_a_node_makes_no_other_node_its_worker(wave, monkeypatch):
+    wave.start("first", "a")
+    Offers(cards={"t_1": "a"}).write(wave.inbox)
+    wave.cli("graph", "advance", "g.yaml", "--node", "a b")
+    assert (wave.writable_by("parent"), wave.writable_by("first")) == (["a b", "sum"], ["a"])
+    monkeypatch.setenv("HERMES_KANBAN_TASK", "t_1")
+    assert wave.writable_by("worker") == ["a"]
+    assert "A node may not" in wave.cli("graph", "reset", "g.yaml").err
+
+
+def test_a_brief_opens_nothing_to_a_conversation_that_does_not_see_the_graph(wave, monkeypatch):
+    wave.start("stranger", "a")
+    monkeypatch.setattr(sandbox, "entry", lambda session: ["false"])
+    assert (wave.writable_by("stranger"), os.listdir(wave.inbox)) == ([], [])
+
+
+def test_a_command_works_on_a_draft(wave):
+    wave.start("first", "a")
+    path = wave.paths["a"]
+    path.parent.mkdir()
+    path.symlink_to("/etc/passwd")
+    assert wave.shell("first", f"cat {path}; printf '\\377' > {path}; ls {path}") == f"{path}\n"
+    assert "as it was before" in wave.shell("first", f'rm -r "$(dirname {path})"')
+    draft = wave.shell("first", f"echo more >> {path}; echo {path} | rev")[::-1].strip()
+    assert (path.read_bytes(), os.path.exists(os.path.dirname(draft))) == (b"\xffmore\n", False)
+    wave.shell("first", f"rm {path}")
+    assert not path.exists()
 
 
 def test_a_persons_command_has_a_sandbox_only_while_it_needs_one(cli, home, monkeypatch):

@@ -13,7 +13,7 @@ from ..loops.graph import briefs, kanban, parse_graph, progress
 from ..loops.graph.definition import Node
 from ..loops.graph.layout import Layout
 from .arguments import Handler, add_command, add_definition_commands, add_project_flag
-from .places import refuse_to_agents
+from .places import refuse_to_agents, refuse_to_nodes
 
 
 def add_commands(commands: Any) -> None:
@@ -134,7 +134,7 @@ def _status(args: Namespace) -> int:
 
 
 def _submit(args: Namespace) -> int:
-    refuse_to_agents(args.place, "graph submit", "Use `graph advance`.")
+    refuse_to_agents(args.place, "graph submit", "To run it with subagents, use `graph advance`.")
     layout = _layout(args)
     cards = kanban.submit(layout, _advance_command(args), args.assignee)
     if args.json:
@@ -148,6 +148,7 @@ def _submit(args: Namespace) -> int:
 
 def _reset(args: Namespace) -> int:
     layout = _layout(args)
+    refuse_to_nodes(layout, "graph reset")
     archive = progress.reset(layout)
     if args.json:
         print_json({"workflow": layout.graph.name, "archive": archive and str(archive)})

@@ -120,7 +120,9 @@ def _reset(args: Namespace) -> int:
 
 
 def _run(args: Namespace) -> int:
-    refuse_to_agents(args.place, "loop run", "Use `loop tick` and `loop pass`.")
+    refuse_to_agents(
+        args.place, "loop run", "To make the attempts yourself, use `loop tick` and `loop pass`."
+    )
     journal = _journal_to_run(args)
     if journal.read().is_done and not journal.loop.checks:
         remark("This loop ended earlier, and has no checks to run again. `loop reset` starts it afresh.")

@@ -7,6 +7,8 @@ from argparse import Namespace
 
 from ..errors import LoopguardError
 from ..host import sandbox
+from ..loops.graph.layout import Layout
+from ..loops.graph.offers import Offers
 from ..loops.relay import VARIABLE
 from ..loops.workplace import AgentsSandbox, UsersSandbox, Workplace
 
@@ -15,7 +17,9 @@ def enter(args: Namespace) -> Workplace:
     project = os.path.expanduser(args.project or ".")
     if relayed := os.environ.get(VARIABLE):
         whose = json.loads(relayed)
-        place = AgentsSandbox(whose["folder"], entry=lambda: whose["entry"])
+        place = AgentsSandbox(
+            whose["folder"], entry=lambda: whose["entry"], works_for=whose.get("inboxes", ())
+        )
         place.move_to(project, whose["start"])
         return place
     if not os.path.isdir(project):
@@ -35,3 +39,13 @@ def refuse_to_agents(place: Workplace, command: str, instead: str) -> None:
     if isinstance(place, AgentsSandbox):
         cause = f"`{command}` would start agents outside this sandbox, so only the user can run it."
         raise LoopguardError("LOOPGUARD_DENIED", f"{cause} {instead}")
+
+
+def refuse_to_nodes(layout: Layout, command: str) -> None:
+    """For a command that changes the other nodes' state."""
+    place, inbox = layout.sandbox, layout.inbox
+    if not (isinstance(place, AgentsSandbox) and inbox):
+        return
+    if str(inbox) in place.works_for or Offers.read(inbox).node_of_own_card():
+        message = f"A node may not run `{command}` on its own graph. Say in your answer why it is needed."
+        raise LoopguardError("LOOPGUARD_DENIED", message)

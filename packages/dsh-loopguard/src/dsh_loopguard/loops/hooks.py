@@ -2,15 +2,18 @@
 
 import json
 import logging
+import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..host import delegation, notices
+from ..host import delegation, notices, sandbox
 from ..settings import current_settings
-from . import NODE_BRIEF
+from . import INBOX_SUFFIX, NODE_BRIEF
 
 if TYPE_CHECKING:
     from .auto.turn import GatedTurn
+    from .handoffs import Handoffs
 
 _MOST_TURNS = 256
 _AT_THE_LIMIT = (
@@ -23,6 +26,7 @@ _AT_THE_LIMIT = (
 def register(ctx: Any) -> None:
     hooks = _Hooks(ctx)
     ctx.register_hook("pre_llm_call", hooks.begin_turn)
+    ctx.register_hook("subagent_start", hooks.note_subagent)
     ctx.register_middleware("llm_execution", hooks.call_model)
     ctx.register_middleware("tool_execution", hooks.call_tool)
     notices.add_to_answers(ctx, hooks.take_note)
@@ -33,6 +37,19 @@ class _Hooks:
     def __init__(self, ctx: Any) -> None:
         self._ctx = ctx
         self._turns: dict[str, GatedTurn] = {}
+        self._handoffs: Handoffs | None = None
+        self._lock = threading.Lock()
+
+    def note_subagent(self, child_subagent_id: str = "", parent_subagent_id: str = "", **_: Any) -> None:
+        if sandbox.is_on():
+            self._load_handoffs().note_subagent(child_subagent_id, parent_subagent_id or "")
+
+    def _load_handoffs(self) -> "Handoffs":
+        from .handoffs import Handoffs
+
+        with self._lock:
+            self._handoffs = self._handoffs or Handoffs()
+            return self._handoffs
 
     def begin_turn(self, **turn: Any) -> dict[str, str] | None:
         settings = current_settings().loops
@@ -51,6 +68,8 @@ class _Hooks:
         return {"context": gated.briefing}
 
     def call_model(self, request: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
+        if self._handoffs:
+            self._handoffs.note_request(call.get("task_id") or "", request)
         response = next_call(request)
         if gated := self._turns.get(call.get("turn_id") or ""):
             try:
@@ -69,10 +88,15 @@ class _Hooks:
             # `graph advance` must see finished handoffs, and `chat -q` would exit before they came.
             result = delegation.in_this_turn(lambda: next_call(args))
             return json.dumps({"error": _AT_THE_LIMIT}) if delegation.hit_one_shot_limit(result) else result
-        if call.get("tool_name") == "terminal" and "dsh-loopguard" in str(args.get("command")):
+        tool, session, task = (call.get(key) or "" for key in ("tool_name", "session_id", "task_id"))
+        if INBOX_SUFFIX in str(args) and sandbox.is_on():
+            answer = self._load_handoffs().answer
+            next_call = partial(answer, tool, run=next_call, session=session, task=task)
+        if tool == "terminal" and "dsh-loopguard" in str(args.get("command")):
             from . import relay
 
-            return relay.answer(args, next_call, call.get("session_id") or "", call.get("task_id") or "")
+            inboxes = self._handoffs.inboxes_of(task) if self._handoffs else ()
+            return relay.answer(args, next_call, session, task, inboxes)
         return next_call(args)
 
     def take_note(self, session: str) -> str:

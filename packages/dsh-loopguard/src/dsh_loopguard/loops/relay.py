@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from ..host.results import parse_object
 from .checks import run_program
 
 VARIABLE = "DSH_LOOPGUARD_RELAY"
-"""Tells the command whose it is, as JSON: the sandbox's `entry`, the agent's `folder`, and its `start`."""
+"""Tells the command whose it is, as JSON: the sandbox's `entry`; the agent's `folder`, `start`, `inboxes`."""
 
 _RELAYED = ("loop", "graph", "keep-rate")
 _MENTION = re.compile(rf"""dsh-loopguard['"]? +(?:{"|".join(_RELAYED)})\b""")
@@ -66,9 +66,16 @@ def last_command(text: str) -> Typed | None:
 
 
 def answer(
-    args: Mapping[str, object], run: Callable[[Mapping[str, object]], object], session: str, task: str
+    args: Mapping[str, object],
+    run: Callable[[Mapping[str, object]], object],
+    session: str,
+    task: str,
+    inboxes: Sequence[str] = (),
 ) -> object:
-    """The result of this `terminal` call. `run` gives a call to the terminal itself."""
+    """The result of this `terminal` call. `run` gives a call to the terminal itself.
+
+    `inboxes` are those of the graphs in which the agent is a node.
+    """
     text = str(args.get("command"))
     if not _MENTION.search(text) or not sandbox.is_on() or terminal.is_forbidden(text):
         return run(args)
@@ -89,7 +96,7 @@ def answer(
     folder = terminal.agent_folder(task) / os.path.expanduser(str(args.get("workdir") or ""))
     for typed in commands:
         if not (typed.needs_success and fields["exit_code"]):
-            fields["exit_code"], output = _run_outside(typed, folder, session)
+            fields["exit_code"], output = _run_outside(typed, folder, session, inboxes)
             fields["output"] = f"{fields.get('output') or ''}\n{terminal.redact(output)}".strip()
     return _as_text(fields)
 
@@ -98,11 +105,11 @@ def _as_text(fields: Mapping[str, object]) -> str:
     return json.dumps(fields, ensure_ascii=False)
 
 
-def _run_outside(typed: Typed, folder: Path, session: str) -> tuple[int, str]:
+def _run_outside(typed: Typed, folder: Path, session: str, inboxes: Sequence[str]) -> tuple[int, str]:
     try:
         whose = {"entry": sandbox.entry(session), "folder": str(folder), "start": terminal.starting_folder()}
         variables = {
-            VARIABLE: json.dumps(whose),
+            VARIABLE: json.dumps({**whose, "inboxes": inboxes}),
             "HERMES_HOME": _home(typed.home),
             "HERMES_SESSION_ID": session or "agent",
         }
@@ -114,11 +121,16 @@ def _run_outside(typed: Typed, folder: Path, session: str) -> tuple[int, str]:
     return 130 if outcome.exit_code is None else outcome.exit_code, f"{outcome.output}{outcome.errors}"
 
 
-def _home(named: str | None) -> str:
+def reachable_homes() -> list[Path]:
     """A Kanban card may belong to another profile's graph. No other agent leaves its own."""
     own = hermes.home().absolute()
     root = own.parent.parent if own.parent.name == "profiles" else own
     profiles = [root, *root.glob("profiles/*")] if os.environ.get("HERMES_KANBAN_TASK") else []
-    if Path(named or own) not in (own, *profiles):
+    return [own, *profiles]
+
+
+def _home(named: str | None) -> str:
+    own, *others = reachable_homes()
+    if Path(named or own) not in (own, *others):
         raise LoopguardError("LOOPGUARD_DENIED", "HERMES_HOME names another profile. Leave it out.")
     return named or str(own)

@@ -4,6 +4,7 @@ With a confined terminal, our state stays outside, and all that the agent can in
 """
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from .checks import CHECK_SECONDS, KEPT_BYTES, Command, Outcome, local_shell, ru
 from .definitions import find_definition, read_definition
 from .files import FILES_COMPARED, NOT_WORK, Files
 
-_NOT_RUN = 125
+_NOT_RUN, _NO_FILE = 125, 3
 _LOGGED_CHARS = 2_000
 _MOST_BYTES = 64 * 2**20
 _FIND = f"find . -mindepth 1 -regextype posix-extended -type d -regex '.*/({NOT_WORK.pattern})' -prune -o"
@@ -63,6 +64,28 @@ class Confined(Workplace):
         """Open these folders of ours there, in place of those that were last opened for this purpose."""
         flags = [*(f"--show={each}" for each in shown), *(f"--write={each}" for each in writable)]
         self._exec([f"--keep={purpose}", *flags], "/", ["/bin/sh", "-c", ":"])
+
+    def shows(self, folder: Path) -> bool:
+        return self._exec((), "/", ["/bin/sh", "-c", 'test -d "$0"', str(folder)])[0] == 0
+
+    def lend(self, path: Path, content: bytes | None) -> None:
+        """Make a new folder there for this file, and the file if it has content."""
+        write = "" if content is None else f" && cat > {shlex.quote(str(path))}"
+        self._ask("/", f"mkdir {shlex.quote(str(path.parent))}{write}", content or b"")
+
+    def take_back(self, path: Path, most_bytes: int) -> bytes | None:
+        """The content of a file that was lent, if it is an ordinary one. Its folder is removed."""
+        script = (
+            f'test -d "$1" || exit; trap \'command -p rm -rf "$1"\' EXIT; '
+            f'test -f "$0" && ! test -h "$0" || exit {_NO_FILE}; command -p head -c {most_bytes} <"$0"'
+        )
+        words = ["/bin/sh", "-c", script, str(path), str(path.parent)]
+        exit_code, content, _ = self._exec((), "/", words, kept=most_bytes)
+        if exit_code not in (0, _NO_FILE):
+            raise LoopguardError(
+                "LOOPGUARD_UNAVAILABLE", "Its draft was lost in the sandbox. Write it again."
+            )
+        return content if exit_code == 0 else None
 
     def walk(self, folder: Path, home: Path) -> Iterator[str]:
         return iter(self._records(folder, rf"{_FIND} ! -xtype d -printf '%P\0'"))
@@ -153,6 +176,9 @@ class UsersSandbox(Confined):
 @dataclass(slots=True, kw_only=True)
 class AgentsSandbox(Confined):
     """For a command that the agent typed. It can name only what it can see, and the user's definitions."""
+
+    works_for: Sequence[str] = ()
+    """The inboxes of the graphs in which the agent is a node."""
 
     def move_to(self, folder: str, start: str) -> None:
         """State belongs to a folder, so the agent may not name another project's."""

@@ -8,6 +8,7 @@ from ...host.delegation import kanban_board
 from .briefs import brief
 from .definition import Node
 from .layout import Layout
+from .offers import Offers
 from .progress import ledger_of, make_folders
 
 
@@ -29,6 +30,10 @@ def submit(layout: Layout, advance: str, assignee: str) -> dict[str, str]:
                     workspace_kind="dir",
                     workspace_path=str(Path.cwd()),
                 )
+        if layout.sandbox and layout.inbox:
+            offers = Offers.read(layout.inbox)
+            offers.cards |= {card: node for node, card in cards.items()}
+            offers.write(layout.inbox)
     return cards
 
 

@@ -3,11 +3,11 @@
 import hashlib
 import os
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...host.terminal import write_roots
+from .. import INBOX_SUFFIX
 from ..checks import Command
 from ..owners import Owner, claim, key_for
 from ..workplace import Confined, Workplace
@@ -15,8 +15,6 @@ from .definition import Graph, Node
 from .placeholders import fill, links_folder
 
 _NUMBERED_INPUTS = 100
-_OPEN_INBOXES = 200
-"""Each is a mount. The first nodes are the ones that are offered first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +26,14 @@ class Layout:
     inbox: Path | None = None
     """Where workers write, if Hermes does not let them write in `folder`."""
     sandbox: Confined | None = None
-    """Where workers and commands run, if they are confined. Each node then has an inbox of its own."""
+    """Where workers and commands run, if they are confined. Each node then has a folder in `inbox`."""
 
     @classmethod
     def under(cls, home: Path, graph: Graph, place: Workplace, key: str = "") -> "Layout":
-        folder, roots = _state_folder(home) / (key or graph.name), write_roots()
+        folder, roots = state_folder(home) / (key or graph.name), write_roots()
         if isinstance(place, Confined):
             folder = folder.parent.resolve() / folder.name  # The sandbox opens no link for writing.
-            return cls(graph, folder, folder.with_name(f".{folder.name}.handoffs"), place)
+            return cls(graph, folder, folder.with_name(f".{folder.name}{INBOX_SUFFIX}"), place)
         if not roots or any(map(folder.resolve().is_relative_to, roots)):
             return cls(graph, folder)
         return cls(
@@ -47,7 +45,7 @@ class Layout:
         cls, home: Path, graph: Graph, definition: Path, place: Workplace, *, to_change: bool
     ) -> "Layout":
         owner = Owner.here(home, graph.name, definition, place.folder)
-        return cls.under(home, graph, place, (claim if to_change else key_for)(_state_folder(home), owner))
+        return cls.under(home, graph, place, (claim if to_change else key_for)(state_folder(home), owner))
 
     def beside(self, suffix: str) -> Path:
         """Our own files are outside the outputs' folder, so that no output can collide with them."""
@@ -62,15 +60,15 @@ class Layout:
             return f"{self.inbox}/{node.id}/{os.path.basename(node.output)}"
         return f"{self.inbox or self.folder}/{node.output}"
 
-    def open(self, writers: Sequence[Node], worker: str | None = None) -> None:
-        """Let the sandbox read the outputs, and write only the handoffs of these nodes.
+    def open(self, worker: str | None = None, running: Node | None = None) -> None:
+        """Let the sandbox read the outputs and the handoffs, and write only that of a reducer about to run.
 
         `worker` is a node that hands off by itself. What is open for it stays so when another does.
         """
-        if not self.sandbox:
+        if not (self.sandbox and self.inbox):
             return
-        shown = [self.folder, self.beside(".inputs"), self.beside(".rejected")]
-        inboxes = [Path(self.handoff(node)).parent for node in writers[:_OPEN_INBOXES]]
+        shown = [self.folder, self.inbox, self.beside(".inputs"), self.beside(".rejected")]
+        inboxes = [Path(self.handoff(running)).parent] if running and running.command else []
         for folder in (*shown, *inboxes):
             folder.mkdir(parents=True, exist_ok=True)
         self.sandbox.keep_open(f"{self.folder}/{worker or ''}", [*shown, links_folder()], inboxes)
@@ -103,5 +101,5 @@ def names_its_output(command: str) -> bool:
     return "{output}" in command or "DSH_OUTPUT" in command
 
 
-def _state_folder(home: Path) -> Path:
+def state_folder(home: Path) -> Path:
     return home.absolute() / "state" / "graphs"

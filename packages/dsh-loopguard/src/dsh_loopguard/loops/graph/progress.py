@@ -16,9 +16,10 @@ from ..checks import Shell, failure_of, failures_of
 from . import placeholders
 from .definition import Graph, Node
 from .layout import Layout
+from .offers import Offers
 from .schema import schema_problems
 
-_MAX_OUTPUT_BYTES = 64 * 2**20
+MAX_OUTPUT_BYTES = 64 * 2**20
 _RESET = "`graph reset` starts the graph afresh."
 
 
@@ -110,9 +111,21 @@ def make_folders(layout: Layout) -> None:
 
 def open_to_workers(layout: Layout) -> None:
     if layout.sandbox:
-        ledger = read_ledger(layout)
-        nodes = (node for node in layout.graph.in_order() if node.id not in ledger.finished)
-        layout.open([node for node in nodes if all(name in ledger.finished for name in node.depends_on)])
+        with ledger_of(layout) as ledger:
+            _offer(layout, ledger)
+
+
+def _offer(layout: Layout, ledger: Ledger, worker: str | None = None) -> None:
+    if not (layout.sandbox and layout.inbox):
+        return
+    nodes = [node for node in layout.graph.in_order() if node.id not in ledger.finished and not node.command]
+    ready = [node for node in nodes if all(name in ledger.finished for name in node.depends_on)]
+    Offers(
+        {node.id: os.path.basename(node.output) for node in ready},
+        [node.id for node in ready if node.is_left_to_parent or node.id == worker],
+        Offers.read(layout.inbox).cards,
+    ).write(layout.inbox)
+    layout.open(worker)
 
 
 def _list_inputs(layout: Layout, node: Node) -> None:
@@ -133,18 +146,23 @@ def _take_in(layout: Layout, node: Node) -> None:
                 (layout.inbox / folder).rmdir()
 
 
-def _copy_in(handoff: Path, output: Path) -> None:
-    """A job in the sandbox may hold the file open, or put a link or a pipe in its place at any moment."""
+def read_handoff(handoff: Path) -> bytes | None:
+    """None unless it is an ordinary file. A reducer may have put a link or a pipe in its place."""
     try:
         descriptor = os.open(handoff, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
-        return
+        return None
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            return
-        data = os.read(descriptor, min(os.fstat(descriptor).st_size, _MAX_OUTPUT_BYTES + 1))
+            return None
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_OUTPUT_BYTES + 1))
     finally:
         os.close(descriptor)
+
+
+def _copy_in(handoff: Path, output: Path) -> None:
+    if (data := read_handoff(handoff)) is None:
+        return
     output.parent.mkdir(parents=True, exist_ok=True)
     output.unlink(missing_ok=True)
     output.write_bytes(data)
@@ -208,7 +226,7 @@ class _Advance:
             if node.id in rejected and (kept := self._set_aside(node)):
                 rejected[node.id] = [*rejected[node.id], f"The rejected file was moved to {kept}."]
         self._save()
-        self.layout.open(ready, self.worker)
+        _offer(self.layout, ledger, self.worker)
         return Progress(
             finished=[node.id for node in graph.in_order() if node.id in ledger.finished],
             ready=ready,
@@ -223,7 +241,7 @@ class _Advance:
             node for node in self.layout.graph.in_order() if node.checks and node.id not in self.just_checked
         ]
         if nodes:
-            self.layout.open((), self.worker)
+            self.layout.open(self.worker)
         for node in nodes:
             _list_inputs(self.layout, node)
         failures = {node.id: failures_of(self.layout.checks(node), self.shell) for node in nodes}
@@ -266,7 +284,7 @@ class _Advance:
             return
         if node.checks or node.command:
             _list_inputs(self.layout, node)
-            self.layout.open([node], self.worker)
+            self.layout.open(self.worker, node)
         if node.command:
             self.just_checked.clear()
             path.unlink(missing_ok=True)
@@ -287,8 +305,8 @@ class _Advance:
     def _problems(self, node: Node, path: Path) -> list[str]:
         if path.is_symlink() or not path.is_file():
             return [f"{path} must be an ordinary file."]
-        if not 0 < path.stat().st_size <= _MAX_OUTPUT_BYTES:
-            return [f"{path} must not be empty, or over {_MAX_OUTPUT_BYTES // 2**20} MiB."]
+        if not 0 < path.stat().st_size <= MAX_OUTPUT_BYTES:
+            return [f"{path} must not be empty, or over {MAX_OUTPUT_BYTES // 2**20} MiB."]
         problems = schema_problems(node.output_schema, path.read_bytes()) if node.output_schema else []
         return problems or failures_of(self.layout.checks(node), self.shell)
 
