@@ -15,6 +15,9 @@ _DEFAULT_FOLDER = "/root"
 # A login shell would set PATH afresh, and lose the agent's virtual environment.
 _JOB_SHELL, _PLAIN_SHELL = " && ( nohup bash -lc ", " && ( nohup bash -c "
 _START_KERNEL = "{ nohup python3 kernel_runner.py "
+# Away from its local back end, Hermes drops all that code prints past 50,000 characters, and says nothing.
+# Given the whole, it shows both ends and saves the rest.
+_KEEP_OUTPUT = "sed -i 's/^_CAPTURE_LIMIT = .*/_CAPTURE_LIMIT = 4_000_000/' kernel_runner.py; "
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +109,7 @@ def _environment(terminal: Terminal, cwd: str, timeout: int) -> object:
             starts_job = not bounded_capture and _JOB_SHELL in command
             script = command.replace(_JOB_SHELL, _PLAIN_SHELL, 1) if starts_job else command
             if not bounded_capture and _START_KERNEL in script:
-                script = _with_kernel_in(self.cwd, script)
+                script = script.replace(_START_KERNEL, f"{{ {_KEEP_OUTPUT}{_kernel_in(self.cwd)} ", 1)
             seconds = timeout or self.timeout
             reply = terminal.execute(
                 Order(script, _chosen_folder(cwd), seconds, stdin_data or "", bounded_capture, starts_job)
@@ -126,12 +129,11 @@ def starting_folder() -> str:
     return str(needs.STARTING_FOLDER())
 
 
-def _with_kernel_in(folder: str, script: str) -> str:
+def _kernel_in(folder: str) -> str:
     """Hermes tells the model that `execute_code` works in its folder, but starts it in /tmp."""
     if str((needs.CONFIG().get("code_execution") or {}).get("mode")).strip().lower() == "strict":
-        return script
-    start = f'{{ nohup env -C {shlex.quote(folder)} python3 "$HERMES_KERNEL_DIR/kernel_runner.py" '
-    return script.replace(_START_KERNEL, start, 1)
+        return "nohup python3 kernel_runner.py"
+    return f'nohup env -C {shlex.quote(folder)} python3 "$HERMES_KERNEL_DIR/kernel_runner.py"'
 
 
 def _chosen_folder(cwd: str) -> str | None:
