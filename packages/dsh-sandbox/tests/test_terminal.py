@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import weakref
 import pytest
 
 from dsh_sandbox import plugin
+from dsh_sandbox.confine.linux.lasting import LastingLinuxSandbox
 from dsh_sandbox.terminal import confinement, door, sessions
 from dsh_sandbox.tool import enforce
 
@@ -117,6 +119,42 @@ def test_pkill_spares_the_sandbox_and_a_dead_one_is_replaced(world):
     assert result["output"].startswith("1\nls: cannot access")
     assert "this is a new one. Its background jobs and its /tmp are gone" in result["sandbox"]
     assert "sandbox" not in world.terminal("true")
+
+
+def test_a_sandbox_is_replaced_even_if_nobody_has_noticed_its_death_yet(world, monkeypatch):
+    watch = LastingLinuxSandbox._watch
+
+    def notice_last(sandbox, table):
+        watch(sandbox, table)
+        wait_until(lambda: sandbox.cause_of_end)
+
+    monkeypatch.setattr(LastingLinuxSandbox, "_watch", notice_last)
+    world.sh("echo old > /tmp/note")
+    [session] = sessions.everyone()
+    # While the first process is stopped, the mounts of the dead sandbox still look sound.
+    os.kill(session._confinement.sandbox._process.first_pid, signal.SIGSTOP)
+    world.terminal("kill -9 -1")
+    assert session.is_running
+    result = world.terminal("ls /tmp/note")
+    assert result["output"].startswith("ls: cannot access")
+    assert "this is a new one. Its background jobs and its /tmp are gone" in result["sandbox"]
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_whatever_is_exported_lasts_exactly(world, locale):
+    rng = random.Random(locale)
+    pieces = [*(bytes([n]) for n in range(1, 256)), *[b"\\", b'"', b"'", b"$", "é".encode()] * 30]
+    values = [b"", b'x\ndeclare -x PLANTED="1"\n', b"a\\\nb"]
+    values += [b"".join(rng.choices(pieces, k=rng.randrange(12))) for _ in range(300)]
+    octal = ("".join(f"\\{byte:03o}" for byte in value) for value in values)
+    exports = "; ".join(f"export V{n}=$'{value}'" for n, value in enumerate(octal))
+    others = """declare -rix N=3; declare -ax LIST=(a $'b\\n'); export EMPTY; unset PAGER
+    greet() { cat <<END\n}\nhello $1\nEND\n}; other-one() ( : )
+    export -f greet other-one; declare() { :; }"""
+    show = "env -0 | grep -azv '^SHLVL=\\|^OLDPWD=' | sort -z | od -An -c"
+    assert world.sh(f"export LC_ALL={locale}; {exports}; {others}; {show}") == world.sh(show)
+    assert world.sh("greet you; unset -f greet") == "}\nhello you"
+    assert world.terminal("greet you")["exit_code"] == 127
 
 
 def test_an_unused_sandbox_is_reaped_but_not_one_with_a_job(world, monkeypatch):

@@ -80,6 +80,9 @@ class LastingSandbox(Sandbox, Protocol):
     def variables_of(self, command: Command) -> Mapping[str, str]:
         """All that the command would start with."""
 
+    def ping(self) -> None:
+        """Raises SandboxError if it has ended, even so lately that `cause_of_end` did not say so yet."""
+
     def is_busy(self) -> bool:
         """Whether any process runs in it. One that is paused does not."""
 

@@ -84,7 +84,7 @@ class Confinement:
             if boundary.holds != bool(self.hold):
                 self.close("the setting hold was changed")
             self._boundary = boundary
-            self.sandbox.is_busy()  # Only a question shows that it was killed a moment ago.
+            self.sandbox.ping()
             self._update(look=True, sync=True)
             self._steps += 1
         try:

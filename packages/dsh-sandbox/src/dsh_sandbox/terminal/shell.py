@@ -4,7 +4,6 @@ Each command is a new bash. It reports its state when it ends, and that is kept 
 """
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from ..confine.backend import Afterwards, Command
 from ..confine.linux.launch import memory_file
 from ..confine.policy.paths import system_program
 from ..errors import Unavailable
+from . import exports
 
 # The script comes on a descriptor, where no limit on arguments holds and `pkill -f` does not find it.
 # The state goes back on the same one, from a trap in case of `exit`, and directly in case of another trap.
@@ -20,7 +20,7 @@ _DESCRIPTOR = 61
 _RUN = f"""IFS= read -rd '' __script <&{_DESCRIPTOR}; __report() {{ :; }}; """
 _REPORT = (
     f"""__report() {{ __report() {{ :; }}; """
-    f"""{{ printf '%s\\0' "$PWD"; command -p env -0; }} >&{_DESCRIPTOR}; }}; """
+    f"""{{ builtin printf '%s\\0' "$PWD"; {exports.REPORT}; }} >&{_DESCRIPTOR}; }}; """
     """trap '{ __report; } 2>/dev/null' EXIT; """
 )
 # Run in another folder than was meant, a command could do harm. Hermes' own use whole paths.
@@ -35,7 +35,6 @@ _MAX_VARIABLE_CHARS = 100_000
 _SET_BY_BASH = ("_", "SHLVL", "PWD", "OLDPWD")
 # No pager can be answered.
 _DEFAULTS = {"PAGER": "cat", "GIT_PAGER": "cat"}
-_NAME = re.compile(r"[A-Za-z_][\w%]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,18 +83,14 @@ class Shell:
         """Keep how the variables differ from those `given`. Returns where the script ended, if it said so."""
         start = len(os.fsencode(script.text.replace("\0", ""))) + 1
         report = os.fsdecode(os.pread(command.descriptors[_DESCRIPTOR], _MAX_STATE_BYTES, start))
-        cwd, *entries = report.split("\0")[:-1] or [""]
-        if not cwd.startswith("/") or not entries:
+        cwd, _, listing = report.partition("\0")
+        if not cwd.startswith("/") or (now := exports.parse(listing)) is None:
             return None
-        now = {name: value for name, _, value in (entry.partition("=") for entry in entries)}
         for name in {*now, *given}.difference(_SET_BY_BASH):
             if name not in now:
-                self.unset.add(name)
-            elif (
-                now[name] != given.get(name)
-                and _NAME.fullmatch(name)
-                and len(now[name]) < _MAX_VARIABLE_CHARS
-            ):
+                if exports.is_reported(name):
+                    self.unset.add(name)
+            elif now[name] != given.get(name) and len(now[name]) < _MAX_VARIABLE_CHARS:
                 self.unset.discard(name)
                 self.exported[name] = now[name]
         self.cwd = cwd if script.stays_there else self.cwd

@@ -72,6 +72,9 @@ class LastingLinuxSandbox:
         chosen = standing | {"PWD": command.cwd, known_paths.INSIDE_VARIABLE: "1"} | dict(command.env)
         return {name: value for name, value in chosen.items() if name not in command.unset}
 
+    def ping(self) -> None:
+        self._ask(b"!")
+
     def is_busy(self) -> bool:
         with suppress(Unavailable):
             return self._ask(b"?")[0]

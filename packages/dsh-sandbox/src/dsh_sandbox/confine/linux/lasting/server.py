@@ -4,6 +4,7 @@ Its input is a socket on which each request is one byte, and gets one answer:
 
     J   Start a job. The descriptors are the job's channel, and then those that the command gets.
     4 6 Make a TCP socket of that IP version in the sandbox's network.
+    !   Answer, as a sign of life.
     ?   Is any job alive, and not paused? The answer is y or n.
 
 Each job has a keeper, which adopts the job's orphans. It reads an order from the channel, writes the exit
@@ -182,6 +183,8 @@ def serve(control: _socket.socket) -> None:
             for descriptor in moved:
                 os.close(descriptor)
             control.send(b"y" if started else b"n")
+        elif request == b"!":
+            control.send(b"y")
         elif request == b"?":
             control.send(b"y" if others_live() else b"n")
         elif request:
