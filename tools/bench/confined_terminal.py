@@ -10,7 +10,8 @@ The other figures are taken without Hermes' agent, in such a clone. Plain bubble
 shell, read-only and with no other protection, and the first row beside it starts the same program in a
 lasting sandbox. A terminal's command does more: it checks the mounts, starts bash and reports the shell's
 state. The first in a tool call also looks for files to protect, before and after. Times are medians of runs
-that take turns.
+that take turns, with no pause. The process that watches over a command takes the next one too, if that comes
+within a second; a later command pays for a fork, which the steps after a pause include.
 
 Memory is the resident size of a sandbox's processes, with shared pages counted in full, and what it adds to
 our own process: the mean over 20 sandboxes. Those 20 conversations start at once, and each leaves a job

@@ -73,6 +73,13 @@ def test_a_lost_mount_is_renewed_with_no_command(world):
     assert (world.workspace / "seen").read_text() == "# Hidden by dsh-sandbox.\n"
 
 
+def test_a_secret_that_comes_to_a_folder_long_unchanged_is_hidden_at_once(world):
+    world.write("old/deep/file")
+    wait_until(lambda: world.sh("true") or sessions.everyone()[0]._confinement._snapshot.found.is_current())
+    world.write("old/deep/.env", "TOKEN=new-secret")
+    assert "new-secret" not in world.terminal("cat old/deep/.env")["output"]
+
+
 def test_the_agents_own_env_file_stays_until_the_user_edits_it(world):
     world.sh("echo PORT=1 > .env")
     world.sh("echo DEBUG=1 >> .env")

@@ -105,6 +105,21 @@ def test_killing_a_jobs_wrapper_ends_the_whole_job(world):
     wait_until(lambda: not is_running(job) and not is_running(daemon))
 
 
+def test_a_keeper_takes_the_next_command_unless_it_has_a_job_or_has_gone(world):
+    def is_gone(pid):
+        first_pid = sessions.everyone()[0]._confinement.sandbox._process.first_pid
+        return not os.path.exists(f"/proc/{first_pid}/root/proc/{pid}")
+
+    free = wait_until(lambda: (pid := world.sh("echo $PPID")) == world.sh("echo $PPID") and pid)
+    wait_until(lambda: is_gone(free))
+    with_a_job = world.sh(f"{(job := unique_sleep())} & echo $PPID")
+    assert world.sh("echo $PPID") != with_a_job
+    assert world.terminal("sleep 99", timeout=0.1)["timed_out"]
+    assert world.terminal("kill -9 $PPID")["exit_code"] == 137
+    wait_until(lambda: is_running(job))
+    assert world.sh("ls /proc/self/fd").split() == ["0", "1", "2", "3", "61"]
+
+
 def test_a_job_that_prints_outlives_its_command(world):
     world.sh("(while [ ! -e go ]; do sleep 0.05; done; seq 100000; touch done) &")
     world.write("go")

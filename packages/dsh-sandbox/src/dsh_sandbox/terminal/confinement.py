@@ -63,6 +63,8 @@ class Confinement:
         self._lock, self._wake = threading.RLock(), threading.Event()
         self._wishes: list[Wishes] = []
         self._steps = 0
+        self._checked_for: int | None = None
+        """The thread whose step has just checked the mounts, and has run no command since."""
         self._guarding = self._tracks_protected = False
         self._snapshot: Snapshot | None = None
         self._copies: dict[str, Stamp] = {}
@@ -87,10 +89,12 @@ class Confinement:
             self.sandbox.ping()
             self._update(look=True, sync=True)
             self._steps += 1
+            self._checked_for = None if self.hold else threading.get_ident()
         try:
             yield
         finally:
             with self._lock:
+                self._checked_for = None
                 self._update_if_possible()
                 self._steps -= 1
                 self._record_held()
@@ -103,7 +107,9 @@ class Confinement:
         try:
             with self._lock:
                 is_due = not self._steps and self._looked < time.monotonic() - _LOOK_SECONDS
-                self._update(look=is_due or not self._is_recording, sync=not self._is_recording)
+                is_checked, self._checked_for = self._checked_for == threading.get_ident(), None
+                sync = not self._is_recording
+                self._update(look=is_due or sync, sync=sync, check_mounts=not is_checked)
                 self._begin_guarding()
                 if wishes.standby or wishes.wakes:
                     self.sandbox.resume()
@@ -195,7 +201,7 @@ class Confinement:
             self._tracks_protected = bool(policy.fixed)
         return policy
 
-    def _update(self, *, look: bool, sync: bool = False) -> None:
+    def _update(self, *, look: bool, sync: bool = False, check_mounts: bool = True) -> None:
         """Fails closed: a sandbox that can't be brought up to date is ended.
 
         With `sync`, held changes are laid over the user's latest files, once those are protected.
@@ -203,7 +209,7 @@ class Confinement:
         if self.cause_of_end:
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again, in a new one.")
         try:
-            lost = self.sandbox.has_lost_a_mount()
+            lost = check_mounts and self.sandbox.has_lost_a_mount()
             if lost or (look and self.sandbox.ports_in_use):
                 self.sandbox.renew(self.policy)  # At once, since jobs may be running.
             changed = (look or lost) and self._look()
@@ -223,9 +229,9 @@ class Confinement:
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again.") from error
 
     def _update_if_possible(self) -> None:
-        """After a command, whose result must not be lost."""
+        """After a command, whose result must not be lost. A mount that goes meanwhile wakes the caretaker."""
         try:
-            self._update(look=True)
+            self._update(look=True, check_mounts=False)
         except SandboxError as error:
             self.close(str(error))
 
@@ -237,7 +243,7 @@ class Confinement:
     def _look(self) -> bool:
         """Whether the policy may be out of date, or the guard have something to settle."""
         before, self._looked = self._snapshot, time.monotonic()
-        self._snapshot = now = take_snapshot(self.policy, self._boundary.settings)
+        self._snapshot = now = take_snapshot(self.policy, self._boundary.settings, before)
         for path, stamp in now.credentials.items():
             written = self._steps and before and before.credentials.get(path) != stamp
             if written and path not in self.policy.hidden_credentials:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 REPORT = r"builtin declare -px; builtin printf '\0'; builtin declare -fx; builtin printf '\0'"
 
@@ -18,7 +20,8 @@ _IN_DOLLAR_QUOTES = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))", re.DOTALL)
 _CONTROLS = bytes.maketrans(b"abEfnrtv", b"\a\b\x1b\f\n\r\t\v")
 
 
-def parse(report: str) -> dict[str, str] | None:
+@lru_cache(maxsize=1)  # Most commands change nothing.
+def parse(report: str) -> Mapping[str, str] | None:
     """The environment that the bash would give to a program. None if the report was cut short."""
     if report.count("\0") < 2:
         return None

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..confine.policy import Policy, protected_files
 from ..confine.policy.listings import Stamp
@@ -20,14 +20,21 @@ class Snapshot:
     """By their names alone."""
     hidden: frozenset[str]
     """What the setting `hide` names, and exists."""
+    policy: Policy = field(compare=False)
+    found: protected_files.Found = field(compare=False)
 
 
-def take_snapshot(policy: Policy, settings: Settings) -> Snapshot:
-    found = protected_files.find(policy.search)
+def take_snapshot(policy: Policy, settings: Settings, last: Snapshot | None) -> Snapshot:
+    if last and last.policy is policy and last.found.is_current():
+        found = last.found
+    else:
+        found = protected_files.find(policy.search)
     of_git = (f"{each.folder}/{name}" for each in found.repositories for name in _GIT_FILES)
     watched = (each.path for each in policy.watched)
     return Snapshot(
         protected_files.stamps({*found.protected, *policy.protected, *found.noted, *of_git, *watched}),
         protected_files.stamps(found.secrets),
         frozenset(filter(os.path.lexists, expand(settings.hide, [policy.workspace]))),
+        policy,
+        found,
     )

@@ -6,7 +6,8 @@ and so have a secret mounted in, or a protection mounted beside its target.
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from ...errors import Unavailable
@@ -31,9 +32,14 @@ def verify_mounts(policy: Policy, mounts: Sequence[Mount], first_pid: int) -> No
             raise Unavailable(f"{mount.path} changed while the sandbox was being set up.", "Try again.")
 
 
-def mount_points(pid: int) -> dict[str, bytes]:
+def mount_points(pid: int) -> Mapping[str, bytes]:
     """The device at each of a process's mount points."""
-    rows = [line.split(b" ") for line in Path(f"/proc/{pid}/mountinfo").read_bytes().split(b"\n") if line]
+    return _parse_mounts(Path(f"/proc/{pid}/mountinfo").read_bytes())
+
+
+@lru_cache(maxsize=8)  # A lasting sandbox's table is read before each command, and seldom changes.
+def _parse_mounts(table: bytes) -> dict[str, bytes]:
+    rows = [line.split(b" ") for line in table.split(b"\n") if line]
     return {os.fsdecode(_ESCAPE.sub(lambda octal: bytes([int(octal[1], 8)]), row[4])): row[2] for row in rows}
 
 

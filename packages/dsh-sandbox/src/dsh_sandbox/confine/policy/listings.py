@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from . import known_paths
@@ -40,6 +41,17 @@ class Listing(NamedTuple):
 # With the last listings at hand, a search costs one stat for each folder and nothing for a file.
 _remembered: OrderedDict[object, dict[str, Listing]] = OrderedDict()
 _lock = threading.Lock()
+
+
+def are_current(listings: Mapping[str, Listing]) -> bool:
+    try:
+        for folder, listing in listings.items():
+            status = os.lstat(folder)
+            if listing.stamp != (status.st_ino, status.st_ctime_ns):
+                return False
+    except OSError:
+        return False
+    return bool(listings)
 
 
 class Lister:

@@ -1,7 +1,7 @@
 """Find the files in a workspace that the host would later execute or obey, and those that may be secret."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -50,6 +50,14 @@ class Found:
     unlisted: set[str] = field(default_factory=set)
     """Folders whose contents are unknown, and which a command could open with chmod."""
     repositories: list[Repository] = field(default_factory=list)
+    searched: list[Mapping[str, Listing]] = field(default_factory=list)
+    """Of the folders that were searched, for each root."""
+    is_whole: bool = True
+    """Whether every folder could be listed."""
+
+    def is_current(self) -> bool:
+        """Whether no folder has changed since."""
+        return self.is_whole and all(map(listings.are_current, self.searched))
 
 
 def is_guarded_folder(path: str) -> bool:
@@ -78,7 +86,7 @@ def stamps(paths: Iterable[str]) -> dict[str, Stamp]:
 
 def files_in(path: str) -> Iterator[str]:
     """The path itself, or if it is a folder that can be searched, the files and symlinks below it."""
-    if os.path.islink(path) or not os.path.isdir(path) or os.stat(path).st_mode & 0o500 != 0o500:
+    if not os.path.isdir(path) or os.path.islink(path) or os.stat(path).st_mode & 0o500 != 0o500:
         yield path
         return
     for folder, folders, names in os.walk(path):
@@ -117,6 +125,7 @@ def _search(root: str, search: Search, found: Found) -> None:
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
+            found.is_whole = False
             with suppress(OSError):
                 if os.lstat(folder).st_uid == os.getuid():
                     found.unlisted.add(folder)
@@ -133,6 +142,7 @@ def _search(root: str, search: Search, found: Found) -> None:
                     "be protected. Name a smaller workspace."
                 )
     lister.remember()
+    found.searched.append(lister.seen)
 
 
 def _classify(folder: str, listing: Listing, found: Found) -> Collection[str]:

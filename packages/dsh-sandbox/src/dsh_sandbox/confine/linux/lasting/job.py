@@ -5,26 +5,28 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
 from ....streams import ShouldStop, Sink, Stop, pump, stopper
 from ...backend import Afterwards, Command, Ending
 from ..launch import memory_file
+from .keepers import Keepers
 
 _KILL_SECONDS = 5
 _PIPE_BYTES = 1 << 20
 
 
 class Job:
-    def __init__(self, should_stop: ShouldStop, describe: Callable[[int, Stop | None], Ending]) -> None:
-        self._should_stop, self._describe = should_stop, describe
+    def __init__(
+        self, keepers: Keepers, should_stop: ShouldStop, describe: Callable[[int, Stop | None], Ending]
+    ) -> None:
+        self._keepers, self._should_stop, self._describe = keepers, should_stop, describe
         self._cleanup = ExitStack()
         self._pipes: dict[int, int] = {}
+        self._is_over = False
 
-    def start(
-        self, command: Command, variables: Mapping[str, str], hand_over: Callable[[Sequence[int]], None]
-    ) -> None:
+    def start(self, command: Command, variables: Mapping[str, str]) -> None:
         with ExitStack() as theirs, ExitStack() as ours:
             self._channel, channel = socket.socketpair()
             ours.enter_context(self._channel)
@@ -38,7 +40,8 @@ class Job:
                 self._pipes[target], streams[target] = os.pipe()
                 ours.callback(os.close, self._pipes[target])
                 theirs.callback(os.close, streams[target])
-            hand_over([channel.fileno(), *streams.values()])
+            self._keeper = self._keepers.hand_over([channel.fileno(), *streams.values()])
+            ours.callback(self._release_keeper)
             order = marshal.dumps(
                 (
                     list(map(os.fsencode, command.argv)),
@@ -63,19 +66,27 @@ class Job:
                 self._channel.shutdown(socket.SHUT_WR)
                 pump(sinks, stopper(_KILL_SECONDS, lambda: False), bell=self._channel.fileno())
             _drain(sinks)
-            code, left = self._answer()
+            answer = self._answer()
+            code, left = answer or (128 + signal.SIGKILL, False)
+            self._is_over = bool(answer) and not left
             if left:
                 threading.Thread(
                     target=self._outlast, args=(cleanup.pop_all(),), name="dsh-sandbox-job", daemon=True
                 ).start()
         return self._describe(code, stop)
 
-    def _answer(self) -> tuple[int, bool]:
+    def _answer(self) -> tuple[int, bool] | None:
         """The exit code, and whether anything still runs. A keeper that was killed gives no answer."""
         with suppress(OSError, ValueError):
             code, left = map(int, self._channel.recv(16, socket.MSG_DONTWAIT).split())
             return code, bool(left)
-        return 128 + signal.SIGKILL, False
+        return None
+
+    def _release_keeper(self) -> None:
+        if self._is_over:
+            self._keepers.give_back(self._keeper)
+        else:
+            self._keeper.close()
 
     def _outlast(self, cleanup: ExitStack) -> None:
         """What is left running would die of a closed pipe, or hang on a full one."""

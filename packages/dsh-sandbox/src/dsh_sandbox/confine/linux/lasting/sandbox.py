@@ -24,6 +24,7 @@ from ..mounts import Kind, Mount
 from ..process import LinuxProcess
 from . import renewal
 from .job import Job
+from .keepers import Keepers
 from .standby import Standby
 
 _ANSWER_SECONDS = 20
@@ -40,6 +41,7 @@ class LastingLinuxSandbox:
         self._control, inner = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(_ANSWER_SECONDS)
         self._network = LiveNetwork(self._make_socket)
+        self._keepers = Keepers(self._start_keeper)
         needed = self._mounts(policy)
         self._applied = renewal.wanted_mounts(policy, needed)
         roots = {m.path for m in needed if m.kind in (Kind.BIND, Kind.OVERLAY)} - self._applied.keys()
@@ -63,8 +65,8 @@ class LastingLinuxSandbox:
         return self._network.ports_in_use
 
     def spawn(self, command: Command, should_stop: ShouldStop = lambda: None) -> Job:
-        job = Job(should_stop, self._ending)
-        job.start(command, self.variables_of(command), self._hand_over)
+        job = Job(self._keepers, should_stop, self._ending)
+        job.start(command, self.variables_of(command))
         return job
 
     def variables_of(self, command: Command) -> dict[str, str]:
@@ -117,6 +119,7 @@ class LastingLinuxSandbox:
             self._keeper.join()
         with self._closing:
             self._standby.resume()
+            self._keepers.close()
             self._network.close()
             self._control.close()
 
@@ -193,8 +196,8 @@ class LastingLinuxSandbox:
             raise Unavailable(f"The sandbox has ended: {self.cause_of_end}.", "Try again, in a new one.")
         return answer == b"y", received
 
-    def _hand_over(self, descriptors: Sequence[int]) -> None:
-        if not self._ask(b"J", descriptors)[0]:
+    def _start_keeper(self, jobs: int) -> None:
+        if not self._ask(b"K", [jobs])[0]:
             raise Unavailable("The sandbox can start no more processes.", "Wait for its jobs to end.")
 
     def _make_socket(self, family: int) -> socket.socket:

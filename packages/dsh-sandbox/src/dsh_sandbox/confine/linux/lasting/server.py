@@ -2,14 +2,15 @@
 
 Its input is a socket on which each request is one byte, and gets one answer:
 
-    J   Start a job. The descriptors are the job's channel, and then those that the command gets.
+    K   Start a keeper, which takes its jobs from the socket that comes with this.
     4 6 Make a TCP socket of that IP version in the sandbox's network.
     !   Answer, as a sign of life.
     ?   Is any job alive, and not paused? The answer is y or n.
 
-Each job has a keeper, which adopts the job's orphans. It reads an order from the channel, writes the exit
-code and whether anything is left, and closes the channel when nothing is. If the other end closes first, the
-keeper kills the whole job.
+A keeper has one job at a time, and adopts its orphans. A job comes as one byte with descriptors: its channel,
+and then those that the command gets. The keeper reads an order from the channel, writes the exit code and
+whether anything is left, and closes the channel when nothing is. If the other end closes first, the keeper
+kills the whole job. It then waits a moment for another, since a fork costs more than most commands.
 """
 
 import _signal as signals  # type: ignore[import-not-found]  # `signal` and `socket` would take 2 MB more.
@@ -24,6 +25,7 @@ import select
 _SET_DUMPABLE, _SET_NAME, _SET_CHILD_SUBREAPER = 4, 15, 36
 _ARG_START, _ARG_END, _PARENT = 45, 46, 1  # Fields of /proc/PID/stat, counted from after the name.
 _ABOVE_ANY_TARGET = 100
+_IDLE_SECONDS = 1
 _CHANGED_SIGNALS = (signals.SIGINT, signals.SIGPIPE, signals.SIGXFSZ, signals.SIGCHLD)
 
 prctl = ctypes.CDLL(None).prctl
@@ -96,12 +98,7 @@ def start(argv: list[bytes], cwd: bytes, variables: dict[bytes, bytes], streams:
             os.close(source)
 
 
-def keep(channel: int, descriptors: list[int]) -> None:
-    os.setsid()
-    prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signals.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    signals.signal(signals.SIGCHLD, lambda *_: None)
+def keep(channel: int, descriptors: list[int], woken: int) -> None:
     with open(channel, "rb", closefd=False) as order:
         argv, cwd, variables, targets, lingers, wrapped = marshal.loads(
             order.read(int.from_bytes(order.read(4)))
@@ -127,7 +124,31 @@ def keep(channel: int, descriptors: list[int]) -> None:
         ended = {each: ended[each] for each in wrappers if each in ended}
 
 
-def fork_keeper(descriptors: list[int]) -> bool:
+def receive(source: _socket.socket) -> tuple[bytes, list[int]]:
+    request, ancillary, _, _ = source.recvmsg(1, _socket.CMSG_SPACE(64))
+    received = [each for _, _, data in ancillary for each in array.array("i", data)]
+    moved = [fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, _ABOVE_ANY_TARGET) for each in received]
+    for descriptor in received:
+        os.close(descriptor)
+    return request, moved
+
+
+def take_jobs(jobs: _socket.socket) -> None:
+    os.setsid()
+    prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signals.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signals.signal(signals.SIGCHLD, lambda *_: None)
+    while descriptors := receive(jobs)[1]:
+        keep(descriptors[0], descriptors[1:], woken)
+        kill_descendants()
+        os.close(descriptors[0])
+        if not select.select([jobs], [], [], _IDLE_SECONDS)[0]:
+            # From now on a sender gets an error. A job that came first is still received.
+            jobs.shutdown(_socket.SHUT_RD)
+
+
+def fork_keeper(jobs: int) -> bool:
     try:
         if os.fork():
             return True
@@ -135,7 +156,7 @@ def fork_keeper(descriptors: list[int]) -> bool:
         return False
     try:
         os.close(0)
-        keep(descriptors[0], descriptors[1:])
+        take_jobs(_socket.socket(fileno=jobs))
     finally:
         try:
             kill_descendants()
@@ -173,15 +194,10 @@ def all_are_paused() -> bool:
 
 def serve(control: _socket.socket) -> None:
     while True:
-        request, ancillary, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(64))
-        received = [each for _, _, data in ancillary for each in array.array("i", data)]
-        if request == b"J":
-            moved = [fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, _ABOVE_ANY_TARGET) for each in received]
-            for descriptor in received:
-                os.close(descriptor)
-            started = fork_keeper(moved)
-            for descriptor in moved:
-                os.close(descriptor)
+        request, descriptors = receive(control)
+        if request == b"K":
+            started = fork_keeper(descriptors[0])
+            os.close(descriptors[0])
             control.send(b"y" if started else b"n")
         elif request == b"!":
             control.send(b"y")

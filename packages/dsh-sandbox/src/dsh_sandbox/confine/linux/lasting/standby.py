@@ -61,5 +61,6 @@ class Standby:
                     parents[int(pid)] = int(fields[_PARENT])
                     ticks += sum(map(int, fields[_TIMES]))
         children = Counter(parents.values())
-        keepers = sum(children[pid] for pid, parent in parents.items() if parent == 1)
+        # One that has no child only waits for a job.
+        keepers = sum(pid in children for pid, parent in parents.items() if parents.get(parent) == 1)
         return keepers + children[1] - 1, ticks / os.sysconf("SC_CLK_TCK")
