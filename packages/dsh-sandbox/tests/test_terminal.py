@@ -10,13 +10,15 @@ import subprocess
 import sys
 import threading
 import weakref
+from contextvars import copy_context
 
 import pytest
 
 from dsh_sandbox import plugin
 from dsh_sandbox.confine.linux.lasting import LastingLinuxSandbox
+from dsh_sandbox.host.provider import Order
 from dsh_sandbox.terminal import confinement, door, sessions
-from dsh_sandbox.tool import enforce
+from dsh_sandbox.tool import enforce, terminal
 
 from .helpers import is_running, leftovers, repository, unique_sleep, wait_until
 
@@ -233,6 +235,21 @@ def test_conversations_that_end_leave_nothing(world):
         plugin._end_conversation(f"c{number}")
     assert not is_running(job)
     wait_until(lambda: leftovers() == before)
+
+
+def test_the_poll_of_a_job_starts_no_sandbox_for_a_conversation_that_has_ended(world):
+    def poll():
+        return context.run(terminal.execute, Order("echo alive", None, 60, "", False, False))
+
+    context = plugin.tool_calls._around_tool("terminal", {}, lambda _: copy_context(), session_id="chat")
+    world.sh("true")
+    assert poll().output == "alive\n"
+    plugin._end_conversation("chat")
+    [session] = sessions.everyone()
+    assert (poll().exit_code, session.is_running) == (125, False)
+    wait_until(lambda: not session._confinement)
+    assert (poll().exit_code, session.is_running) == (125, False)
+    assert "its conversation was closed" in world.terminal("true")["sandbox"]
 
 
 def test_nothing_outlives_a_killed_hermes(world):

@@ -73,9 +73,12 @@ class Session:
         stderr: Sink,
         *,
         has_consent: bool = False,
+        may_start: bool = True,
     ) -> Finished:
         runs_git = script.keeps_state and bool(_CHANGES_THE_CHECKOUT.search(script.text))
-        wishes, confinement = Wishes(runs_git=runs_git, has_consent=has_consent), self._current()
+        wishes = Wishes(runs_git=runs_git, has_consent=has_consent)
+        if not (confinement := self._current() if may_start else self._confinement):
+            raise Unavailable("The sandbox has ended, and its jobs with it.", "Start the job again.")
         with confinement.ready(wishes) as policy, self.shell.command(script) as command:
             given = confinement.sandbox.variables_of(command)
             # A hint needs the script's words, and they are not among the arguments.

@@ -145,7 +145,11 @@ def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
     )
     output = Capture(_MODELS_CHARS if order.is_models else _HERMES_CHARS)
     consent = bool(step and call and _was_asked_about(call, step.policy))
-    finished = session.run_script(script, should_stop, output.write, output.write, has_consent=consent)
+    # Hermes polls a job even after its conversation has ended, and a sandbox made for that would stay.
+    is_poll = bool(call and call.is_over and call.tool == "terminal")
+    finished = session.run_script(
+        script, should_stop, output.write, output.write, has_consent=consent, may_start=not is_poll
+    )
     if step and call and finished.cwd and script.stays_there:
         move_file_tools(finished.cwd, call.task_id)
     if step and (order.is_models or finished.ending.refused_hosts):

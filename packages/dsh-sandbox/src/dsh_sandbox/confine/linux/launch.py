@@ -62,6 +62,7 @@ def bubblewrap(
                     *first_process,
                     *command.argv,
                 ],
+                bufsize=0,
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
