@@ -2,7 +2,8 @@
 tests: 7 methods, 5 parameters, and 8 functions, types, fields or constants. Each symbol is given a suffix by
 each contender in turn, in an unchanged copy. Then the project's own check runs: pytest for the two in
 Python, `tsc` for immer, `go test` for pflag, and `cargo check --tests` for semver. The tool was tuned on
-other projects.
+other projects, but the draw is not unseen: the kinds of failure in an earlier scoring of it, and the names of
+the symbols that failed, were known during that tuning, and one failure in voluptuous was diagnosed there.
 
 Ours is one `rename` call with `apply: true`, without `include` or `force`; `undo` must then restore every
 byte. It has warned if its result has a `warning` or any `new_diagnostics`. If it broke the project with a
@@ -16,9 +17,6 @@ symbol's name path. Neither of those two has a way to warn.
 Whoever changes no file has refused, whatever the reason. The draw does not leave out symbols that cannot be
 renamed, such as an override of a library's method. A rename that passes the check may still have missed code
 that the check does not reach, or that is untyped where the check is a compiler.
-
-Of our 20 refusals, 12 are names that a library fixes, 6 are in code that Rust's `cfg` switches off, and 2
-would have caused new errors. An earlier run of the same draw was cut off before it gave figures.
 
 To try a project of your own, run `python tools/bench/rename.py FOLDER GLOB COMMAND...`.
 """
@@ -214,6 +212,7 @@ def _failures(trials: Sequence[Trial]) -> Table:
             each.project,
             f"`{each.symbol.name}`",
             each.outcome
+            + (_cause(each.remark) if each.outcome == REFUSED else "")
             + {None: "", True: "; works with `include`", False: "; also with `include`"}[each.mended],
             bare[each.project, each.symbol],
         ]
@@ -223,6 +222,11 @@ def _failures(trials: Sequence[Trial]) -> Table:
     return Table(
         "Our renames that did not end as working code", ["Project", "Symbol", "Ours", "The bare server"], rows
     )
+
+
+def _cause(refusal: str) -> str:
+    causes = {"must keep the name": ": a library fixes the name", "new error": ": it would cause new errors"}
+    return next((cause for words, cause in causes.items() if words in refusal), "")
 
 
 def main() -> None:

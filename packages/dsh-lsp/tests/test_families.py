@@ -337,6 +337,8 @@ def test_what_is_known_to_break_is_refused_even_with_force(emptied, text, words)
     ("text", "words"),
     [
         ("class V:\n    def «on_load(self): ...\n    def f(self, k): getattr(self, 'on_' + k)\n", "run time"),
+        ("class V:\n    def «onLoad(self): ...\n    def f(self, k): getattr(self, 'on' + k)\n", "run time"),
+        ("class «Name: ...\ndef visitName(v): getattr(v, 'visit' + v.__name__)\n", "made from it: app.py:2"),
         ("from gone import Base\nclass A(Base):\n    def «f(self): ...\n", "base that was not found"),
         ("class A:\n    «name = ''\ndef f(rows): rows.filter(name__in=[])\n", "app.py:3"),
         ("def test_it(«tmp_path): ...\n", "framework passes"),

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from .helpers import Project, spots
+from .helpers import CONFIRMED, Project, spots
 from .test_problems import git
 
 TYPESCRIPT = {
@@ -107,6 +107,42 @@ def test_typescript(tmp_path, server):
         compiles(project, "tsc -p .")
 
 
+TIED = {
+    "a union of aliases": "type A = { «old: 1; a: 1 };\ntype B = { «old: 2 };\ntype C = { «old: 3 };\n"
+    "export const f = (it: A | B | C) => it.«old;\n",
+    "a literal passed on": "export function f() {\n  const made = { «old: 1 };\n  return g(made);\n}\n"
+    "interface Base { «old: number }\ninterface Sub extends Base {}\nconst g = (it: Sub) => it.«old;\n",
+    "a result, a key, a parameter": "interface A { «old: number }\nconst make = () => ({ «old: 1 });\n"
+    'const a: A = make();\nexport type B = Pick<A, "«old">;\n'
+    "function f(it: { «old: number }) { return it.«old; }\nf(a);\n",
+}
+STRANGERS = "type Far = { old: 1 };\nconst loose = () => ({ old: 1 as const });\nconst far: Far = loose();\n"
+
+
+def test_typescript_fields_that_only_their_shapes_tie_together(tmp_path):
+    with Project(tmp_path, "typescript-language-server") as project:
+        for text in TIED.values():
+            project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": text + STRANGERS})
+            _, line, col = project.marks(CONFIRMED)[0]
+            result = applied(project, "rename", file="a.ts", line=line, col=col, new_name="next")
+            assert project.read("a.ts") == text.replace("«old", "next") + STRANGERS
+            assert "compiler would object" in result["inferred"]
+        # A variable that is named after a library's member is still the project's own.
+        project.write({"a.ts": "const { keys } = Object;\nexport const both = [keys, Object.keys];\n"})
+        for line, col in [(1, 9), (2, 22)]:
+            assert "warning" not in applied(
+                project, "rename", file="a.ts", line=line, col=col, new_name="next"
+            )
+            assert project.read("a.ts").startswith("const { keys: next } = Object;")
+            assert project.read("a.ts").endswith("[next, Object.keys];\n")
+            project.ask("undo")
+        assert project.ask("rename", file="a.ts", line=2, col=35, new_name="next")["code"] == "LSP_DENIED"
+        project.write(
+            {"a.ts": "const n = 1;\nexport function f() { const { keys } = Object; return [keys, n]; }\n"}
+        )
+        assert "clash" in refused(project, "rename", **project.at("a.ts", "keys"), new_name="n")
+
+
 def test_go(tmp_path):
     with Project(tmp_path, "gopls") as project:
         project.write(GO)
@@ -149,6 +185,71 @@ def test_rust(tmp_path):
         assert "form::draw" in project.ask("fix", file="src/main.rs", line=1)["fixes"][0]["fix"]
         applied(project, "fix", file="src/main.rs", line=1, choice=1)
         compiles(project, "cargo check --offline")
+
+
+SWITCHED_OFF = {
+    "Cargo.toml": RUST["Cargo.toml"] + "[features]\nmore = []\n",
+    "src/lib.rs": """#[cfg(feature = "more")]
+mod more;
+#[cfg(feature = "absent")]
+mod absent;
+pub struct Circle { pub size: i32 }
+impl Circle { pub const UNIT: Self = Circle { size: 1 }; }
+#[cfg(feature = "more")]
+fn limit() -> i32 { 1 }
+#[cfg(not(feature = "more"))]
+fn limit() -> i32 { 2 }
+pub fn most() -> i32 { limit() }
+#[cfg(feature = "more")]
+use more::page;
+#[cfg(not(feature = "more"))]
+fn page() {}
+pub fn turn(text: &str) -> &str { page(); text.trim() }
+""",
+    "src/more.rs": """use crate::Circle;
+pub fn grown(size: i32) -> Circle { Circle { size } }
+pub fn unit() -> i32 { grown(Circle::UNIT.size).size }
+pub fn page() {}
+pub trait Old { fn trim(&self) -> &str; }
+impl Drop for Circle { fn drop(&mut self) {} }
+""",
+    "src/absent.rs": "impl gone::Show for crate::Circle {\n    fn show(&self, out: i32) -> i32 { out }\n}\n",
+}
+
+
+@pytest.mark.slow
+def test_rust_that_cfg_switches_off(tmp_path):
+    with Project(tmp_path, "rust-analyzer") as project:
+        project.write(SWITCHED_OFF)
+
+        def at(file, needle, word=None):
+            return {
+                **project.at(f"src/{file}.rs", needle, word),
+                "new_name": "NEW" if needle.isupper() else "new",
+            }
+
+        assert "must keep" in refused(project, "rename", **at("more", "drop"))
+        assert "must keep" in refused(project, "rename", **at("absent", "show"))
+        assert "src/lib.rs:16" in project.ask("rename", **at("more", "trim"))["warning"]
+        page = project.ask("rename", **at("more", "page"))
+        assert "src/lib.rs:1" in page.get("warning", page.get("error"))
+        for address, count in [
+            (at("lib", "size"), 5),
+            (at("lib", "UNIT"), 2),
+            (at("lib", "limit"), 3),
+            (at("more", "UNIT"), 2),
+            (at("more", "grown"), 2),
+            (at("more", "size"), 2),
+            (at("absent", "out"), 2),
+        ]:
+            result = applied(project, "rename", **address)
+            assert (result["total"], "warning" in result, "`cfg`" in result["inferred"]) == (
+                count,
+                False,
+                True,
+            )
+            compiles(project, "cargo check --offline && cargo check --offline --features more")
+            project.ask("undo")
 
 
 def test_c(tmp_path):

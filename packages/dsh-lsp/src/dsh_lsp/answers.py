@@ -94,6 +94,8 @@ class Renaming:
     deleted: Sequence[str] = ()
     title: str = ""
     """The fix that was chosen, or the change that was undone."""
+    inferred: str = ""
+    """The changed places that the server did not confirm by itself, by the ground for each."""
 
 
 @dataclass(frozen=True, slots=True)

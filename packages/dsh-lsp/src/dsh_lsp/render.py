@@ -171,6 +171,7 @@ def _edit(edit: Renaming, root: str, most: int, redact: Redact) -> Result:
     optional: Result = {
         "change": redact(edit.title),
         "warning": redact(edit.warning),
+        "inferred": redact(edit.inferred),
         "unjudged": redact(edit.unjudged)[:_MAX_MESSAGE],
         "moved": [{"f": shown(old, root), "to": shown(new, root)} for old, new in edit.moves],
         "created": [shown(path, root) for path in edit.created],

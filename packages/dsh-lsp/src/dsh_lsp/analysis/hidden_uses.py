@@ -73,8 +73,8 @@ class HiddenUses:
     def _fragments(self) -> Iterator[Spot]:
         """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""
         name = self._name
-        for cut in (each.start() for each in re.finditer(r"(?<=[^_])_(?=[^_])", name)):
-            start, end = name[: cut + 1], name[cut:]
+        for joint in re.finditer(r"(?<=[^_])_(?=[^_])|(?<=[a-z\d])(?=[A-Z])", name):
+            start, end = name[: joint.end()], name[joint.start() :]
             yield from filter(self._is_near_reflection, [*self._openings(start), *self._endings(end)])
             # Whoever picks names by one end still finds a new name that has it.
             if not self._new.startswith(start):
@@ -120,7 +120,7 @@ class HiddenUses:
                 is_exact = line[spot.col : end] == self._name
                 if not is_exact and not is_recased:
                     continue
-                if method := re.fullmatch(r"\s*(?:async )?def (\w+_)", line[: spot.col]):
+                if method := re.fullmatch(r"\s*(?:async )?def (\w+)", line[: spot.col]):
                     is_picked = method[1] == "visit_" or (readers and any(self._openings(method[1])))
                     if is_picked and line[end:].startswith("("):
                         yield spot

@@ -10,6 +10,7 @@ from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
 from .hidden_uses import is_near_reflection
 from .matches.cross_check import Uses
+from .matches.text_examples import example_up_to, is_document
 from .related.family import Role, call_around, parameters
 from .related.hierarchy import Hierarchy
 
@@ -25,6 +26,8 @@ class LikelyUses:
 
     def is_likely(self, spot: Spot) -> bool:
         code = self._client.code
+        if is_document(spot.path):
+            return self._in_document(spot)
         if not code.is_served(spot.path):
             return self._role in (Role.GLOBAL, Role.MEMBER) and self._in_other_file(spot)
         syntax = code.syntax(spot.path)
@@ -129,6 +132,14 @@ class LikelyUses:
         if self._role is Role.PARAMETER:
             return code.followed_by(spot, self._name, "=(?!=)")
         return self._role is Role.GLOBAL or code.preceded_by(spot, r"\.")
+
+    def _in_document(self, spot: Spot) -> bool:
+        code = self._client.code
+        if not code.in_doctest(spot):
+            return self._is_type  # What an example prints.
+        words = re.findall(r"\w+", example_up_to(code, spot))
+        is_other_call = self._role is Role.PARAMETER and self._function_names.isdisjoint(words)
+        return self._in_example(spot) and not is_other_call
 
     def _in_fenced_example(self, spot: Spot) -> bool:
         code, prefix = self._client.code, re.compile(self._client.language.doc_comment)

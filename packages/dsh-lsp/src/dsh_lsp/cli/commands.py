@@ -164,7 +164,13 @@ def _print_edit(edit: Renaming, cwd: str) -> None:
             say(f"{word} {shown(path, cwd)}")
     for item in edit.new_diagnostics or ():
         remark(f"new: {_problem(item, cwd)}")
-    for label, text in (("change", edit.title), ("warning", edit.warning), ("unjudged", edit.unjudged)):
+    notes = {
+        "change": edit.title,
+        "inferred": edit.inferred,
+        "warning": edit.warning,
+        "unjudged": edit.unjudged,
+    }
+    for label, text in notes.items():
         if text:
             remark(f"{label}: {text}")
     remark("The files were changed." if edit.applied else "A preview: add --apply to change the files.")

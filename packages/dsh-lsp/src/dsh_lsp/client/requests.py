@@ -56,6 +56,8 @@ class Client:
         self.language = supervisor.language
         self.root = supervisor.workspace.root
         self.doubts: dict[str, None] = {}
+        self.ignores_conditions = False
+        """The server is being shown the code that `cfg` switches off."""
         self.sources = sources or Sources(caller.read_refusal, deadline)
         self.code = Code(self.root, self.language, self.sources, supervisor.listing, supervisor.is_served)
         self.documents = Documents(supervisor, session, self.sources, deadline, self.doubt)

@@ -108,10 +108,10 @@ def apply_changes(original: str, changes: Sequence[Change]) -> str:
     return "".join(pieces) + original[done:]
 
 
-def touches(changes: Sequence[Change], spot: Spot, length: int) -> bool:
-    """Whether one of the changes, which are in order, lies in or next to the characters at the spot."""
-    count = bisect_right(changes, (spot.line, spot.col + length), key=lambda change: change.start)
-    return bool(count) and changes[count - 1].end >= (spot.line, spot.col)
+def changes_at(changes: Sequence[Change], spot: Spot, length: int) -> Sequence[Change]:
+    """Those of the changes, which are in order, that lie in or next to the characters at the spot."""
+    first = bisect_left(changes, (spot.line, spot.col), key=lambda change: change.end)
+    return changes[first : bisect_right(changes, (spot.line, spot.col + length), key=lambda each: each.start)]
 
 
 class Preview:

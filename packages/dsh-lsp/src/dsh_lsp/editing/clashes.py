@@ -1,5 +1,6 @@
 """Find where a rename would make one name of two, by asking the server about the edited text."""
 
+import re
 from collections.abc import Collection
 
 from ..answers import Spot
@@ -21,7 +22,13 @@ def captures(
         return []
 
     def later(spot: Spot) -> Spot:
-        return plan.after(code.place(spot)).spot
+        place = plan.after(code.place(spot))
+        # A shorthand's variable now stands behind its key.
+        key = re.compile(rf"(?!{re.escape(name)}:)[\w$]+: (?={re.escape(name)}\b)").match(
+            place.source, place.spot.col
+        )
+        is_expanded = key and not code.line(spot).startswith(key[0], spot.col)
+        return place.spot._replace(col=key.end()) if key and is_expanded else place.spot
 
     # After `import old as new`, that name means the symbol already.
     meanings = client.definitions_of_each(taken)

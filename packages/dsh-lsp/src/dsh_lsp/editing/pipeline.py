@@ -28,6 +28,7 @@ class Proposal:
     title: str = ""
     judge_written: Callable[[], Verdict] | None = None
     """For an edit that moves files, which a server can judge only once they have moved."""
+    inferred: str = ""
 
 
 def journal_of(caller: Caller) -> Journal:
@@ -121,8 +122,11 @@ def warning_of(likely: Sequence[Spot], causes: Iterable[tuple[str, Sequence[Spot
         f"Likely uses that could not be proved are not changed: {listed(likely, root, _LIKELY_NAMED)}. "
         "Read them, and give the real ones in `include`."
     )
-    others = [f"{cause}: {listed(spots, root)}." for cause, spots in causes if spots]
-    return " ".join([unproved, *others] if likely else others)
+    return f"{unproved if likely else ''} {by_cause(causes, root)}".strip()
+
+
+def by_cause(causes: Iterable[tuple[str, Sequence[Spot]]], root: str, most: int = _NAMED) -> str:
+    return " ".join(f"{cause}: {listed(spots, root, most)}." for cause, spots in causes if spots)
 
 
 def _refuse_errors(proposal: Proposal, *, force: bool) -> None:
@@ -151,6 +155,7 @@ def _answer(proposal: Proposal, *, applied: bool) -> Places:
         new_diagnostics=proposal.verdict.new,
         unjudged=proposal.verdict.unjudged,
         title=proposal.title,
+        inferred=proposal.inferred,
     )
     left = list(map(plan.after, proposal.left)) if applied else proposal.left
     changed = list(map(plan.relocated, plan.changed)) if applied and plan.moves else plan.changed

@@ -8,7 +8,7 @@ from ..answers import Spot
 from ..client.replies import EditFile, Range, TextEdit, WorkspaceEdit
 from ..client.requests import Client
 from ..errors import LspError
-from .changes import Change, touches
+from .changes import Change, changes_at
 from .draft import Draft, draft_edit, untrusted
 from .steps import Move
 
@@ -56,13 +56,54 @@ def expand_shorthands(client: Client, draft: Draft, old: str, new: str, *, is_fi
 
 
 def is_changed(draft: Draft, spot: Spot, length: int) -> bool:
-    return touches(draft.changes.get(spot.path, ()), spot, length)
+    return bool(changes_at(draft.changes.get(spot.path, ()), spot, length))
 
 
 def replace_words(draft: Draft, spots: Iterable[Spot], old: str, new: str) -> None:
     """At those of the spots that the draft leaves alone."""
     for path, line, col in {spot for spot in spots if not is_changed(draft, spot, len(old))}:
         draft.changes.setdefault(path, []).append(Change(line, col, line, col + len(old), new))
+    for changes in draft.changes.values():
+        changes.sort()
+
+
+def renames_at(client: Client, spot: Spot, new: str) -> Draft:
+    """Empty if the server refuses."""
+    try:
+        return draft_edit(client, client.rename(spot, new))
+    except LspError as error:
+        if error.code != "LSP_REFUSED":
+            raise
+        return Draft()
+
+
+def own_variable(client: Client, spot: Spot, old: str, new: str) -> list[Spot]:
+    """The places of a variable that is named after a library's member, as in `const { keys } = Object`.
+
+    Its declaration comes first. Empty for any other symbol.
+    """
+    if not client.language.field:
+        return []
+    code = client.code
+    starts = [spot, *(each.start for each in client.definitions(spot) if each.start.path == spot.path)]
+    if all(code.is_own(each.start.path) for start in starts for each in client.definitions(start)):
+        return []
+    changes = renames_at(client, spot, new).changes
+    texts = {
+        each: found[0].new
+        for each in code.matches(old)
+        if (found := changes_at(changes.get(each.path, ()), each, len(old)))
+    }
+    is_variable = list(changes) == [spot.path] and f": {new}" in texts.values()
+    return sorted(texts, key=lambda each: texts[each] == new) if is_variable else []
+
+
+def add_changes(draft: Draft, other: Draft, spots: Iterable[Spot], length: int) -> None:
+    """Take over what another draft does at those of the spots that this one leaves alone."""
+    left = [spot for spot in spots if spot.path in other.changes and not is_changed(draft, spot, length)]
+    for spot in left:
+        if there := changes_at(other.changes[spot.path], spot, length):
+            draft.changes.setdefault(spot.path, []).extend(there)
     for changes in draft.changes.values():
         changes.sort()
 
@@ -87,12 +128,15 @@ def _completed(
                     [(path, where.line, where.unit), (path, where.end_line, where.end_unit - len(old))]
                 )
 
-    take(first)
+    def is_declaration(spot: Spot) -> bool:
+        return bool(client.outlines.declared_at(spot)) or spot in code.names_in(client.definitions(spot), old)
+
     code = client.code
+    take(first)
     for spot in sorted(wanted):
         is_left = (spot.path, spot.line, client.documents.unit(spot)) not in starts
         # Any other place that is left is a use of a shorthand's field, which keeps its name.
-        if is_left and (code.in_import(spot) or client.outlines.declared_at(spot)):
+        if is_left and (code.in_import(spot) or is_declaration(spot)):
             try:
                 take(client.rename(spot, new))
             except LspError as error:

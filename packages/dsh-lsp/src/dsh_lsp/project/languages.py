@@ -127,6 +127,8 @@ class Language:
     """Stands before a name that is called without brackets: a decorator, a tag or a constructor."""
     macro_call: str = ""
     """Matches the end of a macro's name and its opening bracket."""
+    condition: str = ""
+    """Matches an attribute that can switch code off, up to its name. Its group is what precedes that."""
     prototype: str = _NOTHING
     """Found in a line that declares a function without its body."""
 
@@ -192,6 +194,8 @@ class Language:
     """Matches a line in a type's body that takes on another type's members. Its group is that type."""
     adopts: str = _NOTHING
     """Stands before a type's name where it takes on another type's members. Its group is that type."""
+    field: str = ""
+    """Follows the name of a member in braces, where a type or an object need not have a name."""
     member_access: str = r"\.|::|->"
     foreign_attribute: str = r"(?<!\bself)(?<!\bthis)(?<!\bcls)\."
     """Stands before an attribute of some other object than the method's own."""
@@ -316,6 +320,7 @@ TYPESCRIPT = Language(
     conventional_members=_words("then toJSON toString valueOf"),
     entry_points=frozenset(),
     overrides_quietly=True,
+    field=r"\??(:|\([^()]*\):)",
 )
 GO = Language(
     "Go",
@@ -365,6 +370,7 @@ RUST = Language(
     doc_comment=r"\s*//[/!]",
     printed=r"@ \{|@\(|\{ .{0,200}@: ",
     macro_call=r"\w!\s*[(\[{]$",
+    condition=r"(?m)^([ \t]*#!?\[)cfg(?=\((?!test\)))",
     test_module="tests",
     adopts=r"\bimpl\b.{0,200}?\b(\w+)(?:<[^=]{0,200}>)?\s+for\s+",
     member_block=r"impl\b.*\b(\w+)\W*",

@@ -4,11 +4,14 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 
 from ..answers import Spot
 from .text import Text
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_SCOPE = Function | ast.Lambda | ast.ClassDef
 _NAMED = ast.Name | ast.Attribute | ast.keyword | ast.arg | Function | ast.ClassDef
 
 
@@ -28,6 +31,27 @@ class PythonTree:
         }
         self.nodes = {spot: node for node, spot in self.spots.items()}
 
+    @cached_property
+    def previous(self) -> dict[ast.AST, ast.AST]:
+        """The statement before each one in its block."""
+        blocks = (
+            getattr(node, name, None)
+            for node in {*self.parents.values()}
+            for name in ("body", "orelse", "finalbody")
+        )
+        return {
+            later: earlier
+            for block in blocks
+            if isinstance(block, list)
+            for earlier, later in pairwise(block)
+        }
+
+    def scope(self, node: ast.AST | None) -> ast.AST | None:
+        """The function or the class that a node lies in."""
+        while node and not isinstance(node := self.parents.get(node), _SCOPE):
+            pass
+        return node
+
     def _spot(self, node: _NAMED) -> Spot:
         if isinstance(node, ast.Attribute):
             line = (node.end_lineno or node.lineno) - 1
@@ -46,5 +70,22 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
     queue = list(ast.iter_child_nodes(scope))
     for node in queue:
         yield node
-        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+        if not isinstance(node, _SCOPE):
             queue += ast.iter_child_nodes(node)
+
+
+def argument_for(parameter: ast.arg, of: ast.arguments, call: ast.Call, *, is_bound: bool) -> ast.expr | None:
+    """What a call gives the parameter, or else its default. None if that cannot be told."""
+    if named := [each.value for each in call.keywords if each.arg == parameter.arg]:
+        return named[0]
+    positional = [*of.posonlyargs, *of.args]
+    for each, argument in zip(positional[is_bound:], call.args, strict=False):
+        if isinstance(argument, ast.Starred):
+            return None
+        if each is parameter:
+            return argument
+    defaults = [
+        *zip(reversed(positional), reversed(of.defaults), strict=False),
+        *zip(of.kwonlyargs, of.kw_defaults, strict=True),
+    ]
+    return dict(defaults).get(parameter) if all(each.arg for each in call.keywords) else None

@@ -7,38 +7,64 @@ from ...analysis.address import at_symbol, chosen_places
 from ...analysis.hidden_uses import HiddenUses
 from ...analysis.labels.reasons import ranked
 from ...analysis.likely_uses import LikelyUses
-from ...analysis.matches.cross_check import Uses
+from ...analysis.matches.cross_check import Ground, Uses
 from ...analysis.matches.inference import Inference
-from ...analysis.related.family import Role
+from ...analysis.related.family import Family, Role
+from ...analysis.related.namesakes import blamed, is_key, suspects
 from ...analysis.related.scopes import same_scope
+from ...analysis.related.switched_off import implements, rivals, switched_off, twins
 from ...analysis.targets import Target, original
 from ...analysis.uses import find_uses
-from ...answers import Diagnostic, Places, Spot
+from ...answers import Places, Spot
 from ...client.replies import TYPE_KINDS, WorkspaceEdit
 from ...client.requests import Client
 from ...client.router import Router
+from ...client.unsaved import switched_on
 from ...editing.clashes import captures
+from ...editing.draft import Draft
 from ...editing.judge import NOT_YET, judge, judge_later, users_of
-from ...editing.pipeline import Proposal, carry_out, listed, warning_of
+from ...editing.pipeline import Proposal, by_cause, carry_out, listed, warning_of
 from ...editing.plan import check_inside, make_plan
-from ...editing.renaming import draft_rename, expand_shorthands, is_changed, replace_words
+from ...editing.renaming import (
+    add_changes,
+    draft_rename,
+    expand_shorthands,
+    is_changed,
+    own_variable,
+    replace_words,
+)
 from ...errors import LspError
 from ...project.languages import PYTHON
 from ...project.sources import whole_word
 from ..query import Query
+from ..switched_off_uses import rename_switched_off
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
 _CHECKED_MATCHES = 20_000
 _MAX_WIDENINGS = 3
+_MAX_TRIALS = 30
+_INFERRED_NAMED = 40
 
 
 def run(query: Query, router: Router) -> Places:
     def propose() -> Proposal:
-        return at_symbol(
-            router, query, lambda client, target: _Rename(router, client, target, query).propose()
-        )
+        return at_symbol(router, query, lambda client, target: _propose(router, client, target, query))
 
     return carry_out(router, propose, apply=query.apply, force=query.force)
+
+
+def _propose(router: Router, client: Client, target: Target, query: Query) -> Proposal:
+    """A target in code that is switched off is renamed from a declaration that is on, if it has one."""
+    if switched_off(client, [target.spot]):
+        matches = client.code.matches(target.name)
+        active = {spot for spot, spans in client.definitions_of_each(matches).items() if spans}
+        with switched_on(client) as whole:
+            declared = sorted(whole.code.names_in(whole.definitions(target.spot), target.name))
+            starts = [each for spot in declared for each in (spot, *twins(whole, spot)) if each in active]
+            if not starts:
+                return _Rename(router, whole, target, query).propose_switched_off(active)
+        target = Target(starts[0], target.name)
+    return _Rename(router, client, target, query).propose()
 
 
 class _Rename:
@@ -49,20 +75,54 @@ class _Rename:
         self._symbols: list[Uses] = []
         """The target's uses, then those of each namesake that is renamed with it."""
         self._included: list[Spot] = []
-        self._own = uses = self._add(target.spot)
-        self._is_alias = bool(uses.declarations) and not self._spelled(uses.declarations)
-        self._first = self._servers_rename(target)
+        self._joined: list[Spot] = []
+        """The namesakes that are renamed because of the errors that there would be."""
+        if places := own_variable(client, target.spot, self._old, self._new):
+            self._own = uses = Uses(
+                self._old, {places[0]}, set(places), family=Family(Role.LOCAL, {places[0]})
+            )
+            self._symbols.append(uses)
+            self._is_alias, self._first = True, client.rename(target.spot, self._new)
+        else:
+            self._own = uses = self._add(target.spot)
+            self._is_alias = bool(uses.declarations) and not self._spelled(uses.declarations)
+            self._first = self._servers_rename(target)
         self._likely = LikelyUses(client, uses)
         if query.include:
             self._include(query.include)
+        self._switched_off = (
+            Draft() if self._is_alias else rename_switched_off(client, uses, self._included, self._new)
+        )
+        self._rivals: list[Spot] = []
+
+    def propose_switched_off(self, active: Collection[Spot]) -> Proposal:
+        """`active` are the matches that mean something in the build that the server loaded."""
+        client, wanted = self._client, self._wanted()
+        if shared := [spot for spot in wanted if spot in active]:
+            raise LspError(
+                "LSP_REFUSED",
+                f"`cfg` switches this `{self._old}` off, and another takes its place at "
+                f"{listed(shared, client.root)}. No file was changed. "
+                "Rename that one, with this in `include`.",
+            )
+        if self._own.declarations:
+            others = set(client.code.matches(self._old)).difference(wanted, self._included)
+            self._rivals = rivals(client, self._own, sorted(others))
+        self._own.inferred |= dict.fromkeys(wanted, Ground.SWITCHED_OFF)
+        return self.propose()
 
     def propose(self) -> Proposal:
         """What implements an interface without naming it shows only by the errors that it would get."""
         first = proposal = self._proposal()
+        if self._own.family.role is not Role.MEMBER:
+            return first
         for _ in range(_MAX_WIDENINGS):
-            if not proposal.verdict.errors or not self._add_blamed(proposal.verdict.errors):
+            errors = proposal.verdict.errors
+            if not errors or not list(filter(self._join, blamed(self._client, self._old, errors))):
                 break
             proposal = self._proposal()
+        if self._client.language.field:
+            proposal = self._try_namesakes(proposal)
         return first if proposal.verdict.errors else proposal
 
     def _check_name(self) -> None:
@@ -89,6 +149,12 @@ class _Rename:
             spans += client.declarations(spot) if client.finds_declarations else []
             named = self._spelled(client.code.names_in(spans, self._old))
             self._refuse_foreign([each for each in named if not client.code.is_own(each.path)])
+            if named == [spot] and implements(client, spot):
+                raise LspError(
+                    "LSP_REFUSED",
+                    f"`{self._old}` must keep the name that its trait gives it, and that trait was not found "
+                    "in the project. No file was changed.",
+                )
         uses = find_uses(client, Target(spot, self._old), _CHECKED_MATCHES)
         for each in self._spelled(uses.declarations):
             check_inside(client, each.path)
@@ -148,37 +214,54 @@ class _Rename:
                 continue  # A use of an alias, which keeps its name.
             self._included.append(spot)
             # A declaration takes its own uses along.
-            if client.outlines.declared_at(spot) and spot not in self._wanted():
+            is_new = client.outlines.declared_at(spot) and spot not in self._wanted()
+            if is_new and not switched_off(client, [spot]):
                 self._add(spot)
 
-    def _add_blamed(self, errors: Sequence[Diagnostic]) -> bool:
-        """Add the namesakes whose class or object an error names. Returns whether there were any."""
-        client, count = self._client, len(self._symbols)
-        if self._own.family.role is not Role.MEMBER:
+    def _join(self, spot: Spot) -> bool:
+        """Rename a namesake too, if it can be renamed and is not already."""
+        if spot in self._wanted() or spot in self._included:
             return False
-        words = {word for each in errors for word in re.findall(r"[\w$]+", f"{each.message} {each.source}")}
-        # An error may name a subclass of the class that has the member.
-        headers = [re.findall(r"[\w$]+", client.code.line(spot)) for spot in client.code.matches("extends")]
-        for _ in range(_MAX_WIDENINGS):
-            for header in headers:
-                if "class" in header[:-1] and header[header.index("class") + 1] in words:
-                    words.update(header)
-        paths = dict.fromkeys(spot.path for spot in client.code.matches(self._old))
-        for path in filter(client.code.is_served, paths):
-            for spot, symbol in client.outlines.named(path, self._old).items():
-                if any(outer.word in words for outer in symbol.lineage[1:]) and spot not in self._wanted():
-                    try:
-                        self._add(spot)
-                    except LspError as error:
-                        if error.code != "LSP_REFUSED":
-                            raise
-        return len(self._symbols) > count
+        try:
+            if is_key(self._client, spot, self._old):
+                self._included.append(spot)
+            else:
+                self._add(spot)
+        except LspError as error:
+            if error.code not in ("LSP_REFUSED", "LSP_DENIED"):
+                raise
+            return False
+        self._joined.append(spot)
+        return True
+
+    def _try_namesakes(self, proposal: Proposal) -> Proposal:
+        """Where the errors name no culprit, each namesake is tried, and stays if an error goes with it."""
+        useless: set[Spot] = set()
+        for _ in range(_MAX_TRIALS):
+            errors, deadline = proposal.verdict.errors, self._client.deadline
+            if not errors or deadline.remaining < deadline.seconds / 2:
+                break
+            known = {(each.span.start[:2], each.message) for each in errors}
+            kept = self._symbols[:], self._included[:], self._joined[:]
+            untried = (each for each in suspects(self._client, self._old, errors) if each not in useless)
+            if not (spot := next(filter(self._join, untried), None)):
+                break
+            trial = self._proposal()
+            if trial.verdict.new is not None and known - {
+                (each.span.start[:2], each.message) for each in trial.verdict.errors
+            }:
+                proposal, useless = trial, set()
+            else:
+                self._symbols, self._included, self._joined = kept
+                useless.add(spot)
+        return proposal
 
     def _proposal(self) -> Proposal:
         client, old, new = self._client, self._old, self._new
         wanted = self._wanted()
         spared = {spot for uses in self._symbols for spot in uses.disputed}
         draft = draft_rename(client, self._first, old, new, () if self._is_alias else wanted, spared)
+        add_changes(draft, self._switched_off, wanted, len(old))
         replace_words(draft, self._included, old, new)
         expand_shorthands(client, draft, old, new, is_field=self._own.family.role is Role.MEMBER)
         plan = make_plan(client, draft, f"rename of {old} to {new}")
@@ -201,6 +284,10 @@ class _Rename:
         def reword(text: str) -> str:
             return whole_word(new).sub(lambda _: old, text)
 
+        causes = [
+            *HiddenUses(client, self._own, new).by_cause(),
+            ("`cfg` switches it off, and where it is on, it may be meant here too", self._rivals),
+        ]
         users = self._users(declared)
         verdict = NOT_YET if draft.operations else judge(client, plan.texts, users, reword)
         return Proposal(
@@ -209,11 +296,18 @@ class _Rename:
             verdict.without({(spot.path, spot.line) for spot in spared}),
             places,
             sum(spot in self._own.unchecked for spot in left),
-            warning_of(sorted(likely), HiddenUses(client, self._own, new).by_cause(), client.root),
+            warning_of(sorted(likely), causes, client.root),
             judge_written=judge_later(self._router, client, plan, users, reword)
             if draft.operations
             else None,
+            inferred=self._inferred(),
         )
+
+    def _inferred(self) -> str:
+        grounds = sorted(pair for uses in self._symbols for pair in uses.inferred.items())
+        grounds += [(spot, Ground.COMPILER) for spot in sorted(self._joined)]
+        causes = ((ground, [spot for spot, its in grounds if its is ground]) for ground in Ground)
+        return by_cause(causes, self._client.root, _INFERRED_NAMED)
 
     def _refuse_mangling(self, renamed: Sequence[Spot]) -> None:
         """In each class Python turns `__name` into a name of that class's own. No server knows."""

@@ -2,12 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from ...answers import Span, Spot
 from ...client.lifecycle.supervisor import MAX_OPEN
 from ...client.requests import Client
 from ..related.family import Family
 from ..related.related_symbols import RelatedSymbols
+
+
+class Ground(StrEnum):
+    """Why a place that the server could not resolve is a use."""
+
+    TRACED = "The value or the keyword was traced to it"
+    CALLERS = "Every call in the project passes a value that has it"
+    UNIQUE_NAME = "Nothing else in the project, its dependencies or the standard library has this name"
+    EXAMPLE = "An example that has it in scope names it"
+    COMPILER = "The compiler would object if it kept the name"
+    SWITCHED_OFF = "The server found it when shown the code that `cfg` switches off"
 
 
 @dataclass(slots=True)
@@ -22,6 +34,13 @@ class Uses:
     """What the server confirmed and we doubt. They are among the unconfirmed, and a rename spares them."""
     family: Family = field(default_factory=Family)
     """Its members, apart from `declarations`, are among the confirmed."""
+    inferred: dict[Spot, Ground] = field(default_factory=dict)
+    """Those of the confirmed that rest on our own reasoning."""
+
+    def infer(self, spot: Spot, ground: Ground) -> None:
+        del self.unconfirmed[spot]
+        self.confirmed.add(spot)
+        self.inferred[spot] = ground
 
     def suspect(self, spots: Iterable[Spot]) -> None:
         """Make these unconfirmed, unless they are already accounted for."""

@@ -12,6 +12,7 @@ from ...client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ...client.requests import Client
 from .hierarchy import Hierarchy
 
+_FIELD_START = r"(^|[{,;])\s*(readonly\s+)?"
 _SAMPLED = 100
 """How many uses on one receiver in one file are asked about."""
 
@@ -95,9 +96,21 @@ def parameters(client: Client, function: Spot) -> dict[str, Spot]:
     return found
 
 
+def is_field(client: Client, spot: Spot, name: str) -> bool:
+    """As in `{ name: 1 }` or `{ name?: number }`, which an outline may leave out."""
+    code, field = client.code, client.language.field
+    if not (field and code.followed_by(spot, name, field) and code.preceded_by(spot, _FIELD_START)):
+        return False
+    syntax = code.syntax(spot.path)
+    opening = syntax.opening(offset := syntax.offset(spot))
+    return opening is not None and syntax.code[opening] == "{" and not syntax.literal_at(offset)
+
+
 def _role(client: Client, spot: Spot, name: str) -> tuple[Role, Spot | None]:
     """With the function, for a parameter that a call can name."""
     before = client.code.line(spot)[: spot.col]
+    if is_field(client, spot, name):
+        return Role.MEMBER, None
     if not before[:1].isspace() and not re.search(r"[({:]", before):
         return Role.GLOBAL, None
     if before.endswith("."):

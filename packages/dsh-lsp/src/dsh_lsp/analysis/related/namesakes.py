@@ -1,0 +1,45 @@
+"""Find the members that may have to keep step with a renamed one, from the errors that the rename causes."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ...answers import Diagnostic, Spot
+from ...client.requests import Client
+from .family import is_field
+
+_MAX_BASES = 3
+
+
+def blamed(client: Client, name: str, errors: Sequence[Diagnostic]) -> Iterator[Spot]:
+    """Those whose class or object an error names."""
+    words = {word for each in errors for word in re.findall(r"[\w$]+", f"{each.message} {each.source}")}
+    # An error may name a subclass of the class that has the member.
+    headers = [re.findall(r"[\w$]+", client.code.line(spot)) for spot in client.code.matches("extends")]
+    for _ in range(_MAX_BASES):
+        for header in headers:
+            if "class" in header[:-1] and header[header.index("class") + 1] in words:
+                words.update(header)
+    paths = dict.fromkeys(spot.path for spot in client.code.matches(name))
+    for path in filter(client.code.is_served, paths):
+        for spot, symbol in client.outlines.named(path, name).items():
+            if any(outer.word in words for outer in symbol.lineage[1:]):
+                yield spot
+
+
+def suspects(client: Client, name: str, errors: Sequence[Diagnostic]) -> list[Spot]:
+    """Every field of that name, and the name as a string on an error's line. The nearest come first."""
+    code, places = client.code, [each.span.start for each in errors]
+
+    def distance(spot: Spot) -> float:
+        return min(abs(spot.line - each.line) if each.path == spot.path else float("inf") for each in places)
+
+    matches = [spot for spot in code.matches(name) if re.search(client.language.checked, spot.path)]
+    keys = [spot for spot in matches if is_key(client, spot, name) and not distance(spot)]
+    fields = (spot for spot in matches if is_field(client, spot, name))
+    own = [spot for spot in fields if spot in code.names_in(client.definitions(spot), name)]
+    return sorted([*keys, *own], key=distance)
+
+
+def is_key(client: Client, spot: Spot, name: str) -> bool:
+    """As in `Pick<Options, "level">`."""
+    return client.code.preceded_by(spot, "['\"]") and client.code.followed_by(spot, name, "['\"]")
