@@ -339,6 +339,7 @@ def test_what_is_known_to_break_is_refused_even_with_force(emptied, text, words)
         ("class V:\n    def «on_load(self): ...\n    def f(self, k): getattr(self, 'on_' + k)\n", "run time"),
         ("class V:\n    def «onLoad(self): ...\n    def f(self, k): getattr(self, 'on' + k)\n", "run time"),
         ("class «Name: ...\ndef visitName(v): getattr(v, 'visit' + v.__name__)\n", "made from it: app.py:2"),
+        ("kinds = ['NE']\n«t_NE = 1\ndef f(names): [n for n in names if n[:2] == 't_']\n", "time: app.py:1"),
         ("from gone import Base\nclass A(Base):\n    def «f(self): ...\n", "base that was not found"),
         ("class A:\n    «name = ''\ndef f(rows): rows.filter(name__in=[])\n", "app.py:3"),
         ("def test_it(«tmp_path): ...\n", "framework passes"),

@@ -76,11 +76,21 @@ class HiddenUses:
         for joint in re.finditer(r"(?<=[^_])_(?=[^_])|(?<=[a-z\d])(?=[A-Z])", name):
             start, end = name[: joint.end()], name[joint.start() :]
             yield from filter(self._is_near_reflection, [*self._openings(start), *self._endings(end)])
+            yield from self._picked_by_rest(start, name[len(start) :])
             # Whoever picks names by one end still finds a new name that has it.
             if not self._new.startswith(start):
                 yield from filter(self._is_near_reflection, self._filters("starts", start))
             if not self._new.endswith(end):
                 yield from filter(self._is_near_reflection, self._filters("ends", end))
+
+    def _picked_by_rest(self, start: str, rest: str) -> Iterator[Spot]:
+        """Code that picks `t_PLUS` by its start may match the rest with a `"PLUS"` beside it."""
+        code, homes = self._code, {each.path for each in self._family.members}
+        if any(self._filters("starts", start)):
+            spots = (
+                each for each in code.matches(rest) if each.path in homes and code.preceded_by(each, _QUOTE)
+            )
+            yield from (each for each in spots if code.followed_by(each, rest, _QUOTE))
 
     def _openings(self, start: str) -> Iterator[Spot]:
         code, rest = self._code, rf"{_QUOTE}\s*\+|\$?\{{|%"
@@ -99,7 +109,7 @@ class HiddenUses:
         )
 
     def _filters(self, side: str, part: str) -> Iterator[Spot]:
-        call = rf"{side}[wW]ith\({_QUOTE}"
+        call = rf"({side}[wW]ith\(|\[-?\d*:\d*\] == ){_QUOTE}"
         return (each for each in self._code.matches(part) if self._code.preceded_by(each, call))
 
     def _is_near_reflection(self, spot: Spot) -> bool:
