@@ -10,12 +10,13 @@ import subprocess
 import sys
 import threading
 import weakref
+from contextlib import suppress
 from contextvars import copy_context
+from pathlib import Path
 
 import pytest
 
 from dsh_sandbox import plugin
-from dsh_sandbox.confine.linux.lasting import LastingLinuxSandbox
 from dsh_sandbox.host.provider import Order
 from dsh_sandbox.terminal import confinement, door, sessions
 from dsh_sandbox.tool import enforce, terminal
@@ -139,19 +140,19 @@ def test_pkill_spares_the_sandbox_and_a_dead_one_is_replaced(world):
 
 
 def test_a_sandbox_is_replaced_even_if_nobody_has_noticed_its_death_yet(world, monkeypatch):
-    watch = LastingLinuxSandbox._watch
+    def ask_as_it_ends(*request):
+        with suppress(ProcessLookupError):
+            os.kill(first, signal.SIGCONT)
+        return ask(*request)
 
-    def notice_last(sandbox, table):
-        watch(sandbox, table)
-        wait_until(lambda: sandbox.cause_of_end)
-
-    monkeypatch.setattr(LastingLinuxSandbox, "_watch", notice_last)
     world.sh("echo old > /tmp/note")
-    [session] = sessions.everyone()
-    # While the first process is stopped, the mounts of the dead sandbox still look sound.
-    os.kill(session._confinement.sandbox._process.first_pid, signal.SIGSTOP)
-    world.terminal("kill -9 -1")
-    assert session.is_running
+    sandbox = sessions.everyone()[0]._confinement.sandbox
+    first, ask = sandbox._process.first_pid, sandbox._ask
+    server = int(Path(f"/proc/{first}/task/{first}/children").read_text())
+    # Until the first process runs again, nothing hangs up, and the mounts look sound.
+    os.kill(first, signal.SIGSTOP)
+    os.kill(server, signal.SIGKILL)
+    monkeypatch.setattr(sandbox, "_ask", ask_as_it_ends)
     result = world.terminal("ls /tmp/note")
     assert result["output"].startswith("ls: cannot access")
     assert "this is a new one. Its background jobs and its /tmp are gone" in result["sandbox"]
