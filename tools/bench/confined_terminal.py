@@ -10,8 +10,8 @@ The other figures are taken without Hermes' agent, in such a clone. Plain bubble
 shell, read-only and with no other protection, and the first row beside it starts the same program in a
 lasting sandbox. A terminal's command does more: it checks the mounts, starts bash and reports the shell's
 state. The first in a tool call also looks for files to protect, before and after. Times are medians of runs
-that take turns, with no pause. The process that watches over a command takes the next one too, if that comes
-within a second; a later command pays for a fork, which the steps after a pause include.
+that take turns. After a second with no command, a sandbox ends its spare process and settles its guard of
+the protected files. The next command starts both again, so that is timed in a row of its own.
 
 Memory is the resident size of a sandbox's processes, with shared pages counted in full, and what it adds to
 our own process: the mean over 20 sandboxes. Those 20 conversations start at once, and each leaves a job
@@ -162,13 +162,30 @@ def _commands(home: Path) -> list[Figure]:
         },
         rounds=100,
     )
+    ours_paused, plain_paused = _after_a_pause(
+        lambda: _tool_call(session, "true"), lambda: subprocess.run(PLAIN_BWRAP, check=True)
+    )
     session.close("")
     bare.close("")
     plain = ms.pop("plain bwrap")
     return [
-        Figure(name, "ms", ours, {"plain bwrap": plain}, "faster than plain bwrap", ours < plain)
-        for name, ours in ms.items()
+        *(
+            Figure(name, "ms", ours, {"plain bwrap": plain}, "faster than plain bwrap", ours < plain)
+            for name, ours in ms.items()
+        ),
+        Figure("The same after a pause of 2 s", "ms", ours_paused, {"plain bwrap": plain_paused}),
     ]
+
+
+def _after_a_pause(*contenders: Callable[[], object]) -> list[float]:
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(_ROUNDS_BY_PAUSE[2]):
+        for samples, contender in zip(times, contenders, strict=True):
+            time.sleep(2)
+            start = time.perf_counter()
+            contender()
+            samples.append((time.perf_counter() - start) * 1000)
+    return list(map(statistics.median, times))
 
 
 def _conversations(home: Path) -> list[Figure]:
