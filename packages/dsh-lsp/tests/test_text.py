@@ -200,8 +200,16 @@ def test_what_is_not_source_is_refused_before_any_server_starts(project, make, w
 
 @pytest.mark.parametrize(
     ("ending", "expected"),
-    [(b"", False), (b"\r", True), ("\u2028".encode(), True), ("# caf\u00e9\n".encode("latin-1"), True)],
+    [
+        (b"", False),
+        ("# caf\u00e9\n".encode(), False),
+        (b"\r", True),
+        ("\u2028".encode(), True),
+        ("\u2029".encode(), True),
+        ("# caf\u00e9\n".encode("latin-1"), True),
+    ],
 )
-def test_a_long_file_is_known_to_be_misread_by_its_end(tmp_path, ending, expected):
-    (path := tmp_path / "long.py").write_bytes(b"name = 1\r\n" * 8_000 + ending)
+@pytest.mark.parametrize("line", [b"name = 1\n", b"name = 1\r\n"])
+def test_a_long_file_is_known_to_be_misread_by_its_end(tmp_path, line, ending, expected):
+    (path := tmp_path / "long.py").write_bytes(line * 8_000 + ending)
     assert is_misread(str(path)) is read_text(str(path)).misread_from_disk is expected

@@ -122,10 +122,17 @@ def is_misread(path: str) -> bool:
         data = read_bytes(path)
         with contextlib.suppress(UnicodeError):
             if b"\0" not in data:
-                return any(_text(piece, "utf-8").misread_from_disk for piece in _whole_lines(data))
+                return any(map(_has_doubtful_break, _whole_lines(data)))
         return decode(data).misread_from_disk
     except (OSError, ValueError):
         return False
+
+
+def _has_doubtful_break(piece: bytes) -> bool:
+    """Raises UnicodeError if it is not UTF-8."""
+    text = piece.decode()
+    # The last byte of each such break is rare, and a search for one byte is by far the quickest.
+    return any(last in piece for last in b"\r\xa8\xa9") and Text(text, "utf-8").misread_from_disk
 
 
 def _whole_lines(data: bytes) -> Iterator[bytes]:

@@ -20,11 +20,13 @@ class _Block(NamedTuple):
 class Indentation:
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
-        self._in_strings = {number for stretch in _long_strings(lines) for number in stretch}
+        self._strings = _long_strings(lines)
+        self._in_strings: set[int] = set()
+        self._read_to = 0
 
     def is_header(self, number: int) -> bool:
         """Whether a function or a class begins on this line."""
-        return bool(_HEADER.match(self._lines[number])) and number not in self._in_strings
+        return bool(_HEADER.match(self._lines[number])) and not self._in_string(number)
 
     def owners(self, spots: Iterable[Spot]) -> Iterator[tuple[Spot, str]]:
         """Each spot with the full name of the function or class around it. No line is read twice."""
@@ -36,16 +38,24 @@ class Indentation:
             done, line = spot.line, self._lines[spot.line]
             header = _HEADER.match(line)
             is_own_name = header and header.start(1) == spot.col
-            stands_outside = (is_own_name or line.lstrip()[:1] == "#") and done not in self._in_strings
+            stands_outside = (is_own_name or line.lstrip()[:1] == "#") and not self._in_string(done)
             around = [each for each in blocks if not stands_outside or each.depth < _depth(line)]
             yield spot, ".".join(each.name for each in around if each.name)
+
+    def _in_string(self, number: int) -> bool:
+        """The file is read only as far as it is asked about."""
+        while self._read_to <= number:
+            stretch = next(self._strings, range(number + 1, number + 1))
+            self._in_strings.update(stretch)
+            self._read_to = stretch.stop
+        return number in self._in_strings
 
     def _outwards(self, numbers: range) -> Iterator[_Block]:
         """Going up, each line that is indented less than those before it."""
         lines, margin = self._lines, "\n"
         for number in numbers:
             line = lines[number]
-            if line.startswith(margin) or line.lstrip()[:1] in "#)]}" or number in self._in_strings:
+            if line.startswith(margin) or line.lstrip()[:1] in "#)]}" or self._in_string(number):
                 continue
             margin = line[: _depth(line)]
             yield _Block(len(margin), self._name(number))
@@ -67,7 +77,7 @@ def _depth(line: str) -> int:
 def _long_strings(lines: Sequence[str]) -> Iterator[range]:
     """The lines that begin inside a string in triple quotes."""
     quotes, opened = "", 0
-    for number in [number for number, line in enumerate(lines) if '"""' in line or "'''" in line]:
+    for number in (number for number, line in enumerate(lines) if '"""' in line or "'''" in line):
         if quotes:
             yield range(opened + 1, number + 1)
         *_, last = _LITERAL.finditer(f"{quotes}{lines[number]}\n")
