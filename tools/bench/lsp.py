@@ -22,9 +22,13 @@ The tree of many folders is a git checkout of the same source, filled up to 900 
 folders; each added folder holds one document. Our own share of an answer is the processor time of our
 process, without the language server's. It is compared with that in the same tree with 25,000 folders.
 
-Two things delay our first answer. The tool's code is imported on its first use, and the project's folders
-are walked before the server is initialized: its import roots depend on the list of files, and an edit between
-the server's first reading and ours would be missed.
+Two things delay our first answer. Before ty can be asked, the tool's code is imported, and config.yaml is
+parsed for misplaced safety settings: about 0.12 s on one core. The rest is done while ty works, but ty keeps
+two cores nearly busy, so on two cores about half of that time is added as well. It is about 0.15 s of
+processor time to search the text, check each file's encoding, apply Hermes' read rules and name what encloses
+each place. The tree of many folders adds about 0.2 s, in which git lists the files, each folder is read and
+watched, and Python collects garbage. Hermes' source is no git checkout, so its folders are walked before ty
+is asked.
 """
 
 import compileall

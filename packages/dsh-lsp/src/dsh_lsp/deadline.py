@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .errors import LspError
 
@@ -11,8 +11,7 @@ from .errors import LspError
 _POLL_SECONDS = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Deadline:
+class Deadline(NamedTuple):
     seconds: float
     """The whole allowance, for messages."""
     ends: float
@@ -27,7 +26,7 @@ class Deadline:
         return max(0.0, self.ends - time.monotonic())
 
     def within(self, seconds: float) -> "Deadline":
-        return replace(self, ends=min(self.ends, time.monotonic() + seconds))
+        return self._replace(ends=min(self.ends, time.monotonic() + seconds))
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, which leaves the rest of the time for what follows."""

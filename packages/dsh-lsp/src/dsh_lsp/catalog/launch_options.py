@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..project.listing.stamps import names_in, stamp, until_changed
 from ..project.listing.tree import Listing, suffix
@@ -21,8 +21,7 @@ from ..project.workspace import Workspace
 _CRATE_ROOT = re.compile(r"/((tests|examples|benches|src/bin)/[^/]+|main|src/lib)\.rs$")
 
 
-@dataclass(frozen=True, slots=True)
-class Project:
+class Project(NamedTuple):
     workspace: Workspace
     listing: Listing
     env: Mapping[str, str]

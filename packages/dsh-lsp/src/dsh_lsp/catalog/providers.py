@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from .._common.validation import Expect, Flag, Texts, as_list, check_fields, whole_number
 from ..errors import LspError
@@ -20,8 +20,7 @@ from .servers import SERVERS, Server
 _VERSION = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Catalog:
+class Catalog(NamedTuple):
     path: str
     custom: tuple[Server, ...] = ()
     built_in: tuple[Server, ...] = SERVERS
@@ -177,9 +176,9 @@ def _server(name: str, raw: object) -> tuple[Server, bool]:
         extension: fields.get("language_id") or language.ids.get(extension, extension[1:])
         for extension in fields.get("extensions", language.ids)
     }
-    language = replace(language, ids=ids)
+    language = language._replace(ids=ids)
     if "root_markers" in fields:
-        language = replace(language, markers=fields["root_markers"], manifest="", monorepo_marks=())
+        language = language._replace(markers=fields["root_markers"], manifest="", monorepo_marks=())
     server = replace(
         base,
         language=language,

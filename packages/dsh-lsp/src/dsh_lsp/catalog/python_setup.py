@@ -6,9 +6,9 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ..project.listing.stamps import stamp
 from ..project.manifests import texts_at
@@ -20,11 +20,10 @@ from .python_roots import configured_roots
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
-@dataclass(frozen=True, slots=True)
-class _Environment:
+class _Environment(NamedTuple):
     prefix: str
     python: str
-    files: Mapping[str, str | Path] = field(default_factory=dict)
+    files: Mapping[str, str | Path] = {}
 
     def options(self, settings: Mapping[str, object], env: Mapping[str, str] | None = None) -> LaunchOptions:
         return LaunchOptions(

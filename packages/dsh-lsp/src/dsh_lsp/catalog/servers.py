@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..project.languages import LANGUAGES, Language
 from . import launch_options, python_setup
 from .launch_options import LaunchOptions, Project
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(NamedTuple):
     method: str
     pattern: str
     """Searched for in the notification's parameters, as JSON."""

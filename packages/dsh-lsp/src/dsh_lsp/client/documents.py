@@ -114,7 +114,9 @@ class Documents:
         return not (self.out_of_step or self.must_repeat)
 
     def _real(self, path: str) -> str:
-        return path if path in self._known_real else os.path.realpath(path)
+        # The list saves a few calls here, which is no reason to wait for it.
+        is_real = not self._supervisor.has_head_start and path in self._known_real
+        return path if is_real else os.path.realpath(path)
 
     @property
     def _known_real(self) -> frozenset[str]:

@@ -59,7 +59,9 @@ class Client:
         self.ignores_conditions = False
         """The server is being shown the code that `cfg` switches off."""
         self.sources = sources or Sources(caller.read_refusal, deadline)
-        self.code = Code(self.root, self.language, self.sources, supervisor.listing, supervisor.is_served)
+        self.code = Code(
+            self.root, self.language, self.sources, lambda: supervisor.listing, supervisor.is_served
+        )
         self.documents = Documents(supervisor, session, self.sources, deadline, self.doubt)
         offered = session.offers("documentSymbolProvider")
         self.outlines = Outlines(self._begin_outline, self.documents, self.code, offered=offered)

@@ -9,7 +9,7 @@ from ..deadline import Deadline
 from ..errors import LspError
 from ..wire.connection import Refused, ServerGone
 from .lifecycle.session import Session
-from .lifecycle.supervisor import Supervisor
+from .lifecycle.supervisor import FalseStart, Supervisor
 from .replies import Malformed
 from .requests import Client
 
@@ -61,7 +61,7 @@ def _until_settled(
         tasks_before = session.notifications.tasks_begun
         try:
             result = _do(work, client)
-        except _Corrected:
+        except (_Corrected, FalseStart):
             continue
         except Refused as refusal:
             if not session.reads_closed_files or first_file in session.versions:

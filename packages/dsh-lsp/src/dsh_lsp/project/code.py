@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ..answers import Place, Span, Spot
 from .languages import Language
@@ -26,7 +26,7 @@ class Code:
         root: str,
         language: Language,
         sources: Sources,
-        listing: Listing,
+        listing: Callable[[], Listing],
         is_served: Callable[[str], bool],
     ) -> None:
         self.language = language
@@ -34,8 +34,12 @@ class Code:
         self.is_served = is_served
         self.syntax = lru_cache(_SYNTAXES_KEPT)(lambda path: Syntax(path, sources.text(path), language))
         self._root = root
-        self._listing = listing
+        self._list = listing
         self._matches: dict[str, list[Spot]] = {}
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return self._list()
 
     @property
     def searched_files(self) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _ANYTHING, _NOTHING = "", "(?!)"
 # \w lacks the combining marks that many scripts write names with.
@@ -23,8 +23,7 @@ class Key(str):
     """A dotted key in a TOML or JSON file, in which `*` stands for any one key."""
 
 
-@dataclass(frozen=True, slots=True)
-class Language:
+class Language(NamedTuple):
     """Syntax is given as regular expressions. The defaults suit most languages, and serve unknown ones."""
 
     name: str

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .languages import LANGUAGES, Key, Language
 from .listing.folders import NOT_SOURCE, VCS
@@ -26,8 +26,7 @@ _DEPENDENCY_FOLDER = re.compile(
 _MAX_NEIGHBOURS = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Workspace:
+class Workspace(NamedTuple):
     root: str
     repository: str
     """The checkout or the outermost project around the root, or else the root itself."""

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ...caller import Caller
@@ -21,7 +20,7 @@ from .session import Session
 def launch(
     candidates: Sequence[Server],
     project: Project,
-    look: Callable[[], Listing],
+    look: Callable[[Server], Listing],
     caller: Caller,
     deadline: Deadline,
 ) -> Session:
@@ -45,7 +44,7 @@ def _start(
     server: Server,
     program: str,
     project: Project,
-    look: Callable[[], Listing],
+    look: Callable[[Server], Listing],
     caller: Caller,
     deadline: Deadline,
 ) -> Session:
@@ -58,7 +57,7 @@ def _start(
     argv = [*binaries.command(server, program, caller), *options.arguments]
     process = ServerProcess(argv, root, env, project.cache)
     try:
-        options = server.tailor(replace(project, listing=look()))
+        options = server.tailor(project._replace(listing=look(server)))
         for name, content in options.files.items():
             _create(Path(name), content)
     except BaseException:

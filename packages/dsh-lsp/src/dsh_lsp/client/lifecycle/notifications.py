@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...catalog.servers import Server
 from ...project.paths import to_path
@@ -23,8 +23,7 @@ _ERROR_MESSAGE = 1
 _MAX_TASKS = 256
 
 
-@dataclass(frozen=True, slots=True)
-class Published:
+class Published(NamedTuple):
     version: int | None
     diagnostics: Json
     at: float

@@ -4,15 +4,18 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ...caller import Caller
 from ...catalog.launch_options import Project
 from ...catalog.servers import Follows, Server
 from ...deadline import Deadline
+from ...project.listing.git_files import tracked_files
 from ...project.listing.ignores import IGNORE_FILES
 from ...project.listing.stamps import Changes, Snapshot, stamp
-from ...project.listing.tree import Listing, release_trees, suffix, tree
+from ...project.listing.tree import Listing, View, release_trees, suffix, tree
 from ...project.paths import is_utf8, to_uri
 from ...project.text import Unreadable, read_text, shebang
 from ...project.workspace import Workspace
@@ -26,7 +29,13 @@ _MAX_OUTSIDERS = 500
 # Past this many changes, as after a checkout, a fresh start is surer and no slower.
 _MAX_CHANGES = 64
 _PING_SECONDS = 3
+# A smaller checkout is listed so quickly that a head start is not worth the risk of a second start.
+_FILES_FOR_HEAD_START = 1_000
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
+
+
+class FalseStart(Exception):
+    """The server began before the files were listed, and the list shows that it must begin again."""
 
 
 class Supervisor:
@@ -37,7 +46,6 @@ class Supervisor:
         self.workspace = workspace
         self.language = language = candidates[0].language
         self.session: Session | None = None
-        self.listing = Listing()
         self.misread: set[str] = set()
         """Files that a server would misread from disk. They are kept open."""
         self.fatal_methods: set[str] = set()
@@ -49,6 +57,9 @@ class Supervisor:
             {*language.ids, *language.related, *map(suffix, names), ".sum", ".lock", ""}
         )
         self._extensions = tuple(language.ids)
+        self._listing = Listing()
+        self._list_late: Callable[[], None] | None = None
+        """Set while the server has a head start."""
         self._misread_search: MisreadSearch | None = None
         self._snapshot = Snapshot()
         self._outsiders: dict[str, None] = {}
@@ -56,6 +67,17 @@ class Supervisor:
         self._started_with: object = None
         self._overdue = False
         self._cache = ""
+
+    @property
+    def listing(self) -> Listing:
+        """After a head start it is made at its first use, while the server works. Raises `FalseStart`."""
+        if self._list_late:
+            self._list_late()
+        return self._listing
+
+    @property
+    def has_head_start(self) -> bool:
+        return self._list_late is not None
 
     def is_served(self, path: str) -> bool:
         if not is_utf8(path):
@@ -69,7 +91,7 @@ class Supervisor:
     def refresh(self, caller: Caller, deadline: Deadline) -> Session:
         """A server that knows the files as they are now."""
         try:
-            if self.session and self._catch_up(self.session, caller, deadline):
+            if self.session and not self.has_head_start and self._catch_up(self.session, caller, deadline):
                 return self.session
             return self._restart(caller, deadline)
         except BaseException:
@@ -81,7 +103,7 @@ class Supervisor:
         """Whether files changed while a query ran."""
         listing = self._scan(deadline)
         return not self._is_quiet(listing) and bool(
-            listing.files != self.listing.files or self._look(listing).changes_since(self._snapshot).paths
+            listing.files != self._listing.files or self._look(listing).changes_since(self._snapshot).paths
         )
 
     def watch(self, path: str) -> None:
@@ -92,6 +114,8 @@ class Supervisor:
 
     def newly_misread(self, caller: Caller, deadline: Deadline) -> list[str]:
         """The files that the server has misread since its start. Each is given only once."""
+        if self._list_late:
+            self._list_late()
         found = self._misread_search.take(deadline) if self._misread_search else []
         allowed = [path for path in found if stamp(path) and not caller.read_refusal(os.path.realpath(path))]
         self.misread.update(allowed)
@@ -108,7 +132,7 @@ class Supervisor:
             self.stop()
 
     def stop(self) -> None:
-        session, self.session = self.session, None
+        session, self.session, self._list_late = self.session, None, None
         if self._misread_search:
             self._misread_search.cancel()
         if session:
@@ -133,15 +157,19 @@ class Supervisor:
         self._tell(session, changes, byproducts, caller)
         return not (changes.created or byproducts) or session.rescan(deadline)
 
+    @property
+    def _view(self) -> View:
+        return tree(self.workspace.root, self.workspace.repository, self.suffixes)
+
     def _scan(self, deadline: Deadline) -> Listing:
-        return tree(self.workspace.root, self.workspace.repository, self.suffixes).scan(deadline)
+        return self._view.scan(deadline)
 
     def _is_quiet(self, listing: Listing) -> bool:
         """Whether nothing has changed, told without a look at every file."""
-        return listing is self.listing and self._snapshot.holds_for([*self._outsiders, *self._hard_linked])
+        return listing is self._listing and self._snapshot.holds_for([*self._outsiders, *self._hard_linked])
 
     def _remember(self, listing: Listing) -> None:
-        self.listing, self._snapshot = listing, self._look(listing)
+        self._listing, self._snapshot = listing, self._look(listing)
         self._hard_linked = self._snapshot.hard_linked()
 
     def _look(self, listing: Listing) -> Snapshot:
@@ -150,7 +178,7 @@ class Supervisor:
 
     def _take_byproducts(self, changes: Changes) -> list[str]:
         """Take out the new files of an ignored cache or build folder, which are no reason to restart."""
-        own = set(self.listing.files)
+        own = set(self._listing.files)
         ignored = [path for path in changes.created if path not in own]
         names = (*IGNORE_FILES[1:], self.language.manifest)
         taken = {path for path in ignored if os.path.basename(path) in names}
@@ -168,7 +196,7 @@ class Supervisor:
     def _project(self, caller: Caller) -> Project:
         if not os.path.isdir(self._cache):
             self._cache = os.path.realpath(tempfile.mkdtemp(prefix="dsh-lsp-"))
-        return Project(self.workspace, self.listing, caller.env, f"{self._cache}/run", self._cache)
+        return Project(self.workspace, self._listing, caller.env, f"{self._cache}/run", self._cache)
 
     def _conditions(self, caller: Caller) -> object:
         """What a running server cannot be told of. The root's stamp is not in it, only its identity."""
@@ -201,16 +229,49 @@ class Supervisor:
             return False
 
     def _restart(self, caller: Caller, deadline: Deadline) -> Session:
-        def look() -> Listing:
+        tracked: list[str] = []
+
+        def look(server: Server) -> Listing:
+            nonlocal tracked
+            if tracked := self._files_for_head_start(server, deadline):
+                return Listing(tracked)
             self._remember(self._scan(deadline))
-            return self.listing
+            return self._listing
 
         self.stop()
-        self.listing, self._outsiders, self.misread, self._overdue = Listing(), {}, set(), False
-        self._started_with = self._conditions(caller)
+        self._listing, self._snapshot, self._outsiders = Listing(), Snapshot(), {}
+        self.misread, self._misread_search, self._overdue = set(), None, False
+        self._started_with, began = self._conditions(caller), time.time_ns()
         self.session = session = launch(self.candidates, self._project(caller), look, caller, deadline)
-        self._misread_search = MisreadSearch(filter(self.is_served, self.listing.files))
+        if tracked:
+            self._list_late = partial(self._end_head_start, session, began, caller, deadline)
+        else:
+            self._search_misread()
         return session
+
+    def _files_for_head_start(self, server: Server, deadline: Deadline) -> list[str]:
+        """The tracked files, if the server should be set up by them and asked before the walk."""
+        if not server.answers_are_final or self._view.tree.is_walked:
+            return []
+        tracked = tracked_files(self.workspace.root, self.workspace.repository, deadline)
+        return tracked if len(tracked) >= _FILES_FOR_HEAD_START else []
+
+    def _end_head_start(self, session: Session, began: int, caller: Caller, deadline: Deadline) -> None:
+        """The server was set up by the tracked files alone, and may have read a file before we stamped it."""
+        listing = self._scan(deadline)
+        for path in listing.files:
+            self._outsiders.pop(path, None)
+        self._remember(listing)
+        self._list_late = None
+        is_untouched = self._view.tree.predates(began) and self._snapshot.predates(began)
+        if not is_untouched or session.server.tailor(self._project(caller)) != session.options:
+            session.connection.close()
+            self.stop()
+            raise FalseStart
+        self._search_misread()
+
+    def _search_misread(self) -> None:
+        self._misread_search = MisreadSearch(filter(self.is_served, self._listing.files))
 
     def _tell(self, session: Session, changes: Changes, byproducts: list[str], caller: Caller) -> None:
         # ty remembers that a folder was missing until it is told of the folder itself.

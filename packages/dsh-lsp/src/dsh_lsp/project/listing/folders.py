@@ -68,6 +68,14 @@ class Folder:
     rule_files: Witnesses | None = field(default=None, compare=False)
     watch: int = field(default=-1, compare=False)
 
+    def predates(self, moment: int) -> bool:
+        """Whether it surely held the same names and rules from that moment on."""
+        if not self.stamp:
+            return self.watch < 0 and not (self.files or self.folders)
+        return not self.stamp.is_recent(moment) and not (
+            self.rule_files and self.rule_files.is_recent(moment)
+        )
+
 
 def current(path: str, known: Folder | None, watcher: Watcher) -> Folder:
     """The folder is read again only if it has changed."""
@@ -163,14 +171,11 @@ class Walk:
         self._visit_all(known, watcher)
         self.witnesses = Witnesses(self._sources, self._began)
         """What the outcome depends on besides the folders."""
-        self.is_settled = not self._asked_git or all(map(self._predates_git, self.folders.values()))
+        self.is_settled = not self._asked_git or self.predates(self._began)
         """Otherwise git may have seen other files than we did."""
 
-    def _predates_git(self, folder: Folder) -> bool:
-        if not folder.stamp:
-            return folder.watch < 0 and not (folder.files or folder.folders)
-        rules = folder.rule_files
-        return not folder.stamp.is_recent(self._began) and not (rules and rules.is_recent(self._began))
+    def predates(self, moment: int) -> bool:
+        return all(folder.predates(moment) for folder in self.folders.values())
 
     def _visit_all(self, known: Mapping[str, Folder], watcher: Watcher) -> None:
         root, repository = self._root, self._repository

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...deadline import Deadline
 
@@ -22,8 +22,7 @@ _VARIABLES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class GitFiles:
+class GitFiles(NamedTuple):
     files: frozenset[str]
     """Absolute paths. A submodule counts as one file."""
     folders: frozenset[str]
@@ -38,11 +37,7 @@ def git_files(folder: str, checkout: str, skipped: Iterable[str], deadline: Dead
     """For a folder of the checkout, less what is untracked and named in `skipped`. None if git fails."""
     if not os.path.lexists(f"{checkout}/.git"):
         return None
-    env = {
-        **{name: os.environ[name] for name in _VARIABLES if name in os.environ},
-        "GIT_CEILING_DIRECTORIES": os.path.dirname(checkout),
-        "GIT_NO_LAZY_FETCH": "1",
-    }
+    env = _environment(checkout)
     others = ["ls-files", "-z", "--others", "--exclude-standard", *(f"-x{name}" for name in skipped)]
     commands = (
         [*others, "--cached"],
@@ -69,6 +64,22 @@ def git_files(folder: str, checkout: str, skipped: Iterable[str], deadline: Dead
         frozenset(f"{folder}/{name[:-1]}" for name in (ignored or "").split("\0") if name.endswith("/")),
         tuple(os.path.join(folder, each) for each in [*own.splitlines(), *users]),
     )
+
+
+def tracked_files(folder: str, checkout: str, deadline: Deadline) -> list[str]:
+    """From git's index alone, which is quick. Empty if git fails."""
+    if not os.path.lexists(f"{checkout}/.git"):
+        return []
+    [listed] = _outputs([["ls-files", "-z"]], folder, _environment(checkout), deadline)
+    return [f"{folder}/{name}" for name in (listed or "").split("\0") if name]
+
+
+def _environment(checkout: str) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(checkout),
+        "GIT_NO_LAZY_FETCH": "1",
+    }
 
 
 def _outputs(

@@ -2,9 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..text import peek
 
@@ -23,8 +22,7 @@ _TRAILING_SPACES = re.compile(r"(\\.| ++(?!$))| +")
 _MOST_STARS, _MOST_STARS_IN_A_NAME = 8, 4
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
+class Rules(NamedTuple):
     layers: tuple[tuple[str, str], ...] = ()
     """Each folder that has rules, with their text, outermost first."""
 

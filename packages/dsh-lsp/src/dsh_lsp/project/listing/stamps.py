@@ -118,6 +118,10 @@ class Snapshot:
                 if current.is_recent(now):
                     self._checksums[path] = _checksum(path)
 
+    def predates(self, moment: int) -> bool:
+        """Whether every file was surely as it is from that moment on."""
+        return not any(each.is_recent(moment) for each in self._stamps.values())
+
     def hard_linked(self) -> list[str]:
         """The files that can be written under another name, which no watch of their folder hears of."""
         return [path for path, each in self._stamps.items() if each.links > 1]

@@ -75,6 +75,15 @@ class Tree:
                 self._listings[suffixes] = listing, Witnesses(listing.links)
             return listing
 
+    @property
+    def is_walked(self) -> bool:
+        return self._walk is not None
+
+    def predates(self, moment: int) -> bool:
+        """Whether the folders that the last scan saw were surely so from that moment on."""
+        walk = self._walk
+        return walk is not None and walk.predates(moment)
+
     def release(self) -> None:
         """Give back the system's watches, unless a scan is using them. The next scan starts afresh."""
         if self._lock.acquire(blocking=False):
