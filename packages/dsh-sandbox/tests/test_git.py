@@ -326,5 +326,5 @@ def test_no_placeholder_is_ever_committed(world, hidden_by):
 
 def test_a_hint_comes_on_exit_0_too(project):
     project.write(".vscode/launch.json")
-    result = project.rw("git clean -fdq 2>&1; true")
+    result = project.rw("/usr/bin/git clean -fdq 2>&1; true")
     assert (result["exit_code"], ".vscode/launch.json read-only" in result["hint"]) == (0, True)

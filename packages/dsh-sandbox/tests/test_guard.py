@@ -22,6 +22,8 @@ from .test_git import on_host, project  # noqa: F401 - a fixture
 # ruff: noqa: F811
 
 PLANT = "echo planted > .envrc; git commit -qam planted"
+# Past the scripts that would refuse a removal, as a hostile command would go.
+DIRECTLY = "PATH=${PATH#*:}; "
 WAIT = "touch ready; until [ -e go ]; do sleep 0.01; done"
 
 
@@ -48,7 +50,7 @@ def protected(world):
 )
 def test_any_other_change_is_undone(project, cmd):
     before = protected(project)
-    result = project.rw(cmd)
+    result = project.rw(DIRECTLY + cmd)
     (project.workspace / ".vscode").chmod(0o755)
     assert ("undid the change" in result["hint"], "warning" in result) == (True, False)
     assert protected(project) == before
@@ -59,7 +61,7 @@ def test_any_other_change_is_undone(project, cmd):
 )
 def test_putting_back_follows_no_link_and_waits_on_no_pipe(project, swap):
     victim = project.write("~/victim/settings.json", "kept")
-    project.rw(swap)
+    project.rw(DIRECTLY + swap)
     assert (victim.read_text(), (project.workspace / ".vscode/settings.json").read_text()) == (
         "kept",
         "ONE\n",
@@ -152,7 +154,7 @@ def test_nor_is_a_fetched_addition_or_removal(project, change, status):
 
 
 def test_nor_by_a_commit_in_a_preview(project):
-    project.rw("rm .vscode/settings.json; " + PLANT)
+    project.rw(f"{DIRECTLY}rm .vscode/settings.json; {PLANT}")
     script = "echo x > api/a; git add -A; git commit -qm mine; git show --format= --name-only"
     assert project.output(script, mode="preview") == "api/a\n"
 
@@ -164,7 +166,7 @@ def test_a_switch_away_from_a_change_that_was_undone_fails_whole(project):
 
 
 def test_a_switch_back_to_a_file_whose_removal_was_undone_works(project):
-    project.rw("rm .envrc; git commit -qam gone")
+    project.rw(f"{DIRECTLY}rm .envrc; git commit -qam gone")
     assert project.rw("git switch -q next") == {"exit_code": 0, "stdout": "", "stderr": ""}
     assert (project.workspace / ".envrc").read_text() == "TWO\n"
 

@@ -58,6 +58,7 @@ _GIT_COMPLAINT = re.compile(
 )
 _OWN_COMPLAINTS = {
     Obstacle.GIT_STOPPED: re.compile(r"dsh-sandbox: git did not start.{0,200}? here: (.{1,500})"),
+    Obstacle.RM_STOPPED: re.compile(r"dsh-sandbox: rm did not start.{0,200}? here: (.{1,500})"),
     Obstacle.HIDDEN_FROM_GIT: re.compile(
         r"^dsh-sandbox: git cannot add a hidden file: (.{1,500})", re.MULTILINE
     ),
@@ -84,6 +85,8 @@ def find(
         return Hint(Obstacle.HOST_NOT_ALLOWED if settings.allowed_domains else Obstacle.HOST_REFUSED, named)
     if ending.connection_limit:
         return Hint(Obstacle.CONNECTIONS, ending.connection_limit)
+    if not (ending.exit_code or ending.stop or stdout or stderr):
+        return _about_the_shell(command, "")
     # A command that succeeded may just be printing a log; one that failed may report on either stream.
     text = "\n".join([*([stdout] if ending.exit_code else _GIT_COMPLAINT.findall(stdout)), stderr])
     if known := next((each for each, sign in _SIGNS.items() if re.search(sign, text)), None):
@@ -91,7 +94,7 @@ def find(
     if limit := _about_limits(policy, ending, text):
         return None if limit.obstacle is Obstacle.PRIVATE_SPACE and _disk_is_full(policy) else limit
     return (
-        _about_git(text)
+        _own_complaint(policy, text)
         or _about_owners(policy, command, text)
         or _about_writing(policy, command, text)
         or _about_network(policy, settings, command, text)
@@ -123,9 +126,10 @@ def of_report(report: Report, workspace: str) -> list[Hint]:
     return [Hint(obstacle, subject) for obstacle, subject in subjects.items() if subject]
 
 
-def _about_git(text: str) -> Hint | None:
+def _own_complaint(policy: Policy, text: str) -> Hint | None:
     found = ((obstacle, pattern.search(text)) for obstacle, pattern in _OWN_COMPLAINTS.items())
-    return next((Hint(obstacle, match[1]) for obstacle, match in found if match), None)
+    hint = next((Hint(obstacle, match[1]) for obstacle, match in found if match), None)
+    return Hint(Obstacle.GUARDED, hint.subject) if hint and hint.subject in policy.guarded else hint
 
 
 def _about_owners(policy: Policy, command: Command, text: str) -> Hint | None:

@@ -49,6 +49,10 @@ class Obstacle(Enum):
         "Git would have changed {subject}, which the sandbox protects, so nothing was done. Leave it out, or "
         "use {write} with the checkout's top as {workspace}, and no network. If that fails too, ask the user."
     )
+    RM_STOPPED = (
+        "rm would have removed {subject}, which the sandbox protects, so nothing was done. "
+        "Leave it out, or ask the user to remove it."
+    )
     MASKED = (
         "The sandbox keeps the host's {subject} as it is, and shows a stand-in. "
         "It is hidden, or a change to it was undone. If git was to change it, check git status."

@@ -50,6 +50,7 @@ _FOR_THE_LOG = {
     Obstacle.OUTSIDE_WORKSPACE: "a write outside the project",
     Obstacle.SYSTEM_CALL: "a system call",
     **dict.fromkeys((Obstacle.PROTECTED, Obstacle.GUARDED, Obstacle.GIT_STOPPED), "a change to {subject}"),
+    Obstacle.RM_STOPPED: "the removal of {subject}",
     **dict.fromkeys((Obstacle.MASKED, Obstacle.HIDDEN, Obstacle.HIDDEN_FROM_GIT), "access to {subject}"),
 }
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ... import domains
 from ...errors import BadArguments, Denied
 from ...settings import Settings
 from ..request import Lasting, Machine, Mode, Request, Scope
-from . import environment, hiding, known_paths, project_secrets, protected_files, repositories
+from . import environment, hiding, known_paths, project_secrets, protected_files, removal, repositories
 from .caching import Caches
 from .git import config, repository
 from .git.config import UserConfig
@@ -36,8 +37,7 @@ class Plan:
     writable: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Boundary:
+class _Boundary(NamedTuple):
     """All but what takes a search of the workspace."""
 
     network: Network
@@ -106,7 +106,11 @@ def make_policy(
     if overlay and project != workspace:
         variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The overlay counts as one.
     own = next((each for each in boundary.checkouts[:1] if files.can_write(each.folder)), None)
-    if (own and keep_git_whole(files, machine, own, workspace, watched, checkouts, boundary.user)) or lasting:
+    staying = removal.unremovable(files, writable, watched)
+    if own:
+        keep_git_whole(files, machine, own, workspace, watched, checkouts, boundary.user, staying)
+    removal.keep_rm_whole(files, machine, staying)
+    if lasting or any(within(rule.path, known_paths.OWN_PROGRAMS) for rule in files):
         variables["PATH"] = f"{known_paths.OWN_PROGRAMS}:{variables['PATH']}"
     return Policy(
         workspace,

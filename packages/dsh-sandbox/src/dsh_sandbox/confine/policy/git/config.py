@@ -5,7 +5,6 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,8 +25,7 @@ class _Entry(NamedTuple):
     setting: Setting
 
 
-@dataclass(frozen=True, slots=True)
-class UserConfig:
+class UserConfig(NamedTuple):
     settings: tuple[Setting, ...] = ()
     """The user's name, preferences and filters. The rest can hold tokens."""
     files: tuple[str, ...] = ()

@@ -3,12 +3,12 @@
 import os
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from ...request import Machine
-from .. import known_paths
+from .. import known_paths, removal
 from ..model import Watched
 from ..paths import within
 from ..protected_files import served_folder
@@ -29,8 +29,9 @@ def keep_git_whole(
     watched: Collection[Watched],
     repositories: Iterable[Repository],
     user: UserConfig,
-) -> bool:
-    """Call it when all other rules are made. Returns whether the checkout needs the script."""
+    staying: Mapping[str, str],
+) -> None:
+    """Call it when all other rules are made. `staying` is what `removal.unremovable` gives."""
     top = checkout.top or workspace
 
     def name(path: str) -> str:
@@ -51,10 +52,11 @@ def keep_git_whole(
     lacks_lfs_hook = "filter.lfs.required" in dict(user.settings) and not os.path.exists(
         f"{checkout.common}/hooks/pre-push"
     )
-    needed = fixed or tracked or worktrees or lacks_lfs_hook or top != workspace
+    has_clones = any(path.endswith("/.git") and path != checkout.common for path in staying)
+    needed = fixed or tracked or worktrees or has_clones or lacks_lfs_hook or top != workspace
     git = needed and shutil.which("git", path=machine.environ.get("PATH", os.defpath))
     if not git:
-        return False
+        return
     variables = {"git": git, "top": top, "inside": name(workspace), "lfs_hooks": _LFS_HOOKS}
     lines = [
         "#!/bin/sh",
@@ -62,12 +64,12 @@ def keep_git_whole(
         _function("in_fixed_files", [fixed] if fixed else []),
         _function("each_watched", tracked),
         _function("each_worktree", [[path] for path in worktrees]),
+        removal.shell_functions(staying),
         _script(),
     ]
     files.add(Rule(Intent.FILE, f"{known_paths.OWN_PROGRAMS}/git", "\n".join(lines), executable=True))
     hook = '#!/bin/sh\nexec git lfs pre-push "$@"\n'
     files.add(Rule(Intent.FILE, f"{_LFS_HOOKS}/pre-push", hook, executable=True))
-    return True
 
 
 def _keep_worktrees(files: Draft, checkout: Repository, repositories: Iterable[Repository]) -> Iterator[str]:

@@ -4,6 +4,7 @@
 #
 # whole.py writes the lines above. They set $git, $top, $inside (the writable part of $top) and $lfs_hooks,
 # and define `in_fixed_files`, `each_watched` and `each_worktree`, which run their arguments on those paths.
+# `staying_in` is from removal.sh.
 
 at_top() { "$git" -C "$top" -c core.quotePath=false "$@"; }
 changed() {
@@ -43,6 +44,73 @@ unless_its_folder_goes() {
     at_top --literal-pathspecs ls-files -- "$1"
 }
 
+# What `git add` or `git commit` would record as deleted, of the $missing files that will be put back.
+dropped() {
+  case $verb in
+    add) LC_ALL=C "$git" add --dry-run "$@" | sed -n "s/^remove '\(.*\)'$/\1/p" ;;
+    commit) "$git" commit --dry-run --porcelain -z "$@" | tr '\0' '\n' | sed -n 's/^D. //p' ;;
+  esac | among "$missing"
+}
+unless_its_folder_is_gone() {
+  [ ! -f "$top/$1" ] && [ -d "$top/$2" ] && at_top --literal-pathspecs ls-files --deleted -- "$1"
+}
+
+# What `git clean` would have to leave, in the midst of what it deletes.
+cleaned() {
+  report='--dry-run --no-quiet'
+  for word; do
+    shift
+    case $report:$word in ?*:-- | ?*:--end-of-options) set -- "$@" $report; report= ;; esac
+    case $report:${word%%e*} in ?*:--d* | ?*:-n* | ?*:-[!-]*n*) return ;; esac
+    set -- "$@" "$word"
+  done
+  here=$PWD
+  LC_ALL=C "$git" -c core.quotePath=false clean --dry-run "$@" $report | sed -n 's/^Would remove //p' |
+    while IFS= read -r name; do staying_in "$here" "$name"; done
+}
+
+# What the patches of `git am` or `git apply` would change, and may not. Standard input is kept in $input.
+patched() {
+  how= piped=yes last=
+  for word; do
+    shift
+    case $last:$word in
+      *:--abort | *:--continue | *:--skip | *:--quit | *:--resolved | *:-r | *:--retry | *:--show-* | *:-h) return ;;
+      *:--help | *:--check | *:--stat | *:--numstat | *:--summary | *:--cached) return ;;
+      -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how="$how $word" ;;
+      -C:* | --whitespace:* | --patch-format:*) ;;
+      *:- | *:/dev/stdin) set -- "$@" "$input"; piped=named ;;
+      *:-*) ;;
+      *) [ -f "$word" ] || [ -d "$word" ] && set -- "$@" "$word"; piped=${piped#yes} ;;
+    esac
+    last=$word
+  done
+  [ "$piped" != yes ] || set -- "$input"
+  [ -z "$piped" ] || cat <&4 >"$input"
+  [ $# != 0 ] && mails=$(mktemp -d "$input.XXXXXX") || return
+  if [ "$verb" = am ]; then
+    "$git" mailsplit -b -o"$mails" -- "$@" >/dev/null
+    set +f
+    for mail in "$mails"/*; do "$git" mailinfo /dev/null "$mail.patch" <"$mail" >/dev/null; done
+    set -- "$mails"/*.patch
+    set -f
+    cd "$top"
+  fi
+  # In reverse, a renamed file is listed by its old name.
+  for patch; do
+    for way in --no-reverse --reverse; do "$git" apply --numstat -z $way $how -- "$patch"; done
+  done | tr '\0' '\n' | cut -f 3- | sort -u | while IFS= read -r name; do
+    case $name in "$inside"/*) ;; *) [ "$inside" = . ] || printf '%s\n' "$name" ;; esac
+    in_fixed_files if_among "$name"
+  done
+  rm -r "$mails"
+}
+if_among() {
+  name=$1
+  shift
+  for fixed; do case $name in "$fixed" | "$fixed"/*) printf '%s\n' "$name" ;; esac; done
+}
+
 # What `git restore`, or `git checkout` with paths, would rewrite, and may not.
 restored() {
   source= staged= worktree= last=
@@ -75,7 +143,12 @@ in_the_way() (
     shift
   done
   verb=$1 options= names= paths=
-  [ $# != 0 ] && shift && is_ours || exit
+  [ $# != 0 ] && shift || exit
+  case $verb in
+    clean) cleaned "$@"; exit ;;
+    add | commit) missing=$(each_watched unless_its_folder_is_gone); [ -n "$missing" ] || exit ;;
+  esac
+  is_ours || exit
   case $verb in
     switch | checkout | reset | merge | rebase | pull | cherry-pick | revert | stash | restore | bisect)
       [ "$inside" != . ] || [ -n "$(in_fixed_files echo)" ] || exit
@@ -83,6 +156,8 @@ in_the_way() (
       "$git" update-index -q --refresh >/dev/null
       case $verb in checkout | restore) restored "$@" ;; esac ;;
     rm | mv) taken "$@"; exit ;;
+    add | commit) dropped "$@"; exit ;;
+    am | apply) [ "$inside" = . ] && [ -z "$(in_fixed_files echo)" ] || patched "$@"; exit ;;
     sparse-checkout)
       case $1 in set | add | init | reapply | disable) [ "$inside" = . ] || echo "everything outside $inside" ;; esac
       exit ;;
@@ -144,8 +219,10 @@ in_the_way() (
 )
 
 # Scripts run these by the hundred.
-case $1 in status | diff | log | show | add | commit | config | rev-parse | rev-list | ls-files | cat-file) exec "$git" "$@" ;; esac
-files=$(in_the_way "$@" 2>/dev/null </dev/null | head -n 5)
+case $1 in status | diff | log | show | config | rev-parse | rev-list | ls-files | cat-file) exec "$git" "$@" ;; esac
+input=/dev/shm/dsh-git-input.$$
+files=$(in_the_way "$@" 2>/dev/null 4<&0 </dev/null | sed -n 1,5p)
+[ -f "$input" ] && exec <"$input" && rm "$input"
 [ -z "$files" ] && exec "$git" "$@"
 [ "$files" = "$lfs_hooks" ] && exec "$git" -c core.hooksPath="$lfs_hooks" "$@"
 echo "dsh-sandbox: git did not start, because it would change files that are protected here:" $files >&2
