@@ -9,7 +9,8 @@ loads Hermes to check its settings only when config.yaml has changed, which is i
 The "in-process call" is reported apart. It is a call of the tool's handler in a process that has loaded
 Hermes, with Hermes' checks, which is what an agent pays. The peers were not timed that way. Its read-only
 figure stands beside a read-only bubblewrap with no other protection, which the same process starts; both run
-`true` with no shell.
+`true` with no shell. From the second read-only call in a workspace on, ours makes its policy while bubblewrap
+starts. That, and the listing of a large workspace, use a second processor.
 
 Times are medians, and each round runs the contenders in a new random order. The large workspace has 100,000
 files in 10,100 folders. Our command lists every folder each time. So does the first in-process call, which is
@@ -38,7 +39,7 @@ from pathlib import Path
 
 import psutil
 from figures import Figure, Setup, Table
-from sandbox_peers import CODEX, OURS, SRT, Runner, call, commands, execute, install, runners
+from sandbox_peers import CODEX, OURS, SRT, Runner, call, commands, execute, install, runners, tidying_up
 from sandbox_rig import PLAIN_BWRAP, fill, in_fresh_home, medians, tool
 
 TITLE = "Sandbox"
@@ -53,6 +54,7 @@ _DOCUMENTED = {
 }
 
 
+@tidying_up()
 def measure(setup: Setup) -> list[Figure | Table]:
     modules = install(setup.cache)
     return [

@@ -4,7 +4,8 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sandbox_rig import tool
@@ -12,6 +13,7 @@ from sandbox_rig import tool
 OURS, CODEX, SRT = "dsh-sandbox", "Codex", "sandbox-runtime"
 _SECONDS = 60  # A job that hangs has failed.
 _PACKAGES = ("@anthropic-ai/sandbox-runtime@0.0.78", "@openai/codex@0.177.3")
+_MOUNT_POINTS = [Path("/tmp", name) for name in (".git", ".codex", ".aws", ".agents")]
 
 Runner = Callable[[str, Path], tuple[int, str]]
 """From a command and its workspace to the exit code and standard output."""
@@ -25,6 +27,18 @@ def install(cache: Path) -> Path:
             ["npm", "install", "--silent", "--no-audit", "--prefix", folder, *_PACKAGES], check=True
         )
     return folder / "node_modules"
+
+
+@contextmanager
+def tidying_up() -> Iterator[None]:
+    """The peers leave empty mount points in /tmp, where a .git makes other tools see a checkout."""
+    absent = [path for path in _MOUNT_POINTS if not path.exists()]
+    try:
+        yield
+    finally:
+        for path in absent:
+            with suppress(OSError):
+                path.rmdir()
 
 
 def execute(argv: list[str | Path], workspace: Path) -> tuple[int, str]:
