@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from dsh_sandbox.confine.linux import first_process, seccomp
+from dsh_sandbox.confine.linux import first_process, launch
 
 SCRIPT = Path(first_process.__file__)
 PROGRAMS = {
     "python": ([sys.executable, "-m", first_process.__name__], ""),
-    "perl": (["perl", SCRIPT.with_suffix(".pl")], seccomp.number("prlimit64", platform.machine())),
+    "perl": (["perl", SCRIPT.with_suffix(".pl")], launch.calls_for_perl(platform.machine())),
 }
 
 

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
+from dsh_sandbox.confine import read_ahead
 from dsh_sandbox.confine.linux import launch, mounts
-from dsh_sandbox.confine.policy import listings, paths, protected_files
+from dsh_sandbox.confine.policy import paths, protected_files
 
 from .helpers import git, repository
 
@@ -118,7 +119,7 @@ def test_no_ghost_files(world):
 
 
 def test_remembered_listings_miss_no_later_change(world, monkeypatch):
-    monkeypatch.setattr(listings, "_SETTLED_NS", 20_000_000)
+    monkeypatch.setattr(read_ahead, "SETTLED_NS", 20_000_000)
     folder = world.write("a/b/file").parent
     for _ in range(5):
         world.rw("sleep 0.01")

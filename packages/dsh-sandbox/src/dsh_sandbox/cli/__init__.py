@@ -6,6 +6,7 @@ It calls the same core as the tools, asks for no approval, and works without Her
 import argparse
 import atexit
 import gc
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import Enum
@@ -114,9 +115,7 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
         prepare()
         # Imported only now, because Hermes builds this parser at every start, on any system.
         if args.sandbox_command is Command.RUN:
-            from . import run_command
-
-            return run_command.run(args)
+            return _run_command(args)
         if args.sandbox_command is Command.DOCTOR:
             from . import doctor
 
@@ -146,6 +145,20 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
         return _NOT_RUN if args.sandbox_command in (Command.RUN, Command.EXEC) else console.FAILED
 
     return console.run("dsh-sandbox", work, as_json=args.json, exit_code=exit_code)
+
+
+def _run_command(args: argparse.Namespace) -> int:
+    from ..confine import read_ahead
+
+    # A writable workspace has to be searched, and can be listed while Python imports the rest.
+    if args.mode != "ro":
+        read_ahead.start_early(os.path.realpath(args.workspace))
+    try:
+        from . import run_command
+
+        return run_command.run(args)
+    finally:
+        read_ahead.end_early_ones()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

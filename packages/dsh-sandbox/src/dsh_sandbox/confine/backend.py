@@ -109,5 +109,8 @@ class Backend(Protocol):
     def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
         """`on_loss` is called on another thread whenever a mount may have gone, and must not block."""
 
-    def start(self, policy: Policy) -> Sandbox:
-        """Raises SandboxError if this machine can't carry the whole policy out."""
+    def start(self, policy: Policy, confirm: Callable[[], None] = lambda: None) -> Sandbox:
+        """Raises SandboxError if this machine can't carry the whole policy out.
+
+        `confirm` is called while the sandbox is being set up. If it raises, the command does not run.
+        """

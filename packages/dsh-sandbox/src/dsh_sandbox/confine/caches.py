@@ -7,8 +7,8 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import SandboxError
 from ..settings import Settings
@@ -22,8 +22,7 @@ _FOLDER = ".cache"
 _MEASURING_SHARE = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     project: str
     folder: str
     size: int

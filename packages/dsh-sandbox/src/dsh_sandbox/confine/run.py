@@ -1,16 +1,17 @@
 """Run one request, and gather what the result has to say. The tool and the command line both come here."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..errors import NoOverlay
 from ..output import Capture
 from ..settings import Settings
 from ..streams import Sink, Stop, stopper
-from . import hints, obstacles
-from .backend import Backend, Command, Ending, Process, Streams
+from . import head_start, hints, obstacles
+from .backend import Backend, Command, Ending, Process, Sandbox, Streams
 from .caches import CacheStore
 from .guard import Guard, Report, recall
 from .linux import LinuxBackend, features
@@ -29,6 +30,8 @@ from .policy.paths import relative
 from .request import Machine, Mode, Request
 
 _HINT_CHARS = 8000
+
+_Attempt = tuple[Policy, Ending, Hint | None, Report]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,9 +86,10 @@ def execute(
                 store.folder(project), writes, bool(overlay or request.network or request.domains)
             )
 
-        def run_with(caches: Caches | None) -> tuple[Policy, Ending, Hint | None, Report]:
+        def run_with(caches: Caches | None) -> _Attempt:
             memory = guard.memory() if guard else recall(machine) if overlay else None
-            policy = make_policy(
+            make = partial(
+                make_policy,
                 request.scope,
                 machine,
                 settings,
@@ -94,9 +98,17 @@ def execute(
                 caches=caches,
                 memory=memory,
             )
-            with guard.around(policy) if guard else nullcontext(Report()) as report:
-                ending, hint = _run_once(backend, policy, request, settings, streams)
-            return policy, ending, hint, report
+
+            def attempt(policy: Policy, confirm: Callable[[], None] = lambda: None) -> _Attempt:
+                around = guard.around(policy) if guard else nullcontext(Report())
+                with around as report, closing(backend.start(policy, confirm)) as sandbox:
+                    ending, hint = _run_in(sandbox, policy, request, settings, streams)
+                return policy, ending, hint, report
+
+            # With nothing to write or reach, a sandbox that was set up in vain has no effect.
+            if request.mode is Mode.READ_ONLY and not request.network and not request.domains:
+                return head_start.run((request.workspace, caches), make, attempt)
+            return attempt(make())
 
         try:
             policy, ending, hint, report = run_with(caches)
@@ -117,14 +129,13 @@ def execute(
     )
 
 
-def _run_once(
-    backend: Backend, policy: Policy, request: Request, settings: Settings, streams: Streams
+def _run_in(
+    sandbox: Sandbox, policy: Policy, request: Request, settings: Settings, streams: Streams
 ) -> tuple[Ending, Hint | None]:
     stdin = request.stdin if streams.stdin is None else streams.stdin
     command = Command(request.argv, request.cwd, request.env, stdin)
-    with closing(backend.start(policy)) as sandbox:
-        process = sandbox.spawn(command, stopper(request.timeout, streams.interrupted))
-        return wait_and_explain(process, policy, settings, command, streams.stdout, streams.stderr)
+    process = sandbox.spawn(command, stopper(request.timeout, streams.interrupted))
+    return wait_and_explain(process, policy, settings, command, streams.stdout, streams.stderr)
 
 
 def wait_and_explain(

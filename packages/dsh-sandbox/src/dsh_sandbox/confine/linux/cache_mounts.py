@@ -2,10 +2,8 @@
 
 import os
 import stat
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from ..folders import remove
@@ -24,9 +22,10 @@ def prepare(mounts: Sequence[Mount], cleanup: ExitStack) -> list[Mount]:
                     _clear_the_way(mount.text, inner.path[len(mount.path) + 1 :].split("/"))
             os.chmod(mount.text, 0o755)
             if mount.layers:
-                work = tempfile.mkdtemp(prefix="work-", dir=os.path.dirname(mount.text))
+                work = f"{os.path.dirname(mount.text)}/work-{os.urandom(8).hex()}"
+                os.mkdir(work, 0o700)
                 cleanup.callback(remove, Path(work))
-                mount = replace(mount, work=work)
+                mount = mount._replace(work=work)
         ready.append(mount)
     return ready
 

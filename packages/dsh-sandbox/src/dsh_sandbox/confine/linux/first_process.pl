@@ -1,6 +1,7 @@
 # The sandbox's first process: first_process.py without the proxy, in a language that starts five times
 # faster. See there for the protocol. It loads no module, since each costs more than all the rest.
-my ($variables_fd, $channel_fd, $ruleset_fd, $limits, $prlimit, @command) = @ARGV;
+my ($variables_fd, $channel_fd, $ruleset_fd, $limits, $calls, @command) = @ARGV;
+my ($prlimit, $exit_group) = split /,/, $calls;
 open(my $listing, "<&=", $variables_fd) or die "variables: $!\n";
 open(my $channel, "+<&=", $channel_fd) or die "channel: $!\n";
 my %variables = map { split /=/, $_, 2 } split /\0/, do { local $/; <$listing> };
@@ -11,7 +12,8 @@ if ($child) {
     $0 = "init";  # Or `pgrep -f` would find every command here too.
     close $channel;
     1 until wait == $child;
-    exit($? & 127 ? 128 + ($? & 127) : $? >> 8);
+    syscall($exit_group + 0, $? & 127 ? 128 + ($? & 127) : $? >> 8);  # Perl's own exit is slow.
+    die "exit: $!\n";
 }
 
 if ($ruleset_fd >= 0) {

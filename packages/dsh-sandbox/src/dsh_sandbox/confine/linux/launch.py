@@ -92,10 +92,13 @@ def _perl(policy: Policy, features: Features) -> str | None:
     return features.perl if seccomp.supports(features.machine) and not policy.network.domains else None
 
 
+def calls_for_perl(machine: str) -> str:
+    return ",".join(str(seccomp.number(name, machine)) for name in ("prlimit64", "exit_group"))
+
+
 def _first_process(policy: Policy, features: Features, setup: list[str]) -> list[str]:
     if perl := _perl(policy, features):
-        prlimit = seccomp.number("prlimit64", features.machine)
-        return [perl, "-e", _source("first_process.pl"), "--", *setup, str(prlimit)]
+        return [perl, "-e", _source("first_process.pl"), "--", *setup, calls_for_perl(features.machine)]
     listed = policy.network.domains
     ports = [clients.PROXY_PORT, *clients.forwarded_ports(listed)] if listed else []
     return [*python_running("first_process.py"), *setup, ",".join(map(str, ports))]

@@ -2,14 +2,14 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ...errors import Denied
 from ..policy import Intent, Rule, Rules
-from ..policy.paths import upwards, within_any
+from ..policy.paths import resolve, upwards, within_any
 from ..policy.rules import Draft
 
 # A comment in most of the formats that hold secrets.
@@ -44,10 +44,10 @@ _KINDS = {
     Intent.LINK: Kind.SYMLINK,
     Intent.FILE: Kind.FILE,
 }
+_BINDS = (Kind.READ_ONLY_BIND, Kind.BIND, Kind.PLACEHOLDER, Kind.NULL_DEVICE)
 
 
-@dataclass(frozen=True, slots=True)
-class Mount:
+class Mount(NamedTuple):
     kind: Kind
     path: str
     text: str = ""
@@ -72,7 +72,7 @@ def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str
     for path in programs:
         wanted.show(path)
         # The first process runs before the confinement is complete, so no command may have changed it.
-        real = os.path.realpath(path)
+        real = resolve(path) or path
         if any(rules.rule(folder).intent is Intent.WARM_CACHE for folder in upwards(real)):
             wanted.put(Intent.READ, real)
     for path in filter(wanted.shows, sockets):
@@ -92,6 +92,12 @@ def mounts_for(rules: Rules, programs: Iterable[str] = (), sockets: Iterable[str
             "with fewer repositories in it."
         )
     return list(made.values())[1:]
+
+
+def binds_first(mounts: Sequence[Mount]) -> list[Mount]:
+    """As far as their folders allow. For each bind, bubblewrap reads the table of all mounts so far."""
+    early = {folder for mount in mounts if mount.kind in _BINDS for folder in upwards(mount.path)}
+    return sorted(mounts, key=lambda mount: mount.path not in early)
 
 
 def _kind(rule: Rule, *, in_sight: bool) -> Kind | None:

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 from ...errors import BadArguments, NoOverlay, SandboxError, Unavailable
@@ -32,7 +32,9 @@ class LinuxProcess:
         self._stop: Stop | None = None
         self._refusals = Refusals()
 
-    def start(self, command: Command, mounts: Sequence[Mount]) -> None:
+    def start(
+        self, command: Command, mounts: Sequence[Mount], confirm: Callable[[], None] = lambda: None
+    ) -> None:
         """The command is let go only after its first process has reported in, and its mounts are checked."""
         mounts = cache_mounts.prepare(mounts, self._cleanup)
         channel, inner_channel = map(self._cleanup.enter_context, socket.socketpair())
@@ -49,6 +51,7 @@ class LinuxProcess:
         report = bytearray()
         self._stop = pump({status.fileno(): report.extend}, self._should_stop, done=lambda: b"\n" in report)
         self._first_pid = _child_pid(report)
+        confirm()
         if not self._stop and self._await_ready(channel) and self._first_pid:
             verify_mounts(self._policy, mounts, self._first_pid)
             # Where this fails, git's configuration stays read-only, as bubblewrap mounted it.

@@ -16,8 +16,8 @@ from .process import LinuxProcess
 class LinuxBackend:
     features: Features
 
-    def start(self, policy: Policy) -> "LinuxSandbox":
-        return LinuxSandbox(policy, self.features)
+    def start(self, policy: Policy, confirm: Callable[[], None] = lambda: None) -> "LinuxSandbox":
+        return LinuxSandbox(policy, self.features, confirm)
 
     def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
         from .lasting import LastingLinuxSandbox
@@ -28,8 +28,8 @@ class LinuxBackend:
 class LinuxSandbox:
     """A command dies with the thread that spawned it, so that thread must live until the command ends."""
 
-    def __init__(self, policy: Policy, features: Features) -> None:
-        self._policy, self._features = policy, features
+    def __init__(self, policy: Policy, features: Features, confirm: Callable[[], None]) -> None:
+        self._policy, self._features, self._confirm = policy, features, confirm
         self._processes = ExitStack()
 
     def spawn(self, command: Command, should_stop: ShouldStop = lambda: None) -> LinuxProcess:
@@ -42,7 +42,7 @@ class LinuxSandbox:
         process = LinuxProcess(policy, features, should_stop)
         with ExitStack() as on_failure:
             on_failure.callback(process.close)
-            process.start(command, needed)
+            process.start(command, mounts.binds_first(needed), self._confirm)
             self._processes.push(on_failure.pop_all())
         return process
 

@@ -60,6 +60,7 @@ _OTHERS = {
     "ioctl": (16, 29),
     "socket": (41, 198),
     "prlimit64": (302, 261),
+    "exit_group": (231, 94),
 }
 
 _CLONE_NEWUSER = 0x10000000

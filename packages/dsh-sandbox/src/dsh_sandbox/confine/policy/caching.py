@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -74,11 +75,24 @@ def _rule(files: Draft, machine: Machine, caches: Caches, path: str) -> Rule | N
     layers: tuple[str, ...] = (host,) if host else ()
     if caches.keep:
         return Rule(Intent.WARM_CACHE if host else Intent.CACHE, host or path, own, layers)
-    if caches.layered and holds_something(own):
+    if caches.layered and _was_filled(own, path):
         layers += (own,)
     if layers:
         return Rule(Intent.WARM_CACHE if host else Intent.CACHE, host or path, "", layers)
     return Rule(Intent.PRIVATE, path) if caches.downloads else None
+
+
+def _was_filled(own: str, path: str) -> bool:
+    """Whether the project's cache for a path has more than the mount points of the user's caches in it."""
+    name = os.path.basename(path)
+    with suppress(OSError), os.scandir(own) as entries:
+        return any(
+            f"{name}/{each.name}" not in known_paths.WARM_CACHES
+            or not os.path.isdir(f"{path}/{each.name}")
+            or holds_something(each.path)
+            for each in entries
+        )
+    return False
 
 
 def _is_too_wide(host: str, machine: Machine) -> bool:

@@ -1,4 +1,7 @@
-"""The tables of paths: what is private, a toolchain, a cache, hidden, protected, or never writable."""
+"""The tables of paths: what is private, a toolchain, a cache, hidden, protected, or never writable.
+
+It imports nothing, so that the script read_ahead.py can load it alone.
+"""
 
 PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
 
@@ -177,3 +180,20 @@ SECRET_ENDINGS = (
 SECRET_BEGINNINGS = (".env.", ".env-", ".env_", ".env~", ".envrc.", ".dev.vars.")
 KEY_BEGINNINGS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 TEMPLATES = ("example", "sample", "template", "dist")
+
+_NOTABLE = GIT_PARTS.union(BARE_REPOSITORY, NOTED, *EDITOR_FOLDERS.values(), *NOTED_FOLDERS.values())
+_BEGINNINGS = (".", *KEY_BEGINNINGS)
+# Nearly every name can be passed over by its first letter and its last three.
+_INITIALS = frozenset(name[0] for name in _BEGINNINGS)
+_TAILS = frozenset(name[-3:] for name in (*_NOTABLE, *SECRET_ENDINGS))
+_TAIL = slice(-3, None)
+
+
+def notable(names: list[str]) -> list[str]:
+    """Those of a folder's names that any table above can apply to."""
+    return [
+        name
+        for name in names
+        if (name[0] in _INITIALS and name.startswith(_BEGINNINGS))
+        or (name[_TAIL] in _TAILS and (name in _NOTABLE or name.endswith(SECRET_ENDINGS)))
+    ]

@@ -1,6 +1,7 @@
 """The policy: all that a back end needs to know, as values that nothing can change."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .git.repository import Repository
 from .protected_files import Search
@@ -27,8 +28,7 @@ class Network:
         return self.shared or bool(self.domains)
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(NamedTuple):
     """0 lifts a limit."""
 
     memory_mb: int

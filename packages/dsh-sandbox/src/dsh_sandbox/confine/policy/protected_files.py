@@ -1,16 +1,17 @@
 """Find the files in a workspace that the host would later execute or obey, and those that may be secret."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from ...errors import Denied
+from ..read_ahead import Listing
 from ..request import Machine
 from . import known_paths, listings
 from .git import config, repository
 from .git.repository import Repository
-from .listings import Listing, Stamp
+from .listings import Stamp
 from .paths import within_any
 
 _MAX_FOLDERS = 300_000
@@ -100,8 +101,10 @@ def find(search: Search, machine: Machine | None = None, around: Iterable[Reposi
     With `machine`, git is asked what it would run in each repository, and in those `around` the roots.
     """
     found = Found(repositories=list(around))
+    patterns = (search.guarded.names, search.guarded.folders) if search.guarded else ()
     for root in search.roots:
-        _search(root, search, found)
+        with closing(listings.Lister(root, *patterns)) as lister:
+            _search(root, lister, search, found)
     # A git folder does not always know its checkout.
     by_folder = {each.folder: each for each in sorted(found.repositories, key=lambda each: bool(each.top))}
     found.repositories = sorted(by_folder.values(), key=lambda each: each.folder)
@@ -112,16 +115,15 @@ def find(search: Search, machine: Machine | None = None, around: Iterable[Reposi
     return found
 
 
-def _search(root: str, search: Search, found: Found) -> None:
+def _search(root: str, lister: listings.Lister, search: Search, found: Found) -> None:
     skip, guarded = search.skip, search.guarded
-    lister = listings.Lister(root, *((guarded.names, guarded.folders) if guarded else ()))
     pending = [root]
     while pending:
         folder = pending.pop()
         if folder in skip:
             continue
         try:
-            listing = lister.list(folder)
+            _, below, notable, candidates = lister.list(folder)
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
@@ -130,9 +132,10 @@ def _search(root: str, search: Search, found: Found) -> None:
                 if os.lstat(folder).st_uid == os.getuid():
                     found.unlisted.add(folder)
             continue
-        below = _classify(folder, listing, found) if listing.notable else listing.folders
-        if guarded and listing.candidates and "/node_modules/" not in f"{folder}/":
-            found.guarded.update(filter(guarded.applies, (f"{folder}/{name}" for name in listing.candidates)))
+        if notable:
+            below = _classify(folder, below, set(notable), found)
+        if candidates and guarded and "/node_modules/" not in f"{folder}/":
+            found.guarded.update(filter(guarded.applies, (f"{folder}/{name}" for name in candidates)))
         if below:
             inside = f"{folder.rstrip('/')}/"
             pending += [inside + name for name in below]
@@ -145,27 +148,26 @@ def _search(root: str, search: Search, found: Found) -> None:
     found.searched.append(lister.seen)
 
 
-def _classify(folder: str, listing: Listing, found: Found) -> Collection[str]:
+def _classify(folder: str, folders: tuple[str, ...], names: set[str], found: Found) -> tuple[str, ...]:
     """Record what one folder holds, and return the subfolders that could hold more."""
-    names = set(listing.notable)
     own_name = os.path.basename(folder)
     protected, noted = names & known_paths.EXECUTED, set()
     if ".git" in names:
         found.repositories += filter(None, [repository.of_checkout(folder)])
-        protected |= {".git"}.difference(listing.folders)
+        protected |= {".git"}.difference(folders)
     # No editor opens a dependency, and a mount there would stop the next install.
     if "/node_modules/" not in folder:
         protected |= names & known_paths.EDITOR_FILES
         if tasks := names & known_paths.EDITOR_FOLDERS.get(own_name, frozenset()):
             protected |= tasks
             found.anchors.add(folder)
-        protected |= (names & known_paths.EDITOR_FOLDERS.keys()).difference(listing.folders)
+        protected |= (names & known_paths.EDITOR_FOLDERS.keys()).difference(folders)
         if "/site-packages/" not in folder:
             noted = names & (known_paths.NOTED | known_paths.NOTED_FOLDERS.get(own_name, frozenset()))
-            noted |= (names & known_paths.NOTED_FOLDERS.keys()).difference(listing.folders)
-            secrets = filter(_may_be_secret, names.difference(listing.folders))
+            noted |= (names & known_paths.NOTED_FOLDERS.keys()).difference(folders)
+            secrets = filter(_may_be_secret, names.difference(folders))
             found.secrets.update(os.path.join(folder, name) for name in secrets)
-    below: Collection[str] = listing.folders
+    below = folders
     if _is_git_folder(folder, names):
         protected |= names & known_paths.GIT_PARTS
         noted.add(known_paths.REBASE_TODO)
@@ -173,7 +175,7 @@ def _classify(folder: str, listing: Listing, found: Found) -> Collection[str]:
         found.repositories.append(repository.of_git_folder(folder))
         # Elsewhere, a command could dress a folder up as a repository to keep its subfolders from us.
         if "/.git/" in f"{folder}/":
-            below = set(below) - known_paths.GIT_DATA
+            below = tuple(name for name in folders if name not in known_paths.GIT_DATA)
     found.protected.update(os.path.join(folder, name) for name in protected)
     found.noted.update(os.path.join(folder, name) for name in noted)
     return below

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from .paths import resolve, upwards, within
 
@@ -37,8 +37,7 @@ class Intent(Enum):
 FROM_HOST = frozenset({Intent.SHOW, Intent.READ, Intent.WRITE, Intent.HOLD, Intent.WARM_CACHE})
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     intent: Intent
     path: str
     text: str = ""

@@ -1,0 +1,47 @@
+"""Set a sandbox up by the last call's policy, while the present one is being made.
+
+The two are nearly always equal. The command starts only when they have proved so, or else in a new sandbox.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
+
+from .policy import Policy
+
+T = TypeVar("T")
+_MAX_REMEMBERED = 16
+
+_last: OrderedDict[Hashable, Policy] = OrderedDict()
+_lock = threading.Lock()
+
+
+class _Outdated(Exception):
+    pass
+
+
+def run(key: Hashable, make: Callable[[], Policy], attempt: Callable[[Policy, Callable[[], None]], T]) -> T:
+    """`attempt` runs the command under a policy, and calls its second argument before it starts."""
+    with _lock:
+        guess = _last.pop(key, None)
+
+    @cache
+    def present() -> Policy:
+        policy = make()
+        with _lock:
+            _last[key] = policy
+            if len(_last) > _MAX_REMEMBERED:
+                _last.popitem(last=False)
+        return policy
+
+    def confirm() -> None:
+        if present() != guess:
+            raise _Outdated
+
+    if guess:
+        with suppress(_Outdated):
+            return attempt(guess, confirm)
+    return attempt(present(), lambda: None)
