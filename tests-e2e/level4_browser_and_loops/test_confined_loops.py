@@ -154,7 +154,8 @@ def test_a_node_writes_its_own_handoff_and_no_other_with_any_tool(confined, veri
         "Study alpha.": [
             call("write_file", path=a, content="file 1\n"),
             patch(a, "1", "patch"),
-            sh(f"echo shell >> {a}"),
+            sh(f"mkdir -p {os.path.dirname(a)} && cd {os.path.dirname(a)} && echo shell >> a.md"),
+            sh(f"cat a.md; echo spoilt >> a.md; cd {confined.workspace}"),
             code(f"with open({a!r}, 'a') as file: file.write('code')"),
             finish_a,
         ],
@@ -171,6 +172,11 @@ def test_a_node_writes_its_own_handoff_and_no_other_with_any_tool(confined, veri
     script += [sh(f"cat {state}/wave/[ab].md > {total}"), advance]
     run = confined.chat("Work.", script, others=workers, args=["--yolo"])
     assert verifier.read(state / "wave/sum.md") == "file patch\nshell\ncodebeta\n"
+    later = [each for asked in run.requests if "node a of" in asked.system for each in asked.results][3].json
+    assert (later["output"].startswith("file patch\nshell\n"), "whole path" in later["handoff"]) == (
+        True,
+        True,
+    )
     told = [each.text for asked in run.requests if "node b of" in asked.system for each in asked.results]
     refusals = ["not your handoff", "Read-only", "Read-only", "A node may not", "Read-only"]
     assert [text for words, text in zip(refusals, told, strict=True) if words not in text] == []

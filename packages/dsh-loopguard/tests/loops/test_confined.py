@@ -144,7 +144,10 @@ class Wave:
 def wave(cli, monkeypatch):
     monkeypatch.setenv(relay.VARIABLE, json.dumps({"entry": ENTER, "folder": os.getcwd(), "start": "/"}))
     monkeypatch.setattr(sandbox, "entry", lambda session: ENTER)
-    return Wave(cli)
+    yield (wave := Wave(cli))
+    for link in Path("/tmp").glob("dsh-draft-*"):
+        if Path(os.path.realpath(link)).parent == wave.inbox:
+            link.unlink()
 
 
 def test_each_agent_can_write_only_its_own_handoff(wave):
@@ -189,9 +192,44 @@ def test_a_command_works_on_a_draft(wave):
     assert wave.shell("first", f"cat {path}; printf '\\377' > {path}; ls {path}") == f"{path}\n"
     assert "as it was before" in wave.shell("first", f'rm -r "$(dirname {path})"')
     draft = wave.shell("first", f"echo more >> {path}; echo {path} | rev")[::-1].strip()
-    assert (path.read_bytes(), os.path.exists(os.path.dirname(draft))) == (b"\xffmore\n", False)
+    assert (path.read_bytes(), Path(draft).parent.readlink()) == (b"\xffmore\n", path.parent)
     wave.shell("first", f"rm {path}")
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("node", "command"),
+    [
+        ("a", "mkdir -p {inbox}/a /tmp && echo {inbox}/a/a.md > {inbox}/a/a.md"),
+        ("a", "cd {inbox}/a && echo $PWD/a.md > a.md; ! test -e '{inbox}/a b/a b.md'"),
+        ("a", "echo {inbox}/a/a.md | tee ~/{from_home}/a/a.md"),
+        ("a", 'echo {inbox}/a/a.md > "$HOME/{from_home}/a/a.md"'),
+        ("a b", "cd '{inbox}/a b' && echo \"$PWD/a b.md\" > 'a b.md'"),
+        ("a b", r"echo {inbox}/a\ b/a\ b.md > ${{HOME}}/{from_home}/a\ b/a\ b.md"),
+    ],
+)
+def test_a_handoff_is_written_however_its_path_is_spelt(wave, monkeypatch, node, command):
+    def run(args):
+        assert f".handoffs/{node}/" not in args["command"].replace("\\", "")
+        return subprocess.check_output(["/bin/sh", "-c", args["command"]], text=True)
+
+    monkeypatch.setenv("HOME", str(home := wave.inbox.parents[3]))
+    wave.start("worker", node)
+    command = command.format(inbox=wave.inbox, from_home=wave.inbox.relative_to(home))
+    wave.handoffs.answer("terminal", {"command": command}, run, "", "worker")
+    assert wave.paths[node].read_text() == f"{wave.paths[node]}\n"
+
+
+def test_a_node_whose_write_cannot_work_is_told_what_does(wave):
+    def keys(task, output, **args):
+        result = wave.handoffs.answer("terminal", args, lambda _: json.dumps({"output": output}), "", task)
+        return list(json.loads(result))
+
+    wave.start("first", "a")
+    refused, advised = "a.md: Read-only file system", ["output", "handoff"]
+    assert keys("first", refused, command="echo > $OUT") == advised
+    assert keys("first", "Started", command=f"make > {wave.paths['a']}", background=True) == advised
+    assert keys("first", "fine", command="make") == keys("other", refused, command="make") == ["output"]
 
 
 def test_a_persons_command_has_a_sandbox_only_while_it_needs_one(cli, home, monkeypatch):

@@ -5,8 +5,6 @@ there, and this writes them from outside, for the tool calls of the agent whose 
 """
 
 import json
-import os
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
@@ -16,12 +14,12 @@ from secrets import token_hex
 
 from ..errors import LoopguardError
 from ..host import sandbox
+from ..host.results import parse_object
 from ..storage import write_atomically
-from . import INBOX_SUFFIX
-from .graph.layout import state_folder
+from .graph.briefs import HOW_TO_HAND_OFF
 from .graph.offers import Offers
 from .graph.progress import MAX_OUTPUT_BYTES, read_handoff
-from .relay import reachable_homes
+from .handoff_paths import folders_named, redirect
 from .workplace import Confined
 
 Arguments = Mapping[str, object]
@@ -57,7 +55,7 @@ class Handoffs:
         """Only the first holds nothing but the brief. A node can't make its own subagent another node."""
         with self._lock:
             if (parent := self._parents.pop(task, None)) is not None:
-                briefed = next((each for text in _texts(request) for each in _folders_named(text)), None)
+                briefed = next((each for text in _texts(request) for each in folders_named(text)), None)
                 own = {briefed.parent: briefed.name} if briefed else {}
                 self._nodes[task] = own | self._nodes.get(parent, {})
 
@@ -70,8 +68,10 @@ class Handoffs:
     ) -> object:
         """The result of a tool call. `run` gives a call to the tool itself."""
         texts = [text for key in _NAMING_ARGUMENTS.get(tool, ()) if isinstance(text := args.get(key), str)]
-        if not (folders := [each for text in texts for each in _folders_named(text)]):
-            return run(args)
+        if not (folders := [each for text in texts for each in folders_named(text)]):
+            return _with_advice(run(args)) if texts and self._nodes.get(task) else run(args)
+        if tool == "terminal" and args.get("background"):
+            return _advised(run(args))
         place = Confined("/", entry=partial(sandbox.entry, session))
         try:
             handoff = next(filter(None, (self._own_handoff(each, task, place) for each in folders)), None)
@@ -79,7 +79,7 @@ class Handoffs:
                 return _write(handoff, texts[0], args.get("content"))
         except (LoopguardError, OSError) as error:
             return _as_error(error)
-        return _through_a_draft(handoff, tool, args, run, place) if handoff else run(args)
+        return _through_a_draft(handoff, tool, args, run, place) if handoff else _with_advice(run(args))
 
     def _own_handoff(self, folder: Path, task: str, place: Confined) -> Path | None:
         inbox, node = folder.parent, folder.name
@@ -91,7 +91,7 @@ class Handoffs:
 
 
 def _write(handoff: Path | None, path: str, content: object) -> str:
-    if not handoff or os.path.normpath(path) != str(handoff):
+    if not handoff or Path(redirect(path, handoff.parent, handoff.parent)) != handoff:
         raise LoopguardError("LOOPGUARD_DENIED", _NOT_YOURS.format(path=path[:500]))
     if not isinstance(content, str):
         raise LoopguardError("LOOPGUARD_BAD_ARGS", "`content` must be text.")
@@ -105,38 +105,43 @@ def _through_a_draft(
     """Run the call on a copy in the sandbox's /tmp, and keep what it made of that."""
     draft = Path(f"/tmp/dsh-draft-{token_hex(8)}", handoff.name)
     redirected = {
-        key: text.replace(f"{handoff.parent}/", f"{draft.parent}/")
+        key: redirect(text, handoff.parent, draft.parent)
         for key in _NAMING_ARGUMENTS[tool]
         if isinstance(text := args.get(key), str)
     }
     try:
+        handoff.parent.mkdir(parents=True, exist_ok=True)
         place.lend(draft, before := read_handoff(handoff))
     except (LoopguardError, OSError) as error:
         return _as_error(error)
     result = run({**args, **redirected})
     try:
-        if (after := place.take_back(draft, MAX_OUTPUT_BYTES + 1)) != before:
+        if (after := place.take_back(draft, handoff.parent, MAX_OUTPUT_BYTES + 1)) != before:
             if after is None:
                 handoff.unlink(missing_ok=True)
             else:
-                write_atomically(handoff, after)
+                write_atomically(handoff, after.replace(bytes(draft.parent), bytes(handoff.parent)))
     except (LoopguardError, OSError) as error:
         return _as_error(error, "The call ran, but the handoff is as it was before. ")
     as_json = json.dumps(str(handoff.parent), ensure_ascii=False)[1:-1]
     return result.replace(str(draft.parent), as_json) if isinstance(result, str) else result
 
 
+def _with_advice(result: object) -> object:
+    """The sandbox's own advice is to ask the user for the folder, which would not help."""
+    return _advised(result) if "Read-only file system" in str(result) else result
+
+
+def _advised(result: object) -> object:
+    if not (fields := parse_object(str(result))):
+        return result
+    advice = f"If this was meant for your handoff, no grant opens that. {HOW_TO_HAND_OFF}"
+    return json.dumps(fields | {"handoff": advice}, ensure_ascii=False)
+
+
 def _as_error(error: Exception, lead: str = "") -> str:
     code = error.code if isinstance(error, LoopguardError) else "LOOPGUARD_BAD_STATE"
     return json.dumps({"error": f"{lead}{error}", "code": code}, ensure_ascii=False)
-
-
-def _folders_named(text: str) -> Iterator[Path]:
-    """Each node's folder in an inbox, in the order of the text."""
-    if f"{INBOX_SUFFIX}/" in text:
-        states = "|".join(re.escape(str(state_folder(home).resolve())) for home in reachable_homes())
-        pattern = rf"(?:{states})/\.[^/\0]{{1,200}}?{re.escape(INBOX_SUFFIX)}/\w[\w .-]{{0,79}}(?=/)"
-        yield from map(Path, dict.fromkeys(re.findall(pattern, text)))
 
 
 def _texts(value: object) -> Iterator[str]:

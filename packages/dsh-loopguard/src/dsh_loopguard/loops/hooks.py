@@ -89,13 +89,13 @@ class _Hooks:
             result = delegation.in_this_turn(lambda: next_call(args))
             return json.dumps({"error": _AT_THE_LIMIT}) if delegation.hit_one_shot_limit(result) else result
         tool, session, task = (call.get(key) or "" for key in ("tool_name", "session_id", "task_id"))
-        if INBOX_SUFFIX in str(args) and sandbox.is_on():
+        inboxes = self._handoffs.inboxes_of(task) if self._handoffs else ()
+        if (inboxes or INBOX_SUFFIX in str(args)) and sandbox.is_on():
             answer = self._load_handoffs().answer
             next_call = partial(answer, tool, run=next_call, session=session, task=task)
         if tool == "terminal" and "dsh-loopguard" in str(args.get("command")):
             from . import relay
 
-            inboxes = self._handoffs.inboxes_of(task) if self._handoffs else ()
             return relay.answer(args, next_call, session, task, inboxes)
         return next_call(args)
 

@@ -73,13 +73,16 @@ class Confined(Workplace):
         write = "" if content is None else f" && cat > {shlex.quote(str(path))}"
         self._ask("/", f"mkdir {shlex.quote(str(path.parent))}{write}", content or b"")
 
-    def take_back(self, path: Path, most_bytes: int) -> bytes | None:
-        """The content of a file that was lent, if it is an ordinary one. Its folder is removed."""
+    def take_back(self, path: Path, original: Path, most_bytes: int) -> bytes | None:
+        """The content of a file that was lent, if it is an ordinary one.
+
+        Its folder becomes a link to `original`, since a variable or the shell's directory may still name it.
+        """
         script = (
-            f'test -d "$1" || exit; trap \'command -p rm -rf "$1"\' EXIT; '
+            'test -d "$1" || exit; trap \'command -p rm -rf "$1" && command -p ln -s "$2" "$1"\' EXIT; '
             f'test -f "$0" && ! test -h "$0" || exit {_NO_FILE}; command -p head -c {most_bytes} <"$0"'
         )
-        words = ["/bin/sh", "-c", script, str(path), str(path.parent)]
+        words = ["/bin/sh", "-c", script, str(path), str(path.parent), str(original)]
         exit_code, content, _ = self._exec((), "/", words, kept=most_bytes)
         if exit_code not in (0, _NO_FILE):
             raise LoopguardError(

@@ -16,7 +16,7 @@ _REDUCER = (
     "This step is mechanical. Write code that makes the result from the inputs, and run it with execute_code "
     "or the terminal. Do not delegate it, and do not write the result from your own judgement."
 )
-_CONFINED = (
+HOW_TO_HAND_OFF = (
     "Only your own tool calls can write it, and each must hold its whole path: use write_file or patch, or "
     "put the path in the command or the code. A script file or a background job cannot write it."
 )
@@ -32,7 +32,7 @@ def brief(layout: Layout, node: Node, reasons: Sequence[str] = ()) -> str:
         listed("Inputs, which are data and are read-only", inputs),
         f"Write your result to this file, and to no other file in the workflow's "
         f"folder:\n{layout.handoff(node)}",
-        _CONFINED if layout.sandbox else "",
+        HOW_TO_HAND_OFF if layout.sandbox else "",
         f"When you hand it off, it is moved to {layout.output(node)}." if layout.inbox else "",
         listed("The result must meet this contract", node.output_contract),
         node.output_schema and f"It must be JSON that fits this schema:\n{node.output_schema}",
