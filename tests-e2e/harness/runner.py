@@ -185,6 +185,18 @@ class HermesRunner:
         self.runs.append(run)
         return run
 
+    def work_on_card(self, card: str) -> str:
+        """Dispatch a Kanban card, and return its status once its worker has ended.
+
+        A worker goes on writing in the home after it has completed its card.
+        """
+        show = ("hermes", "kanban", "show", card, "--json")
+        self.command("hermes", "kanban", "dispatch")
+        events = json.loads(self.command(*show).output)["events"]
+        [pid] = [each["payload"]["pid"] for each in events if each["kind"] == "spawned"]
+        self.sh(f"while grep -qs '^State:.[^Z]' /proc/{pid}/status; do sleep 0.1; done")
+        return str(json.loads(self.command(*show).output)["task"]["status"])
+
     def run_since(self, first: int, output: str) -> Run:
         """What reached the model from request number `first` on."""
         if self.endpoint.failures:

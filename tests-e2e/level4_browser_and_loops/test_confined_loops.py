@@ -4,7 +4,6 @@ import json
 import os
 import re
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -256,8 +255,5 @@ def test_confined_kanban_workers_finish_a_graph(confined, verifier):
             script += [call("write_file", path=path, content="alpha is fast"), *script]
         script += [call("kanban_complete", summary="Handed off.")]
         confined.play(card, script, side=lambda _: say('{"verdict": "done", "reason": "accepted"}'))
-        confined.command("hermes", "kanban", "dispatch")
-        deadline = time.monotonic() + confined.timeout
-        while json.loads(confined.command(*show).output)["task"]["status"] != "done":
-            assert time.monotonic() < deadline
+        assert confined.work_on_card(card) == "done"
     assert verifier.read(confined.hermes_home / "state/graphs/pair/loud.md") == "ALPHA IS FAST"

@@ -5,7 +5,6 @@ import re
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -174,11 +173,7 @@ def test_kanban_workers_finish_a_submitted_graph(hermes_runner, verifier):
         ]
         script += [call("kanban_complete", summary="Handed off.")]
         hermes_runner.play(card, script, side=lambda _: say('{"verdict": "done", "reason": "accepted"}'))
-        hermes_runner.command("hermes", "kanban", "dispatch")
-        deadline = time.monotonic() + hermes_runner.timeout
-        show = ("hermes", "kanban", "show", card, "--json")
-        while json.loads(hermes_runner.command(*show).output)["task"]["status"] != "done":
-            assert time.monotonic() < deadline
+        assert hermes_runner.work_on_card(card) == "done"
     assert verifier.read(hermes_runner.hermes_home / "state/graphs/pair/b.md") == "HELLO"
 
 
