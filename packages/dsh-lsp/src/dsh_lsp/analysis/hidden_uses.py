@@ -13,7 +13,6 @@ from .related.family import Role
 from .related.hierarchy import Hierarchy
 
 _QUOTE = "['\"`]"
-_PLAIN_BASES = ("object", "ABC", "Generic", "Protocol")
 
 
 class HiddenUses:
@@ -157,9 +156,7 @@ class HiddenUses:
             is_test = any("test" in self._client.shown(each.path) for each in self._family.members)
             return is_test and not self._new.startswith(kept[0])
         return bool(re.match(language.dispatched_prefix, name)) and any(
-            not self._code.is_own(base.path) and self._word(base) not in _PLAIN_BASES
-            for each in self._family.classes
-            for base in self._hierarchy.lineage(each)
+            map(self._hierarchy.has_library_base, self._family.classes)
         )
 
     def _is_encoded(self, field: Spot) -> bool:

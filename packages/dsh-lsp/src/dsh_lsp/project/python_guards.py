@@ -1,14 +1,15 @@
 """What an `isinstance` check says of an expression that servers do not narrow, as `rows[0]`. No I/O."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, takewhile
 from operator import is_not
 
-from .python_tree import Function, PythonTree
+from .python_tree import Function, PythonTree, bound_name
 
-_MUTATORS = {"append", "clear", "extend", "insert", "pop", "popitem", "remove", "reverse", "sort", "update"}
+_PURE_FUNCTIONS = {"bool", "int", "isinstance", "len", "repr", "str", "type"}
 # Any part of these may have run before another.
 _OUT_OF_ORDER = (
     *(ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.Try, ast.Match),
@@ -25,17 +26,16 @@ def checked_classes(tree: PythonTree, value: ast.expr) -> list[ast.expr]:
         return []
     text, since = ast.unparse(value), list[ast.AST]()
     for test, ran in islice(_before(tree, value), _MAX_STATEMENTS):
+        since.append(ran)
         for check in test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]:
             match check:
                 case ast.Call(
                     func=ast.Name(id="isinstance") | ast.Attribute(attr="assertIsInstance"),
                     args=[subject, classes, *_],
                 ) if ast.unparse(subject) == text:
-                    parts = set(map(ast.unparse, ast.walk(value)))
-                    if any(_changes(each, parts) for code in since for each in ast.walk(code)):
+                    if any(_may_change(tree, value, each) for code in since for each in ast.walk(code)):
                         return []
                     return classes.elts if isinstance(classes, ast.Tuple) else [classes]
-        since.append(ran)
     return []
 
 
@@ -49,18 +49,29 @@ def _before(tree: PythonTree, node: ast.AST) -> Iterator[tuple[ast.expr | None, 
                     yield test, earlier
                 case _:
                     yield None, earlier
-        if isinstance(parent, ast.If):
-            yield parent.test if earlier is parent.body[0] else None, parent.test
-        elif isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.And):
-            yield from reversed([(each, each) for each in takewhile(partial(is_not, node), parent.values)])
-        elif isinstance(parent, _OUT_OF_ORDER):
+        if isinstance(parent, _OUT_OF_ORDER):
             yield None, parent
+        elif isinstance(parent, ast.If) and node is not parent.test:
+            yield parent.test if earlier is parent.body[0] else None, parent.test
+        elif not isinstance(node, ast.stmt):
+            held = isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.And)
+            for each in reversed([*takewhile(partial(is_not, node), ast.iter_child_nodes(parent))]):
+                yield each if held and isinstance(each, ast.expr) else None, each
         node = parent
 
 
-def _changes(node: ast.AST, parts: set[str]) -> bool:
-    if isinstance(node, ast.Attribute) and node.attr in _MUTATORS:
-        return ast.unparse(node.value) in parts
-    if not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+def _may_change(tree: PythonTree, value: ast.expr, node: ast.AST) -> bool:
+    names = {each.id for each in ast.walk(value) if isinstance(each, ast.Name)}
+    if bound_name(node) in names:
+        return True
+    if isinstance(value, ast.Name) and value.id not in tree.shared:
         return False
-    return ast.unparse(node.value if isinstance(node, ast.Subscript) else node) in parts
+    # Any other code may hold the same list or object under another name.
+    match node:
+        case ast.Call(func=ast.Name(id=function)):
+            return function not in _PURE_FUNCTIONS
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="self"), attr=method)):
+            return not re.match("assert[A-Z]", method)
+        case ast.Attribute(ctx=context) | ast.Subscript(ctx=context):
+            return not isinstance(context, ast.Load)
+    return isinstance(node, ast.Call | ast.AugAssign | ast.Await | ast.Yield | ast.YieldFrom)

@@ -3,26 +3,25 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from ..answers import Spot
-from .text import Text
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _SCOPE = Function | ast.Lambda | ast.ClassDef
-_NAMED = ast.Name | ast.Attribute | ast.keyword | ast.arg | Function | ast.ClassDef
+_NAMED = ast.Name | ast.Attribute | ast.keyword | ast.arg | ast.alias | Function | ast.ClassDef
 
 
 class PythonTree:
     """Empty for a file that this version of Python cannot parse."""
 
-    def __init__(self, path: str, text: Text) -> None:
-        self._path, self._lines = path, text.lines
+    def __init__(self, path: str, lines: Sequence[str]) -> None:
+        self._path, self._lines = path, lines
         try:
             with warnings.catch_warnings(action="ignore"):
-                nodes = list(ast.walk(ast.parse("\n".join(text.lines))))
+                nodes = list(ast.walk(ast.parse("\n".join(lines))))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             nodes = []
         self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
@@ -45,6 +44,12 @@ class PythonTree:
             if isinstance(block, list)
             for earlier, later in pairwise(block)
         }
+
+    @cached_property
+    def shared(self) -> set[str]:
+        """The variables that a function can set outside itself."""
+        statements = (each for each in self.parents if isinstance(each, ast.Global | ast.Nonlocal))
+        return {name for each in statements for name in each.names}
 
     def scope(self, node: ast.AST | None) -> ast.AST | None:
         """The function or the class that a node lies in."""
@@ -74,9 +79,22 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
             queue += ast.iter_child_nodes(node)
 
 
+def bound_name(node: ast.AST) -> str | None:
+    """The variable that a node sets or deletes, if any."""
+    match node:
+        case ast.Name(ctx=ast.Store() | ast.Del()):
+            return node.id
+        case ast.arg():
+            return node.arg
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+    return getattr(node, "name", None)
+
+
 def argument_for(parameter: ast.arg, of: ast.arguments, call: ast.Call, *, is_bound: bool) -> ast.expr | None:
     """What a call gives the parameter, or else its default. None if that cannot be told."""
-    if named := [each.value for each in call.keywords if each.arg == parameter.arg]:
+    named = [each.value for each in call.keywords if each.arg == parameter.arg]
+    if named and parameter not in of.posonlyargs:
         return named[0]
     positional = [*of.posonlyargs, *of.args]
     for each, argument in zip(positional[is_bound:], call.args, strict=False):

@@ -4,17 +4,18 @@ A place is settled only if every way to it is known. One unknown value leaves it
 """
 
 import ast
+import os
 import re
 from functools import cache, cached_property
+from pathlib import Path
 
 from ...answers import Spot
 from ...client.requests import Client
-from ...project.code import DOCTEST_PROMPT
 from ...project.python_tree import Function
 from ..related.family import Role, call_around, parameters
 from ..related.hierarchy import Hierarchy
 from .cross_check import Ground, Uses
-from .text_examples import in_text_examples, is_document
+from .text_examples import in_text_examples, is_document, uses_in_examples
 from .unique_names import uses_by_unique_name
 from .values import MAX_DEPTH, Value, Values
 
@@ -29,6 +30,7 @@ class Inference:
         self._values = Values(client, self._hierarchy)
         self._tree, self._node = self._values.tree, self._values.node
         self._reaches = cache(self._find_reach)
+        self._examples = cache(self._find_examples)
 
     def settle(self) -> None:
         """Confirm the unconfirmed places that prove to be uses, and drop those that are other symbols."""
@@ -70,32 +72,24 @@ class Inference:
         return verdicts.pop() if len(verdicts) == 1 else None
 
     def _is_in_example(self, spot: Spot) -> bool:
-        """The examples in a module's docstrings run with its names. Those in a document import theirs."""
-        code, name, homes = self._code, re.escape(self._name), {each.path for each in self._uses.declarations}
-        before = code.line(spot)[: spot.col]
-        if (
-            not code.in_doctest(spot)
-            or re.search(r"\.$|#", before)
-            or before.count("'") % 2
-            or before.count('"') % 2
-        ):
+        """In a document, or in a docstring of the symbol's own module."""
+        if not self._code.in_doctest(spot):
             return False
-        syntax = code.syntax(spot.path)
         if is_document(spot.path):
-            text = syntax.text
-        elif spot.path in homes and (literal := syntax.literal_at(syntax.offset(spot))):
-            text = syntax.text[literal.start : literal.end]
-        else:
+            lines = range(len(self._client.sources.text(spot.path).lines))
+            return not self._has_namesake and spot in self._examples(spot.path, lines)
+        syntax = self._code.syntax(spot.path)
+        literal = syntax.literal_at(syntax.offset(spot))
+        if not literal or all(spot.path != each.path for each in self._uses.declarations):
             return False
-        examples = "\n".join(re.findall(f"(?m)^{DOCTEST_PROMPT}(.*)", text))
-        binds = rf"\b(def|class|as|for|lambda)\b(?:(?! in )[^:\n]){{0,200}}\b{name}\b|\b{name}\s*=(?!=)"
-        sources = re.findall(rf"\bfrom\s+(\w++).{{0,200}}(?:\b{name}\b|import \*)", examples)
-        if is_document(spot.path) and (not sources or self._has_namesake):
-            return False
-        return not re.search(binds, examples) and all(
-            any(f"/{package}/" in home or home.endswith(f"/{package}.py") for home in homes)
-            for package in sources
-        )
+        first, last = (syntax.text.count("\n", 0, each) for each in (literal.start, literal.end))
+        return spot in self._examples(spot.path, range(first, last + 1))
+
+    def _find_examples(self, path: str, lines: range) -> set[Spot]:
+        above = Path(self._client.root).parent
+        homes = [Path(os.path.relpath(each.path, above)).with_suffix("") for each in self._uses.declarations]
+        packages = {part for home in homes for part in home.parts}
+        return uses_in_examples(self._code, path, lines, self._name, packages)
 
     @cached_property
     def _has_namesake(self) -> bool:

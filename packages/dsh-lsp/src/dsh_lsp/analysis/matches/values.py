@@ -17,6 +17,10 @@ MAX_DEPTH = 5
 _MAX_SOURCES = 200
 _MAX_MENTIONS = 400
 _METHOD_KINDS = {"classmethod", "staticmethod"}
+_REPLACES = r"setattr|\bpatch\b|__dict__|\b(vars|globals)\("
+_SETS_ANY_MEMBER = r"setattr(__)?\((self|cls), [^']|\bself\.__dict__|\bvars\(self"
+_CALLS_ANY_CLASS = r"\btype\((?!self\)).*\)\(|(?<!\bself)\.__class__\("
+_GETS_ANY_MEMBER = r"getattr\((self|cls), [^']"
 
 
 class Source(NamedTuple):
@@ -40,9 +44,10 @@ class Value(NamedTuple):
 class Values:
     def __init__(self, client: Client, hierarchy: Hierarchy) -> None:
         self._client, self._code, self._hierarchy = client, client.code, hierarchy
-        self.tree = cache(lambda path: PythonTree(path, client.sources.text(path)))
+        self.tree = cache(lambda path: PythonTree(path, client.sources.text(path).lines))
         self._sources = cache(self._find_sources)
-        self._stored = cache(self._find_stored)
+        self._stores = cache(self._find_stores)
+        self._class_text = cache(self._find_class_text)
 
     def of(self, path: str, node: ast.expr, depth: int = MAX_DEPTH) -> Value:
         trail = [Source(path, node)]
@@ -71,13 +76,25 @@ class Values:
         return set().union(*members) if all(members) else set()
 
     def _origins(self, path: str, node: ast.expr, depth: int) -> list[Spot]:
-        """The meanings with their overrides, as a subclass can give a value of another class."""
+        """Each place that gives a name or an attribute its value. Empty if any is unknown."""
         meanings, hierarchy = self.meanings(path, node, depth), self._hierarchy
+        if not meanings or not all(map(self.node, meanings)):
+            return []
+        name = node.attr if isinstance(node, ast.Attribute) else ast.unparse(node)
         if isinstance(node, ast.Attribute):
-            owners = filter(None, (hierarchy.owner(each) for each in meanings if self.node(each)))
+            # A subclass can give a value of another class.
+            owners = list(filter(None, map(hierarchy.owner, meanings)))
             heirs = {heir for owner in owners for heir in hierarchy.offspring(owner)}
-            meanings = meanings.union(*(hierarchy.members(heir, node.attr) for heir in heirs))
-        return sorted(meanings)
+            meanings = meanings.union(*(hierarchy.members(heir, name) for heir in heirs))
+            is_method = all(isinstance(self.node(each), Function) for each in meanings)
+            if not is_method and any(re.search(_SETS_ANY_MEMBER, self._class_text(each)) for each in owners):
+                return []
+        if any(name in self.tree(each.path).shared for each in meanings):
+            return []
+        scopes = (self.tree(each.path).scope(self.node(each)) for each in meanings)
+        if isinstance(node, ast.Name) and all(scopes):
+            return sorted(meanings)
+        return self._stores(name, frozenset(meanings))
 
     def _find_sources(self, source: Source, depth: int) -> Sources:
         path, node = source
@@ -92,10 +109,8 @@ class Values:
                 return [Source(path, each) for each in values]
             case ast.Call(func=callee):
                 return _joined(map(self._results, self._origins(path, callee, depth)))
-            case ast.Name():
+            case ast.Name() | ast.Attribute():
                 return _joined(map(self._bound_to, self._origins(path, node, depth)))
-            case ast.Attribute(attr=name) if origins := self._origins(path, node, depth):
-                return self._stored(name, tuple(origins))
             case ast.arg():
                 return self._arguments(path, node)
         return None
@@ -105,24 +120,42 @@ class Values:
         classes = sorted(self.meanings(path, name, 0))
         if not all(isinstance(self.node(each), ast.ClassDef) for each in classes):
             return None
+        # An abstract class can adopt any other.
+        word = ast.unparse(name).rpartition(".")[2]
+        if any(self._code.followed_by(each, word, r"\.register\b") for each in self._code.matches(word)):
+            return None
         heirs = (heir for each in classes for heir in self._hierarchy.offspring(each))
         return _joined(map(self._results, heirs))
 
-    def _find_stored(self, name: str, attribute: tuple[Spot, ...]) -> Sources:
-        """An attribute can be set again from anywhere."""
-        code, stores = self._code, list(attribute)
+    def _find_stores(self, name: str, declarations: frozenset[Spot]) -> list[Spot]:
+        """What an object or a module holds can be set again from anywhere. Empty if a string may do it."""
+        code, stores = self._code, sorted(declarations)
+        if any(self._is_replaced_at(each, name) for each in code.matches(name)):
+            return []
         spots = [
-            each for each in code.matches(name) if code.preceded_by(each, r"\.") and "=" in code.line(each)
+            each
+            for each in code.matches(name)
+            if code.preceded_by(each, r"\.") and code.followed_by(each, name, r"\s*([,:)\]=]|\S\S?=|in\b|$)")
         ]
         if len(spots) > _MAX_MENTIONS:
-            return None
+            return []
         for spot in spots:
             if isinstance(node := self.node(spot), ast.Attribute) and isinstance(node.ctx, ast.Store):
                 meanings = self.meanings(spot.path, node, 0)
                 is_untyped = meanings <= {spot} and code.preceded_by(spot, code.language.foreign_attribute)
-                if is_untyped or not meanings.isdisjoint(attribute):
+                if is_untyped or not meanings.isdisjoint(declarations):
                     stores.append(spot)
-        return _joined(map(self._bound_to, stores))
+        return stores
+
+    def _is_replaced_at(self, spot: Spot, name: str) -> bool:
+        """As in `setattr(it, "name", …)` and `patch("module.name")`."""
+        lines = self._code.sources.text(spot.path).lines[max(0, spot.line - 2) : spot.line + 1]
+        return self._code.followed_by(spot, name, "['\"]") and bool(re.search(_REPLACES, "\n".join(lines)))
+
+    def _find_class_text(self, owner: Spot) -> str:
+        """The project's code that can run with an instance of the class as `self`."""
+        kin = {base for heir in self._hierarchy.offspring(owner) for base in self._hierarchy.lineage(heir)}
+        return "\n".join(map(ast.unparse, filter(None, map(self.node, kin))))
 
     def _bound_to(self, declaration: Spot) -> Sources:
         node, path = self.node(declaration), declaration.path
@@ -144,7 +177,8 @@ class Values:
     def _results(self, callee: Spot) -> Sources:
         node = self.node(callee)
         if isinstance(node, ast.ClassDef):
-            return [Source(callee.path, node)]
+            makes_others = any(map(self.node, self._hierarchy.inherits(callee, "__new__")))
+            return None if makes_others else [Source(callee.path, node)]
         if isinstance(node, ast.arg) and node.arg == "cls":
             return self._own_class(callee.path, node)
         if not isinstance(node, ast.FunctionDef) or self._code.decorators(callee):
@@ -154,15 +188,17 @@ class Values:
 
     def _own_class(self, path: str, parameter: ast.arg) -> Sources:
         tree = self.tree(path)
-        owner = tree.scope(tree.scope(parameter))
-        return [Source(path, owner)] if isinstance(owner, ast.ClassDef) else None
+        owner = tree.scope(method := tree.scope(parameter))
+        is_bound = isinstance(method, Function) and not _is_static(method)
+        return [Source(path, owner)] if is_bound and isinstance(owner, ast.ClassDef) else None
 
     def _from_fixture(self, name: str, user: Spot) -> Sources:
         """What pytest passes for a parameter: the result of the fixture of that name."""
         code = self._code
-        if "parametrize" in code.decorators(user):
-            decorators = getattr(self.node(user), "decorator_list", ())
-            if any(re.search(rf"\b{name}\b", ast.unparse(each)) for each in decorators):
+        # A test's class and its module can parametrize it too.
+        for spot in code.sources.search([user.path], "parametrize"):
+            call = self.tree(user.path).parents.get(mark) if (mark := self.node(spot)) else None
+            if call and re.search(rf"\b{name}\b", ast.unparse(call)):
                 return None
         return _joined(
             _given(spot.path, node, ast.Yield) or _given(spot.path, node, ast.Return)
@@ -181,19 +217,28 @@ class Values:
         owner = tree.scope(function)
         callees, is_bound = {tree.spots[function]}, False
         if isinstance(owner, ast.ClassDef):
-            is_bound = "staticmethod" not in map(ast.unparse, function.decorator_list)
+            is_bound = not _is_static(function)
             heirs = hierarchy.offspring(tree.spots[owner])
             if function.name == "__init__":
                 return self._constructor_arguments(path, function, parameter, heirs)
             # A call of the method that this one overrides may run this one.
             callees |= {spot for each in heirs for spot in hierarchy.inherits(each, function.name)}
-            if not all(map(self.node, callees)) or hierarchy.unknown_bases(tree.spots[owner]):
+            if any(hierarchy.has_library_base(each) or hierarchy.unknown_bases(each) for each in heirs):
                 return None
-        if re.fullmatch(self._client.language.implicit, function.name):
+            if re.search(_GETS_ANY_MEMBER, self._class_text(heirs[0])):
+                return None
+        if re.fullmatch(self._client.language.implicit, function.name) or self._may_be_spelled(function.name):
             return None
         return _joined(
             self._passed(path, function, parameter, call, is_bound=is_bound)
             for call in self._calls(function.name, callees)
+        )
+
+    def _may_be_spelled(self, name: str) -> bool:
+        """Whether a string holds the start of the name, as in `"on_" + kind`."""
+        starts = (name[: joint.end()] for joint in re.finditer(r"(?<=[^_])_(?=[^_])", name))
+        return any(
+            self._code.preceded_by(spot, "['\"]") for each in starts for spot in self._code.matches(each)
         )
 
     def _constructor_arguments(
@@ -202,6 +247,9 @@ class Values:
         """A class with subclasses, or one that makes its own instances, is also called without its name."""
         owner = self.node(heirs[0])
         if heirs[1:] or not isinstance(owner, ast.ClassDef) or owner.decorator_list:
+            return None
+        code, mentions = self._code, [*self._code.matches("type"), *self._code.matches("__class__")]
+        if any(re.search(_CALLS_ANY_CLASS, code.line(each)) for each in mentions):
             return None
         for base in map(self.node, self._hierarchy.lineage(heirs[0])):
             if base and re.search(rf"(?:{self._client.language.own_class})\(", ast.unparse(base)):
@@ -217,6 +265,8 @@ class Values:
         if len(code.matches(name)) > _MAX_MENTIONS:
             yield Source("", None)
         for spot in code.matches(name):
+            if code.in_doctest(spot) or spot.path.endswith((".ipynb", ".pyx")):
+                yield Source(spot.path, None)
             if not code.is_served(spot.path) or code.preceded_by(spot, r"\b(def|class)\s+"):
                 continue
             tree, node = self.tree(spot.path), self.node(spot)
@@ -241,6 +291,10 @@ class Values:
         found = argument_for(parameter, function.args, call, is_bound=is_bound)
         is_default = found in (*function.args.defaults, *function.args.kw_defaults)
         return [Source(path if is_default else source.path, found)] if found else None
+
+
+def _is_static(method: Function) -> bool:
+    return "staticmethod" in map(ast.unparse, method.decorator_list)
 
 
 def _given(path: str, function: Function, kind: type[ast.Return | ast.Yield]) -> Sources:

@@ -10,6 +10,7 @@ from ...client.requests import Client
 from ...project.code import HEADER_LINES
 
 _MAX_CLASSES = 2_000
+_PLAIN_BASES = ("object", "ABC", "Generic", "Protocol")
 _NOT_A_BASE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|#.*|\b\w+\s*=\s*[\w.]+|\b\w+\.")
 
 
@@ -62,6 +63,12 @@ class Hierarchy:
             for spot, spans in client.definitions_of_each(written).items()
             if all(client.code.is_own(span.start.path) for span in spans)
         ]
+
+    def has_library_base(self, start: Spot) -> bool:
+        """Whether it inherits a dependency's code, which may call any of its methods."""
+        code = self._client.code
+        words = (code.word_at(each) for each in self.lineage(start) if not code.is_own(each.path))
+        return any(not word or word[0] not in _PLAIN_BASES for word in words)
 
     def members(self, owner: Spot, name: str) -> set[Spot]:
         """Where the class itself declares the name, or assigns to it on its own instance."""
