@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from .helpers import CONFIRMED, Project, spots
+from .helpers import CONFIRMED, UNCONFIRMED, Project, spots
 from .test_problems import git
 
 TYPESCRIPT = {
@@ -143,6 +143,31 @@ def test_typescript_fields_that_only_their_shapes_tie_together(tmp_path):
         assert "clash" in refused(project, "rename", **project.at("a.ts", "keys"), new_name="n")
 
 
+OWN = "interface A { «old: number }\n"
+MADE = "const make = () => ({ «old: 1, z: 1 });\nconst a: A = make();\n"
+# The text, and how its warning ends.
+UNPROVED = [
+    (OWN + MADE + "const optional: { old?: number; z: number } = make();\n", "tie this to it: a.ts:4."),
+    (
+        OWN + "interface B { «old?: number; z: 1 }\nconst f = (b: Required<B>): A => b;\n"
+        "const make = () => ({ old: 1, z: 1 as const });\nconst b: B = make();\n",
+        "tie this to it: a.ts:4.",
+    ),
+    (OWN + "interface B { «old: number }\nconst a: A = JSON.parse('') as B;\n", "data: a.ts:2."),
+    (OWN + 'declare function stored(key: keyof A): void;\nstored("«old");\n', "data: a.ts:3."),
+    (OWN + "const Other = { old: 5 };\n" + MADE.replace("make();", "make(); JSON.stringify(Other);"), None),
+]
+
+
+def test_typescript_ties_that_the_compiler_cannot_prove(tmp_path):
+    with Project(tmp_path, "typescript-language-server") as project:
+        for text, ending in UNPROVED:
+            project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": text})
+            result = applied(project, "rename", **project.at("a.ts", "old"), new_name="next")
+            assert project.read("a.ts") == text.replace("«old", "next")
+            assert result["warning"].endswith(ending) if ending else "warning" not in result
+
+
 def test_go(tmp_path):
     with Project(tmp_path, "gopls") as project:
         project.write(GO)
@@ -250,6 +275,29 @@ def test_rust_that_cfg_switches_off(tmp_path):
             )
             compiles(project, "cargo check --offline && cargo check --offline --features more")
             project.ask("undo")
+
+
+ON, OFF = '#[cfg(not(feature = "more"))]\n', '#[cfg(feature = "more")]\n'
+SIZED = "pub struct S;\nimpl S { pub fn «len(&self) -> usize { 0 } }\n"
+OTHER_BUILDS = [
+    f"{ON}fn «len() {{}}\n{OFF}use std::process::abort as ‹len;\npub fn f() {{ «len() }}\n",
+    f'{ON}fn «len() {{}}\n{OFF}extern "C" {{ fn ‹len(); }}\npub fn f() {{ unsafe {{ «len() }} }}\n',
+    f"{ON}mod a {{ pub fn «len() {{}} }}\n{OFF}mod b {{ pub fn ‹len() {{}} }}\n"
+    f"{ON}use a as sys;\n{OFF}use b as sys;\npub fn f() {{ sys::«len() }}\n",
+    f"{SIZED}{ON}type T = S;\n{OFF}type T = String;\n{OFF}pub fn f(it: T) -> usize {{ it.‹len() }}\n",
+    f"{SIZED}pub fn f() {{\n{OFF}let it = String::new();\n{ON}let it = S;\n{OFF}it.‹len();\n}}\n",
+]
+
+
+@pytest.mark.slow
+def test_rust_where_a_name_means_something_else_in_another_build(tmp_path):
+    with Project(tmp_path, "rust-analyzer") as project:
+        for text in OTHER_BUILDS:
+            project.write({"Cargo.toml": SWITCHED_OFF["Cargo.toml"], "src/lib.rs": text})
+            [(file, line, _)] = project.marks(UNCONFIRMED)
+            result = applied(project, "rename", **project.at(file, "len"), new_name="next")
+            assert project.read(file) == text.replace("«len", "next").replace(UNCONFIRMED, "")
+            assert f": {file}:{line}." in result["warning"]
 
 
 def test_c(tmp_path):

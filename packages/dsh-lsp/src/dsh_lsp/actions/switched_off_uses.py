@@ -4,7 +4,8 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from ..analysis.matches.cross_check import Ground, Uses
-from ..analysis.related.switched_off import switched_off, twins, unrelated
+from ..analysis.related.family import Role
+from ..analysis.related.switched_off import depends_on_build, switched_off, twins, unrelated
 from ..answers import Spot
 from ..client.requests import Client
 from ..client.unsaved import switched_on
@@ -25,6 +26,8 @@ def rename_switched_off(client: Client, uses: Uses, included: Collection[Spot], 
             add_changes(found, renames_at(whole, start, new), hidden, len(old))
         others = unrelated(whole, uses, hidden)
     for spot in hidden:
+        if uses.family.role is Role.MEMBER and spot not in kin and depends_on_build(client, spot):
+            continue
         if is_changed(found, spot, len(old)):
             uses.infer(spot, Ground.SWITCHED_OFF)
         elif spot in others and spot not in included:

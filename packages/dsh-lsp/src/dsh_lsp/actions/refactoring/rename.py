@@ -1,7 +1,7 @@
 """Rename a symbol with its whole family, unless that is known to break the code."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ...analysis.address import at_symbol, chosen_places
 from ...analysis.hidden_uses import HiddenUses
@@ -10,9 +10,9 @@ from ...analysis.likely_uses import LikelyUses
 from ...analysis.matches.cross_check import Ground, Uses
 from ...analysis.matches.inference import Inference
 from ...analysis.related.family import Family, Role
-from ...analysis.related.namesakes import blamed, is_key, suspects
+from ...analysis.related.namesakes import blamed, is_key, loosely_tied, may_be_data, suspects
 from ...analysis.related.scopes import same_scope
-from ...analysis.related.switched_off import implements, rivals, switched_off, twins
+from ...analysis.related.switched_off import implements, rivals, substitutes, switched_off, twins
 from ...analysis.targets import Target, original
 from ...analysis.uses import find_uses
 from ...answers import Places, Spot
@@ -72,21 +72,21 @@ class _Rename:
         self._router, self._client = router, client
         self._old, self._new = target.name, query.new_name
         self._check_name()
-        self._symbols: list[Uses] = []
-        """The target's uses, then those of each namesake that is renamed with it."""
+        self._chosen: list[Uses] = []
+        """The target's uses, then those of each declaration that is included."""
         self._included: list[Spot] = []
-        self._joined: list[Spot] = []
-        """The namesakes that are renamed because of the errors that there would be."""
+        self._joined: dict[Spot, Uses | None] = {}
+        """The namesakes that are renamed because of the errors that there would be. A key has no uses."""
         if places := own_variable(client, target.spot, self._old, self._new):
             self._own = uses = Uses(
                 self._old, {places[0]}, set(places), family=Family(Role.LOCAL, {places[0]})
             )
-            self._symbols.append(uses)
             self._is_alias, self._first = True, client.rename(target.spot, self._new)
         else:
-            self._own = uses = self._add(target.spot)
+            self._own = uses = self._uses_of(target.spot)
             self._is_alias = bool(uses.declarations) and not self._spelled(uses.declarations)
             self._first = self._servers_rename(target)
+        self._chosen.append(uses)
         self._likely = LikelyUses(client, uses)
         if query.include:
             self._include(query.include)
@@ -94,6 +94,10 @@ class _Rename:
             Draft() if self._is_alias else rename_switched_off(client, uses, self._included, self._new)
         )
         self._rivals: list[Spot] = []
+
+    @property
+    def _symbols(self) -> list[Uses]:
+        return [*self._chosen, *filter(None, self._joined.values())]
 
     def propose_switched_off(self, active: Collection[Spot]) -> Proposal:
         """`active` are the matches that mean something in the build that the server loaded."""
@@ -122,7 +126,8 @@ class _Rename:
                 break
             proposal = self._proposal()
         if self._client.language.field:
-            proposal = self._try_namesakes(proposal)
+            named = list(self._joined)
+            proposal = self._drop_needless(self._try_namesakes(proposal), named)
         return first if proposal.verdict.errors else proposal
 
     def _check_name(self) -> None:
@@ -141,7 +146,7 @@ class _Rename:
     def _wanted(self) -> list[Spot]:
         return self._spelled(spot for uses in self._symbols for spot in uses.confirmed | uses.declarations)
 
-    def _add(self, spot: Spot) -> Uses:
+    def _uses_of(self, spot: Spot) -> Uses:
         client = self._client
         # Asked at an implementation, some servers give the declaration that it implements.
         if client.code.is_own(spot.path) and (symbol := client.outlines.declared_at(spot)) and symbol.parent:
@@ -163,7 +168,6 @@ class _Rename:
             raise self._clash(clashes)
         if client.language.name == PYTHON.name:
             Inference(client, uses).settle()
-        self._symbols.append(uses)
         return uses
 
     def _refuse_foreign(self, members: Collection[Spot]) -> None:
@@ -216,33 +220,27 @@ class _Rename:
             # A declaration takes its own uses along.
             is_new = client.outlines.declared_at(spot) and spot not in self._wanted()
             if is_new and not switched_off(client, [spot]):
-                self._add(spot)
+                self._chosen.append(self._uses_of(spot))
 
     def _join(self, spot: Spot) -> bool:
         """Rename a namesake too, if it can be renamed and is not already."""
-        if spot in self._wanted() or spot in self._included:
+        if spot in self._wanted() or spot in self._included or spot in self._joined:
             return False
         try:
-            if is_key(self._client, spot, self._old):
-                self._included.append(spot)
-            else:
-                self._add(spot)
+            self._joined[spot] = None if is_key(self._client, spot, self._old) else self._uses_of(spot)
         except LspError as error:
             if error.code not in ("LSP_REFUSED", "LSP_DENIED"):
                 raise
             return False
-        self._joined.append(spot)
         return True
 
     def _try_namesakes(self, proposal: Proposal) -> Proposal:
         """Where the errors name no culprit, each namesake is tried, and stays if an error goes with it."""
         useless: set[Spot] = set()
         for _ in range(_MAX_TRIALS):
-            errors, deadline = proposal.verdict.errors, self._client.deadline
-            if not errors or deadline.remaining < deadline.seconds / 2:
+            if not (errors := proposal.verdict.errors) or self._is_short_of_time():
                 break
             known = {(each.span.start[:2], each.message) for each in errors}
-            kept = self._symbols[:], self._included[:], self._joined[:]
             untried = (each for each in suspects(self._client, self._old, errors) if each not in useless)
             if not (spot := next(filter(self._join, untried), None)):
                 break
@@ -252,9 +250,25 @@ class _Rename:
             }:
                 proposal, useless = trial, set()
             else:
-                self._symbols, self._included, self._joined = kept
+                del self._joined[spot]
                 useless.add(spot)
         return proposal
+
+    def _drop_needless(self, proposal: Proposal, named: Sequence[Spot]) -> Proposal:
+        """An error's line may name a bystander. It keeps its name if no error comes back."""
+        for spot in named[:_MAX_TRIALS]:
+            if proposal.verdict.errors or len(self._joined) == 1 or self._is_short_of_time():
+                break
+            uses = self._joined.pop(spot)
+            trial = self._proposal()
+            if trial.verdict.new is None or trial.verdict.errors:
+                self._joined[spot] = uses
+            else:
+                proposal = trial
+        return proposal
+
+    def _is_short_of_time(self) -> bool:
+        return self._client.deadline.remaining < self._client.deadline.seconds / 2
 
     def _proposal(self) -> Proposal:
         client, old, new = self._client, self._old, self._new
@@ -262,7 +276,8 @@ class _Rename:
         spared = {spot for uses in self._symbols for spot in uses.disputed}
         draft = draft_rename(client, self._first, old, new, () if self._is_alias else wanted, spared)
         add_changes(draft, self._switched_off, wanted, len(old))
-        replace_words(draft, self._included, old, new)
+        keys = [spot for spot, uses in self._joined.items() if not uses]
+        replace_words(draft, [*self._included, *keys], old, new)
         expand_shorthands(client, draft, old, new, is_field=self._own.family.role is Role.MEMBER)
         plan = make_plan(client, draft, f"rename of {old} to {new}")
         declared = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
@@ -284,10 +299,7 @@ class _Rename:
         def reword(text: str) -> str:
             return whole_word(new).sub(lambda _: old, text)
 
-        causes = [
-            *HiddenUses(client, self._own, new).by_cause(),
-            ("`cfg` switches it off, and where it is on, it may be meant here too", self._rivals),
-        ]
+        causes = [*HiddenUses(client, self._own, new).by_cause(), *self._unproved_ties(draft, renamed)]
         users = self._users(declared)
         verdict = NOT_YET if draft.operations else judge(client, plan.texts, users, reword)
         return Proposal(
@@ -302,6 +314,19 @@ class _Rename:
             else None,
             inferred=self._inferred(),
         )
+
+    def _unproved_ties(self, draft: Draft, renamed: Sequence[Spot]) -> Iterator[tuple[str, list[Spot]]]:
+        """What the compiler cannot object to, because it sees one build and no data."""
+        client, old = self._client, self._old
+        left = [spot for spot in client.code.matches(old) if not is_changed(draft, spot, len(old))]
+        yield "`cfg` switches it off, and where it is on, it may be meant here too", self._rivals
+        if client.language.condition and self._own.family.role is Role.GLOBAL:
+            others = (spot for spot in left if spot not in self._rivals)
+            yield "In another build, this may take its place", substitutes(client, old, others)
+        if client.language.field and self._joined:
+            yield "An optional field may tie this to it", loosely_tied(client, old, renamed, left)
+            data = [spot for spot in sorted(self._joined) if may_be_data(client, spot, old)]
+            yield "This is renamed with it, and may be a key of stored or received data", data
 
     def _inferred(self) -> str:
         grounds = sorted(pair for uses in self._symbols for pair in uses.inferred.items())

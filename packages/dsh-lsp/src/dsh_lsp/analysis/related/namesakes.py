@@ -1,7 +1,7 @@
 """Find the members that may have to keep step with a renamed one, from the errors that the rename causes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ...answers import Diagnostic, Spot
 from ...client.requests import Client
@@ -38,6 +38,31 @@ def suspects(client: Client, name: str, errors: Sequence[Diagnostic]) -> list[Sp
     fields = (spot for spot in matches if is_field(client, spot, name))
     own = [spot for spot in fields if spot in code.names_in(client.definitions(spot), name)]
     return sorted([*keys, *own], key=distance)
+
+
+def loosely_tied(client: Client, name: str, renamed: Collection[Spot], left: Iterable[Spot]) -> list[Spot]:
+    """The fields that are left, and could have met a renamed one. An optional field fits without an error."""
+    code = client.code
+    is_any_optional = any(code.followed_by(each, name, r"\?:") for each in renamed)
+    fields = (spot for spot in left if is_field(client, spot, name))
+    return [spot for spot in fields if is_any_optional or code.followed_by(spot, name, r"\?")]
+
+
+def may_be_data(client: Client, spot: Spot, name: str) -> bool:
+    """A key that is a string at run time too, or a field of a type that a value is only said to have."""
+    code, syntax = client.code, client.code.syntax(spot.path)
+    if is_key(client, spot, name):
+        return not code.preceded_by(spot, r"(\w<[^()]*|\b[A-Z]\w*\[)['\"]")
+    opening = syntax.opening(syntax.offset(spot))
+    if opening is not None and re.search(r"\bas\s*$", syntax.code[max(0, opening - 20) : opening]):
+        return True
+    return any(
+        code.preceded_by(each, r"\bas\s+")
+        or code.followed_by(each, owner.word, r"(\[\])?>+\(|.*(JSON\.parse|\.json)\(")
+        for owner in client.outlines.enclosing(spot)
+        if owner.word != name
+        for each in code.matches(owner.word)
+    )
 
 
 def is_key(client: Client, spot: Spot, name: str) -> bool:
