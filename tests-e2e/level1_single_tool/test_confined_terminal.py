@@ -191,3 +191,24 @@ def test_a_session_on_any_hermes(hermes_runner, verifier, index):
     verifier.received(run, "terminal", "setting enforce", "session")
     assert run.results[2].json["stdout"] == f"served{hermes_runner.workspace}/src\n"
     assert "none can be asked here" in run.results[3].json["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.hermes(">=0.22")
+def test_hermes_tools_work_whatever_the_agent_exports(confined, verifier):
+    confined.write("note.txt", "one\n")
+    script = [
+        sh("""export LC_ALL=xx_XX.UTF-8 WORD=kept; cd() { builtin cd "$@" && echo moved; }; export -f cd"""),
+        call("read_file", path="note.txt"),
+        call("patch", path="note.txt", old_string="one", new_string="two"),
+        call("search_files", pattern="two"),
+        call("execute_code", code="import os; print(os.environ['WORD'])"),
+        sh("echo $WORD", background=True),
+        lambda request: call("process_manage", action="wait", session_id=request.result.json["session_id"]),
+    ]
+    _, read, patched, found, code, _, job = (
+        each.json for each in confined.chat("Work", script, args=["--yolo"]).results
+    )
+    assert ("one" in read["content"], patched["success"], found["total_count"]) == (True, True, 1)
+    assert (code["output"].strip(), job["output"].split()[-1], job["exit_code"]) == ("kept", "kept", 0)
+    assert verifier.read("note.txt") == "two\n"

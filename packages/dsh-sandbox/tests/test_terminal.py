@@ -175,6 +175,64 @@ def test_whatever_is_exported_lasts_exactly(world, locale):
     assert world.terminal("greet you")["exit_code"] == 127
 
 
+@pytest.mark.parametrize(
+    ("exports", "lost"),
+    [
+        ("printf -v A 'é%.0s' {1..70000}; export A", "A"),
+        ("printf -v A %131070s; export A", "A"),
+        ("for name in A B{1..10}; do printf -v $name %99000s; export $name; done", "the variables"),
+        ("set -e; ulimit -f 1; printf -v A %2000s; export A", "the variables"),
+    ],
+)
+def test_exports_that_are_too_large_are_named_and_spoil_nothing_else(world, exports, lost):
+    world.sh("export A=old")
+    result = world.terminal(f"cd /tmp; {exports}")
+    assert (result["exit_code"], f"change of {lost} is too large" in result["output"]) == (0, True)
+    assert world.sh("echo $A $PWD") == "old /tmp"
+
+
+def test_the_longest_variable_that_linux_allows_lasts(world):
+    world.sh("printf -v A %131069s; export A")
+    assert world.sh("echo ${#A}") == "131069"
+
+
+def test_set_a_exports_nothing_of_ours(world):
+    world.sh("set -a; A=1")
+    assert world.sh("env | grep -e ^A= -e __") == "A=1"
+
+
+@pytest.mark.parametrize(
+    "exports",
+    [
+        "export LC_ALL=xx_XX.UTF-8",
+        "export LD_PRELOAD=/missing.so",
+        "cd() { echo moved; }; cat() { echo mine; }; export -f cd cat",
+        "set -x; export SHELLOPTS",
+    ],
+)
+def test_of_the_exports_only_path_reaches_hermes_own_commands(world, exports):
+    def read(_):
+        return terminal.execute(Order("cat page; echo ${PATH%%:*}", None, 60, "", False, False)).output
+
+    world.write("page", "text\n")
+    world.sh(f"PATH=/mine:$PATH; {exports}")
+    assert plugin.tool_calls._around_tool("read_file", {}, read, session_id="chat") == "text\n/mine\n"
+    assert str(world.workspace) in world.sh("pwd").splitlines()
+
+
+def test_a_reused_keeper_passes_nothing_on(world):
+    state = "umask; ulimit -n; nice; grep -E 'Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd"
+    change = "umask 077; ulimit -n 200; renice -n 19 $$ >&-; trap '' INT TERM; exec 7</dev/null; echo $PPID"
+    before = world.sh(state)
+
+    def state_with_the_same_keeper():
+        keeper = world.sh(change).splitlines()[-1]
+        next_keeper, _, after = world.sh(f"echo $PPID; {state}").partition("\n")
+        return next_keeper == keeper and after
+
+    assert wait_until(state_with_the_same_keeper) == before
+
+
 def test_an_unused_sandbox_is_reaped_but_not_one_with_a_job(world, monkeypatch):
     monkeypatch.setattr(confinement, "_REAP_SECONDS", 0.3)
     world.sh(f"{(job := unique_sleep())} &", session="busy")
@@ -334,6 +392,12 @@ def test_exec_runs_a_program_there_with_its_streams(world):
     assert found.stdout == "shared\n", found
     elsewhere = subprocess.run([*by_hand, "true"], cwd=world.home, capture_output=True, text=True)
     assert (elsewhere.returncode, "No conversation has a sandbox here" in elsewhere.stderr) == (125, True)
+
+
+def test_exec_gets_no_variable_that_was_unset(world):
+    world.sh("export A=1 B=1")
+    world.sh("unset A B PAGER")
+    assert exec_in(world, "--env=B=2", "--", "sh", "-c", "echo $A$B$PAGER").stdout == "2\n"
 
 
 def test_exec_shows_an_installation_only_while_it_runs_and_never_a_secret(world, tmp_path):

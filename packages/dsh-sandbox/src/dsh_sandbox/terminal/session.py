@@ -88,13 +88,13 @@ class Session:
                 process, policy, self.boundary.settings, described, stdout, stderr
             )
             with self._lock:
-                return Finished(ending, hint, self.shell.take_state(script, command, given))
+                return Finished(ending, hint, self.shell.take_state(script, command, given, stderr))
 
     def run(self, command: Command, wishes: Wishes, should_stop: ShouldStop) -> Ending:
         """Run a program for another plugin or the user, with its own streams and the shell's variables."""
         with self.step():
             confinement = self._current()
-        command = replace(command, env=self.shell.exported | dict(command.env))
+        command = self.shell.with_variables(command)
         with confinement.ready(wishes):
             return confinement.sandbox.spawn(command, should_stop).wait(len, len)
 

@@ -138,6 +138,8 @@ def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
         merges_output=True,
         needs_cwd=order.is_models or order.starts_job,
         stays_there=not workdir,
+        # Hermes parses what its own commands print, which a locale, a function or a preload can change.
+        inherits=order.is_models or order.starts_job or bool(call and call.tool == "execute_code"),
     )
     # A thread that polls a job is not the one that the user stops.
     should_stop = stopper(
@@ -147,8 +149,10 @@ def _execute(order: Order, call: ToolCall | None, step: _Step | None) -> Reply:
     consent = bool(step and call and _was_asked_about(call, step.policy))
     # Hermes polls a job even after its conversation has ended, and a sandbox made for that would stay.
     is_poll = bool(call and call.is_over and call.tool == "terminal")
+    # The output is merged, so only what bash says as it starts comes apart, such as that a locale is missing.
+    warnings = output.write if order.is_models else len
     finished = session.run_script(
-        script, should_stop, output.write, output.write, has_consent=consent, may_start=not is_poll
+        script, should_stop, output.write, warnings, has_consent=consent, may_start=not is_poll
     )
     if step and call and finished.cwd and script.stays_there:
         move_file_tools(finished.cwd, call.task_id)
