@@ -227,3 +227,33 @@ def test_the_parent_runs_a_reducer_that_has_only_a_task(hermes_runner, verifier)
     run = hermes_runner.chat("Run it.", [advance, delegate, advance, reduce, advance], others=worker)
     assert json.loads(run.results[-1].json["output"])["status"] == "done"
     assert verifier.read(hermes_runner.hermes_home / "state/graphs/tally/double.md") == "14\n"
+
+
+@pytest.mark.slow
+@pytest.mark.hermes(">=0.22")
+@pytest.mark.parametrize("auto", [False, True])
+def test_a_task_that_hermes_takes_for_a_template_reaches_its_subagent(hermes_runner, auto):
+    tasks = {"a": "Lint.", "b": "Document GET /users/{user_id}.", "c": "Review the <date-picker> element."}
+    nodes = {node: {"task": task} for node, task in tasks.items()}
+    nodes["check"] = {"task": "Check them all.", "kind": "verifier", "depends_on": list(tasks)}
+    graph = json.dumps({"workflow": "terse", "nodes": nodes})
+    hermes_runner.configure(delegation={"oneshot_max_children": 0})
+    hermes_runner.settings("dsh-loopguard", loops={"auto": auto})
+    hermes_runner.write("terse.yaml", graph)
+
+    def delegate(request):
+        batch = json.loads(hermes_runner.command("dsh-loopguard", "graph", "advance", "terse.yaml").output)
+        return call("delegate_task", tasks=batch["delegate_tasks"])
+
+    def hand_off_the_task(request):
+        if request.results:
+            return say("Written.")
+        task = request.system.partition("Your task:\n")[2].partition("\n")[0]
+        path = re.search(r"workflow's folder:\n(.+)", request.system)[1]
+        return call("write_file", path=path, content=task or "Checked.")
+
+    script = [say(f"```yaml\n{graph}\n```")] if auto else [delegate]
+    workers = {cue: [hand_off_the_task] * 6 for cue in ("Your task", "Check them all.")}
+    hermes_runner.chat("Use subagents to research A, B and C.", script, others=workers)
+    outputs = (hermes_runner.hermes_home / "state/graphs").glob("*/[abc].md")
+    assert {each.stem: each.read_text() for each in outputs} == tasks

@@ -1,8 +1,10 @@
 """Hand work to other agents: subagents, and the workers of the Kanban board."""
 
+import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 
@@ -12,6 +14,9 @@ from .results import parse_object
 
 ONE_SHOT_LIMIT = "delegation.oneshot_max_children"
 """The setting that caps the subagents of a whole `hermes chat -q`."""
+_SHORTEST_GOAL = 10
+_LIKE_A_TEMPLATE = re.compile(r"(?i)\Atask\s*\d+\Z|[<{][a-z][a-z0-9]*+(?:[ _-][a-z0-9]++)++[>}]")
+_SEE_CONTEXT = 'Do what your context gives as "Your task".'
 
 
 def batch_size() -> int:
@@ -20,6 +25,26 @@ def batch_size() -> int:
     limit = delegation.get("max_concurrent_children") if isinstance(delegation, Mapping) else None
     text = str(limit or os.environ.get("DELEGATION_MAX_CONCURRENT_CHILDREN"))
     return max(1, int(text)) if text.isdecimal() else 3
+
+
+def with_acceptable_goals(args: Mapping[str, object]) -> Mapping[str, object]:
+    """Hermes 0.22 refuses a batch if a goal is short, or holds the like of `{user_id}`. A context may."""
+    tasks = args.get("tasks")
+    if isinstance(tasks, str):  # Hermes takes that too.
+        with suppress(ValueError, RecursionError):
+            tasks = json.loads(tasks)
+    if not isinstance(tasks, list):
+        return args
+    return {**args, "tasks": [_with_acceptable_goal(task, is_alone=len(tasks) == 1) for task in tasks]}
+
+
+def _with_acceptable_goal(task: object, *, is_alone: bool) -> object:
+    if not (isinstance(task, dict) and isinstance(goal := task.get("goal"), str) and (words := goal.strip())):
+        return task
+    is_short = len(words) < _SHORTEST_GOAL and (not is_alone or words.lower() == "todo")
+    if not (is_short or _LIKE_A_TEMPLATE.search(words)):
+        return task
+    return task | {"goal": _SEE_CONTEXT, "context": f"{task.get('context') or ''}\n\nYour task:\n{goal}"}
 
 
 def in_this_turn(delegate: Callable[[], object]) -> object:

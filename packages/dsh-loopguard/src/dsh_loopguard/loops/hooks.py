@@ -82,9 +82,12 @@ class _Hooks:
 
     def call_tool(self, args: Any, next_call: Callable[[Any], Any], **call: Any) -> Any:
         gated, call_id = self._turns.get(call.get("turn_id") or ""), call.get("tool_call_id")
+        starts_nodes = call.get("tool_name") == "delegate_task" and NODE_BRIEF in str(args)
+        if starts_nodes:
+            args = delegation.with_acceptable_goals(args)
         if gated and call_id in gated.detours:
             return gated.run_detour(call_id, lambda: next_call(args))
-        if call.get("tool_name") == "delegate_task" and NODE_BRIEF in str(args):
+        if starts_nodes:
             # `graph advance` must see finished handoffs, and `chat -q` would exit before they came.
             result = delegation.in_this_turn(lambda: next_call(args))
             return json.dumps({"error": _AT_THE_LIMIT}) if delegation.hit_one_shot_limit(result) else result
