@@ -107,6 +107,17 @@ def test_only_an_ordinary_file_is_a_handoff(cli, monkeypatch, plant):
     assert (Path(archive, "a.md").read_text(), os.listdir(os.path.dirname(output))) == ("fine", [])
 
 
+@pytest.mark.parametrize("command", ["ln -s $PWD/mine {output}", "mkdir {output}"])
+def test_a_mended_reducer_meets_nothing_that_the_faulty_one_left(cli, monkeypatch, command):
+    def advance(command):
+        Path("g.yaml").write_text(json.dumps({"nodes": {"a": {"kind": "reduce", "command": command}}}))
+        return json.loads(cli("graph", "advance", "g.yaml").out)["status"]
+
+    monkeypatch.setenv(relay.VARIABLE, json.dumps({"entry": ENTER, "folder": os.getcwd(), "start": "/"}))
+    Path("mine").write_text("mine")
+    assert (advance(command), advance("echo made"), Path("mine").read_text()) == ("rejected", "done", "mine")
+
+
 class Wave:
     """A graph's first wave, with the tool calls of its agents."""
 
@@ -218,6 +229,16 @@ def test_a_handoff_is_written_however_its_path_is_spelt(wave, monkeypatch, node,
     command = command.format(inbox=wave.inbox, from_home=wave.inbox.relative_to(home))
     wave.handoffs.answer("terminal", {"command": command}, run, "", "worker")
     assert wave.paths[node].read_text() == f"{wave.paths[node]}\n"
+
+
+def test_only_the_files_of_a_patch_are_redirected_and_not_its_text(wave):
+    wave.start("first", "a")
+    path, given = wave.paths["a"], []
+    patch = f"*** Add File: {path}\n+done\n*** Add File: NOTES.md\n+See {path}\n"
+    wave.handoffs.answer("patch", {"patch": patch}, given.append, "", "first")
+    assert re.sub(r"/tmp/dsh-draft-\w+", "DRAFT", given[0]["patch"]) == patch.replace(
+        str(path.parent), "DRAFT", 1
+    )
 
 
 def test_a_node_whose_write_cannot_work_is_told_what_does(wave):

@@ -5,6 +5,7 @@ there, and this writes them from outside, for the tool calls of the agent whose 
 """
 
 import json
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
@@ -31,6 +32,7 @@ _NAMING_ARGUMENTS = {
     "terminal": ("command",),
     "execute_code": ("code",),
 }
+_FILE_IN_A_PATCH = re.compile(r"^\*\*\*.*", re.MULTILINE)
 _NOT_YOURS = (
     "{path} is not your handoff, or is not open now. Write only the file that your own brief names. "
     "`graph advance` opens the handoffs of the nodes that are ready."
@@ -104,8 +106,10 @@ def _through_a_draft(
 ) -> object:
     """Run the call on a copy in the sandbox's /tmp, and keep what it made of that."""
     draft = Path(f"/tmp/dsh-draft-{token_hex(8)}", handoff.name)
+    to_draft = partial(redirect, folder=handoff.parent, target=draft.parent)
     redirected = {
-        key: redirect(text, handoff.parent, draft.parent)
+        # The other lines of a patch are some file's content.
+        key: _FILE_IN_A_PATCH.sub(lambda line: to_draft(line[0]), text) if key == "patch" else to_draft(text)
         for key in _NAMING_ARGUMENTS[tool]
         if isinstance(text := args.get(key), str)
     }

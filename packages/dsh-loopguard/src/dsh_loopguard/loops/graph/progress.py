@@ -160,6 +160,14 @@ def read_handoff(handoff: Path) -> bytes | None:
         os.close(descriptor)
 
 
+def _clear(handoff: Path) -> None:
+    """A reducer would write through a link that its last run left, or wait on a pipe."""
+    if handoff.is_dir() and not handoff.is_symlink():
+        shutil.rmtree(handoff, ignore_errors=True)
+    else:
+        handoff.unlink(missing_ok=True)
+
+
 def _copy_in(handoff: Path, output: Path) -> None:
     if (data := read_handoff(handoff)) is None:
         return
@@ -288,6 +296,8 @@ class _Advance:
         if node.command:
             self.just_checked.clear()
             path.unlink(missing_ok=True)
+            if self.layout.sandbox:
+                _clear(Path(self.layout.handoff(node)))
             failure = failure_of(self.layout.reducer(node), self.shell)
             placeholders.collect(str(path))
             _take_in(self.layout, node)
