@@ -120,3 +120,26 @@ def test_any_other_patch_is_applied(project, step):
     assert (result["stdout"], "hint" in result) == ("", False), result
     assert git(project.workspace, "show", "HEAD:web/a") == "mine\n"
     assert git(project.workspace, "status", "-s") == ""
+
+
+@pytest.mark.parametrize("step", ["git commit -qam gone", "git add -A", "git rm -q .husky/pre-push"])
+def test_a_removal_that_the_user_made_is_recorded(project, step):
+    on_host(project.workspace, "rm .husky/pre-push")
+    assert project.rw(step) == {"exit_code": 0, "stdout": "", "stderr": ""}
+    assert git(project.workspace, "ls-files", ".husky") == ""
+
+
+def test_and_does_not_open_the_rest_of_its_folder(project):
+    on_host(project.workspace, "echo x > .husky/z; git add -A; git commit -m z; rm .husky/z")
+    assert_refused(project, ["rm -r .husky", "git rm -r .husky"])
+
+
+def test_a_clean_of_another_work_tree_is_judged_by_that_tree(project):
+    on_host(project.workspace, CLONE)
+    script = "mkdir /tmp/out; touch /tmp/out/junk; git --work-tree=/tmp/out clean -ffd"
+    assert project.rw(script) == {"exit_code": 0, "stdout": "Removing junk\n", "stderr": ""}
+
+
+@pytest.mark.parametrize("option", ["--allow-empty", "--cont", "--abort"])
+def test_resuming_a_series_reads_no_input(project, option):
+    assert project.rw(f"echo unread | {{ git am {option}; cat; }}", workspace="web")["stdout"] == "unread\n"

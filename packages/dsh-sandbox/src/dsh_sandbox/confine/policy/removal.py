@@ -23,6 +23,7 @@ def unremovable(files: Draft, writable: Collection[str], watched: Iterable[Watch
         path: file
         for each in watched
         for file in sorted(each.tracked)
+        if os.path.lexists(file)  # One that the user has deleted is not put back.
         for path in upwards(file)
         if not within(served_folder(each.path), path)
     }
@@ -33,7 +34,7 @@ def unremovable(files: Draft, writable: Collection[str], watched: Iterable[Watch
 
 
 def shell_functions(staying: Mapping[str, str]) -> str:
-    """Defines `staying_in`, for this script and for the one in front of git."""
+    """Defines `look_up` and `staying_in`, for this script and for the one in front of git."""
     rows = [f"  {shlex.quote(path)}) file={shlex.quote(file)} ;;" for path, file in sorted(staying.items())]
     return "\n".join(["look_up() { case $1 in", *rows, "  *) false ;;", "esac; }", _script()])
 

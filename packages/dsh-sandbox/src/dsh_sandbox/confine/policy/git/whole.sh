@@ -4,7 +4,7 @@
 #
 # whole.py writes the lines above. They set $git, $top, $inside (the writable part of $top) and $lfs_hooks,
 # and define `in_fixed_files`, `each_watched` and `each_worktree`, which run their arguments on those paths.
-# `staying_in` is from removal.sh.
+# `look_up` and `staying_in` are from removal.sh.
 
 at_top() { "$git" -C "$top" -c core.quotePath=false "$@"; }
 changed() {
@@ -26,6 +26,8 @@ among() {
 $1
 END
 }
+# Keeps the names of the files that would be put back.
+staying() { while IFS= read -r name; do look_up "$top/$name" && printf '%s\n' "$name"; done; }
 
 # What `git rm` or `git mv` would take away, and may not.
 taken() {
@@ -41,7 +43,7 @@ taken() {
 unless_its_folder_goes() {
   [ "$verb" = rm ] && untracked='--others --directory' || untracked=
   at_top --literal-pathspecs ls-files --cached $untracked -- "$2" | among "$gone" -qv &&
-    at_top --literal-pathspecs ls-files -- "$1"
+    at_top --literal-pathspecs ls-files -- "$1" | staying
 }
 
 # What `git add` or `git commit` would record as deleted, of the $missing files that will be put back.
@@ -52,7 +54,7 @@ dropped() {
   esac | among "$missing"
 }
 unless_its_folder_is_gone() {
-  [ ! -f "$top/$1" ] && [ -d "$top/$2" ] && at_top --literal-pathspecs ls-files --deleted -- "$1"
+  [ ! -f "$top/$1" ] && [ -d "$top/$2" ] && at_top --literal-pathspecs ls-files --deleted -- "$1" | staying
 }
 
 # What `git clean` would have to leave, in the midst of what it deletes.
@@ -75,8 +77,9 @@ patched() {
   for word; do
     shift
     case $last:$word in
-      *:--abort | *:--continue | *:--skip | *:--quit | *:--resolved | *:-r | *:--retry | *:--show-* | *:-h) return ;;
-      *:--help | *:--check | *:--stat | *:--numstat | *:--summary | *:--cached) return ;;
+      *:--ab* | *:--con* | *:--sk* | *:--quit | *:--res* | *:-r | *:--retry | *:--show-* | *:-h | *:--help) return ;;
+      *:--allow-empty) [ "$verb" = apply ] || return ;;
+      *:--check | *:--stat | *:--numstat | *:--summary | *:--cached) return ;;
       -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how="$how $word" ;;
       -C:* | --whitespace:* | --patch-format:*) ;;
       *:- | *:/dev/stdin) set -- "$@" "$input"; piped=named ;;
@@ -139,7 +142,14 @@ if_named() { case $2 in */"${1%/}") echo "$2" ;; *) [ "$1" -ef "$2" ] && echo "$
 in_the_way() (
   set -f
   while [ $# -gt 0 ]; do
-    case $1 in -C) cd "$2" && shift || exit ;; -c) shift ;; -*) ;; *) break ;; esac
+    case $1 in
+      -C) cd "$2" && shift || exit ;;
+      -c) shift ;;
+      --git-dir=*) export GIT_DIR="${1#*=}" ;;
+      --work-tree=*) export GIT_WORK_TREE="${1#*=}" ;;
+      -*) ;;
+      *) break ;;
+    esac
     shift
   done
   verb=$1 options= names= paths=
