@@ -1,5 +1,8 @@
 """Work that is done ahead of time changes no result."""
 
+import os
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,6 +12,7 @@ import pytest
 from dsh_sandbox.cli import main
 from dsh_sandbox.confine import read_ahead
 from dsh_sandbox.confine.guard import Guard
+from dsh_sandbox.confine.linux import mounts
 from dsh_sandbox.confine.policy import listings, protected_files
 from dsh_sandbox.confine.policy.protected_files import GuardedFiles, Search
 
@@ -33,6 +37,16 @@ def test_and_runs_although_the_last_policy_can_no_longer_be_set_up(world):
     world.output("true")
     secret.unlink()
     assert world.output("ls") == ""
+
+
+def test_a_refusal_ends_with_its_cause(world, monkeypatch):
+    monkeypatch.setattr(mounts, "_MAX_MOUNTS", 100)
+    for number in range(100):
+        world.write(f"{number}.log")
+    world.settings["hide"] = ["*.log"]
+    assert "over 100 mounts" in world.run("true")["error"]
+    world.settings["hide"] = []
+    assert world.output("echo ran") == "ran\n"
 
 
 @pytest.fixture
@@ -78,6 +92,19 @@ def test_a_file_that_is_put_back_after_a_crash_is_protected_at_once(world, liste
     listings._remembered.clear()
     assert "undid the change" in world.rw("echo x > a/.envrc")["hint"]
     assert (world.workspace / "a/.envrc").read_text() == "kept\n"
+
+
+def test_so_is_one_that_another_process_writes_after_the_listing(world, listed_ahead, monkeypatch):
+    world.write("a/file")
+    monkeypatch.setitem(read_ahead._started_early, str(world.workspace), listed_ahead())
+    written = world.write("a/.envrc", "kept")
+    assert (world.rw("echo x > a/.envrc")["exit_code"], written.read_text()) == (2, "kept")
+
+
+def test_nothing_is_read_ahead_for_a_process_that_spells_names_otherwise(world):
+    script = "from dsh_sandbox.confine import read_ahead; print(read_ahead.start('/nowhere'))"
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=ascii_only) == b"None\n"
 
 
 def test_a_folder_that_has_only_just_changed_gets_no_stamp(world, monkeypatch):

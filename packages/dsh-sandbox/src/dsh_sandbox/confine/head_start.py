@@ -6,7 +6,6 @@ The two are nearly always equal. The command starts only when they have proved s
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -27,21 +26,20 @@ def run(key: Hashable, make: Callable[[], Policy], attempt: Callable[[Policy, Ca
     """`attempt` runs the command under a policy, and calls its second argument before it starts."""
     with _lock:
         guess = _last.pop(key, None)
-
-    @cache
-    def present() -> Policy:
-        policy = make()
-        with _lock:
-            _last[key] = policy
-            if len(_last) > _MAX_REMEMBERED:
-                _last.popitem(last=False)
-        return policy
+    present = cache(make)
+    guess = guess or present()
 
     def confirm() -> None:
         if present() != guess:
             raise _Outdated
 
-    if guess:
-        with suppress(_Outdated):
-            return attempt(guess, confirm)
-    return attempt(present(), lambda: None)
+    try:
+        result = attempt(guess, confirm)
+    except _Outdated:
+        result = attempt(present(), lambda: None)
+    # Only now, or a policy that can't be set up would fail the next call too, before it is compared.
+    with _lock:
+        _last[key] = present()
+        if len(_last) > _MAX_REMEMBERED:
+            _last.popitem(last=False)
+    return result

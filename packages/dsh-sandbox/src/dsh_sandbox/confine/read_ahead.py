@@ -1,7 +1,7 @@
 """Read folders, and a large tree on a second processor too, from the end that the search comes to last.
 
-The search reads whatever the second process has not reached, so that one may fail or fall behind. Python's
-threads can't share such work, so this file is also run as a script.
+The search reads whatever the second process has not reached, or has changed since, so that one may fail or
+fall behind. Python's threads can't share such work, so this file is also run as a script.
 """
 
 import marshal
@@ -71,7 +71,7 @@ class ReadAhead:
 
         self._unparsed = bytearray()
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, root, str(SETTLED_NS), *wanted],
+            [sys.executable, "-I", "-S", "-Xutf8", __file__, root, str(SETTLED_NS), *wanted],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -99,22 +99,25 @@ class ReadAhead:
 
 def start(root: str, *wanted: str) -> ReadAhead | None:
     """None where it would not help, or can't start."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) == 1:
+        return None
+    # In another encoding, the folders that it names would not be found here, and so not be searched.
+    if sys.getfilesystemencoding() != "utf-8":
+        return None
     try:
-        return (
-            ReadAhead(root, *wanted) if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1 else None
-        )
+        return ReadAhead(root, *wanted)
     except OSError:
         return None
 
 
 def start_early(root: str) -> None:
-    """For a search that is about to come, and will `take` it. It won't see what changes from now on."""
+    """For a search that is about to come, and will `take` it."""
     if ahead := start(root):
         _started_early[root] = ahead
 
 
 def end_early_ones() -> None:
-    """Those that no search has taken. Call it before changing any file that the search must find."""
+    """Those that no search has taken."""
     while _started_early:
         _started_early.popitem()[1].close()
 

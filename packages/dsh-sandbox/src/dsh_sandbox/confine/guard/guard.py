@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import SandboxError
-from .. import read_ahead
 from ..folders import locked, remove
 from ..policy import Memory, Policy, protected_files
 from ..policy.git import config, repository
@@ -121,7 +120,6 @@ def _settle_the_dead(records: Records) -> None:
     for sandbox in records.sandboxes.glob("*"):
         with suppress(BlockingIOError), locked(sandbox, fcntl.LOCK_EX | fcntl.LOCK_NB):
             if journal := records.journals().get(sandbox):
-                read_ahead.end_early_ones()  # They would miss the files that are put back.
                 _settle(records, sandbox, journal, Report(), None)
             remove(sandbox)
 

@@ -46,23 +46,22 @@ class Lister:
         self._reader = read_ahead.Reader(known_paths.notable, *self._wanted)
         self._root, self._read_so_far = root, 0
         self._ahead = None if patterns or whole_folders else read_ahead.take(root)
-        self._read_ahead: dict[str, Listing] = {}
         self.seen: dict[str, Listing] = {}
         with _lock:
             self._known = _remembered.pop(self._key, {})
 
     def list(self, folder: str) -> Listing:
-        if not (listing := self._read_ahead.get(folder)):
-            status = os.lstat(folder)
-            listing = self._known.get(folder)
-            if not listing or listing[0] != (status.st_ino, status.st_ctime_ns):
-                listing = self._read(folder, status)
+        """A listing that was remembered or read ahead counts only if the folder has not changed since."""
+        status = os.lstat(folder)
+        listing = self._known.get(folder)
+        if not listing or listing[0] != (status.st_ino, status.st_ctime_ns):
+            listing = self._read(folder, status)
         self.seen[folder] = listing
         return listing
 
     def _read(self, folder: str, status: os.stat_result) -> Listing:
         if self._ahead and not self._read_so_far % _READ_AT_A_TIME:
-            self._read_ahead.update(self._ahead.receive())
+            self._known.update(self._ahead.receive())
         elif not self._ahead and self._read_so_far == _READ_ALONE:
             self._ahead = read_ahead.start(self._root, *self._wanted)
         self._read_so_far += 1
