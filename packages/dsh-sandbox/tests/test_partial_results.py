@@ -38,9 +38,11 @@ def test_a_clone_of_the_users_is_not_half_deleted(project):
     )
 
 
-def test_nor_in_a_checkout_with_nothing_else_to_protect(world):
-    on_host(world.workspace, "git init -q; git init -q clone; echo x > clone/a")
-    assert_refused(world, ["git clean -ffd"])
+@pytest.mark.parametrize("name", ["clone", '-Ł "%s"\\\n\x01*'])
+def test_nor_in_a_checkout_with_nothing_else_to_protect(world, name):
+    world.write(f"{name}/a")
+    on_host(world.workspace, "git init -q; git init -q ./*")
+    assert_refused(world, ["git clean -ffd", "rm -rf ./*"])
 
 
 def test_nor_is_a_folder_with_a_hidden_file(project):

@@ -68,8 +68,13 @@ cleaned() {
   done
   here=$PWD
   LC_ALL=C "$git" -c core.quotePath=false clean --dry-run "$@" $report | sed -n 's/^Would remove //p' |
-    while IFS= read -r name; do staying_in "$here" "$name"; done
+    while IFS= read -r name; do
+      case $name in \"*) name=$(unquoted "$name") ;; esac
+      staying_in "$here" "$name"
+    done
 }
+# Git writes a name with a quote, a backslash or a line break as a C string, which printf can read.
+unquoted() { printf "./$(printf %s "$1" | LC_ALL=C sed 's/^"//; s/"$//; s/\\"/"/g; s/%/%%/g')"; }
 
 # What the patches of `git am` or `git apply` would change, and may not. Standard input is kept in $input.
 patched() {
