@@ -335,6 +335,17 @@ def test_where_the_tool_is_deferred_the_model_is_told_and_can_search_for_it(herm
     assert len(re.findall(r"lsp-code-navigation: \w", run.requests[0].system)) == 1
 
 
+def test_the_model_is_told_what_a_rename_inferred_and_what_it_could_not(hermes_runner, verifier):
+    write_project(hermes_runner)
+    untyped = "from store import Store\ndef f(it): it.load('')\nf(Store())\ndef g(it): it.load('')\n"
+    hermes_runner.write("untyped.py", untyped)
+    script = [lsp("rename", symbol="Store.load", new_name="fetch", apply=True)]
+    result = hermes_runner.chat("rename", script, toolsets=["lsp"]).results[0].json
+    assert result["inferred"] == "Every call in the project passes a value that has it: untyped.py:2."
+    assert ": untyped.py:4. " in result["warning"]
+    assert verifier.read("untyped.py") == untyped.replace("load", "fetch", 1)
+
+
 def test_a_rename_can_be_rolled_back_and_hermes_asks_where_write_file_would(hermes_runner, verifier):
     write_project(hermes_runner)
     hermes_runner.write("rules.py", "def rule(): ...\n")

@@ -249,6 +249,12 @@ def test_a_name_that_the_standard_library_has(emptied, name):
     assert "app.py:9" in project.ask("rename", symbol=f"Box.{name}", new_name="new")["warning"]
 
 
+def test_a_module_that_mirrors_the_name_is_warned_of(emptied):
+    project = emptied.write({"app.py": "def «old(): ...\n", "fast.py": "import app\nold = id(app.old)\n"})
+    assert rename(project)["warning"] == "Another module offers it under the old name: fast.py:2."
+    assert project.read("fast.py") == "import app\nold = id(app.new)\n"
+
+
 GUIDE = """The old way.
 
 >>> from app import Box, load

@@ -32,6 +32,8 @@ class HiddenUses:
             yield "Another name may be made from it", [*self._derived_names(), *self._mangled_names()]
             if self._is_found_by_prefix():
                 yield "A framework may find it by the start of its name", sorted(family.members)
+        if family.role is Role.GLOBAL:
+            yield "Another module offers it under the old name", list(self._mirrors())
         if family.role is Role.GLOBAL and language.name == C.name:
             yield f"The linker may find another `{self._new}`", list(self._linked_namesakes())
         if family.role is Role.GLOBAL and name in language.entry_points:
@@ -55,6 +57,14 @@ class HiddenUses:
                 syntax = code.syntax(spot.path)
                 if syntax.literal_at(syntax.offset(spot)):
                     yield spot
+
+    def _mirrors(self) -> Iterator[Spot]:
+        """As in `load = cached(store.load)`, where code may expect both modules to have the same names."""
+        for spot in sorted(self._uses.confirmed):
+            start = spot._replace(col=0)
+            is_ours = start in self._uses.confirmed or start in self._uses.declarations
+            if not is_ours and re.match(rf"{re.escape(self._name)}\s*=(?!=)", self._code.line(spot)):
+                yield start
 
     def _linked_namesakes(self) -> Iterator[Spot]:
         """A server sees one file's code at a time, and not which files are linked together."""
