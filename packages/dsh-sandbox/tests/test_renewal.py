@@ -80,6 +80,14 @@ def test_a_secret_that_comes_to_a_folder_long_unchanged_is_hidden_at_once(world)
     assert "new-secret" not in world.terminal("cat old/deep/.env")["output"]
 
 
+@pytest.mark.parametrize("name", [".cargo/credentials.toml", ".cargo/config.toml", ".nvm/.npmrc"])
+def test_a_login_that_comes_to_a_toolchain_is_hidden_at_once(world, name):
+    folder = world.write(f"~/{name.partition('/')[0]}/bin/tool", "shown").parents[1]
+    assert [world.sh(f"cat {folder}/bin/tool") for _ in range(2)] == ["shown"] * 2
+    world.write(f"~/{name}", 'token = "fake"')
+    assert "fake" not in world.terminal(f"cat ~/{name}")["output"]
+
+
 def test_the_agents_own_env_file_stays_until_the_user_edits_it(world):
     world.sh("echo PORT=1 > .env")
     world.sh("echo DEBUG=1 >> .env")

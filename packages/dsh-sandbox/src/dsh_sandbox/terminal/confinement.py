@@ -29,7 +29,7 @@ from .snapshot import Snapshot, take_snapshot
 _SETTLE_SECONDS = 1
 _LOOK_SECONDS = 5
 _POLICY_SECONDS = 10
-"""A look does not cover the user's home, so a policy is made afresh when it is this old."""
+"""A look covers little of the user's home, so a policy is made afresh when it is this old."""
 _REAP_SECONDS = 3600
 
 

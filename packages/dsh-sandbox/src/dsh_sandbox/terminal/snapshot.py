@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..confine.policy import Policy, protected_files
+from ..confine.policy import Policy, known_paths, protected_files
 from ..confine.policy.listings import Stamp
 from ..confine.policy.patterns import expand
 from ..settings import Settings
@@ -20,6 +21,8 @@ class Snapshot:
     """By their names alone."""
     hidden: frozenset[str]
     """What the setting `hide` names, and exists."""
+    logins: Mapping[str, int]
+    """When each of the user's credentials last changed. Some lie in a toolchain's folder, which is shown."""
     policy: Policy = field(compare=False)
     found: protected_files.Found = field(compare=False)
 
@@ -35,6 +38,15 @@ def take_snapshot(policy: Policy, settings: Settings, last: Snapshot | None) -> 
         protected_files.stamps({*found.protected, *policy.protected, *found.noted, *of_git, *watched}),
         protected_files.stamps(found.secrets),
         frozenset(filter(os.path.lexists, expand(settings.hide, [policy.workspace]))),
+        _logins(policy.home),
         policy,
         found,
     )
+
+
+def _logins(home: str | None) -> dict[str, int]:
+    changed = {}
+    for name in (*known_paths.CREDENTIALS, *known_paths.MAYBE_CREDENTIALS) if home else ():
+        with suppress(OSError):
+            changed[name] = os.lstat(f"{home}/{name}").st_ctime_ns
+    return changed
