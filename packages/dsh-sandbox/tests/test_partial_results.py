@@ -59,6 +59,12 @@ def test_nor_from_the_confined_terminal(project):
     assert (project.workspace / "vendor/Zoë's [1]/.git/HEAD").exists()
 
 
+def test_the_last_of_many_paths_counts_and_each_stays_text(project):
+    on_host(project.workspace, CLONE)
+    many = "$(seq 3000) '\"$(touch ran)\"' '; touch ran'"
+    assert_refused(project, [f"git clean -ffd -- {many} vendor", f"git rm --ignore-unmatch {many} .envrc"])
+
+
 def test_every_other_removal_is_as_outside(world):
     inside, outside = prepare(world, "in/project"), prepare(world, "out/project")
     script = """

@@ -28,18 +28,27 @@ END
 }
 # Keeps the names of the files that would be put back.
 staying() { while IFS= read -r name; do look_up "$top/$name" && printf '%s\n' "$name"; done; }
+# Prints "${2}" "${5}" and so on for the arguments that pass the test $1, which sees $word, $last and $left.
+# It is for one `eval set`, since adding arguments one by one copies all of them each time.
+those() {
+  passes=$1 last= number=0
+  shift
+  for word; do
+    number=$((number + 1))
+    left=$(($# - number))
+    $passes && printf ' "${%d}"' $number
+    last=$word
+  done
+}
 
 # What `git rm` or `git mv` would take away, and may not.
 taken() {
-  left=$#
-  for word; do
-    shift
-    left=$((left - 1))
-    case $verb$left:$word in *:--cached | *:-n | *:--dry-run) return ;; *:-* | mv0:*) ;; *) set -- "$@" "$word" ;; esac
-  done
+  for word; do case $word in --cached | -n | --dry-run) return ;; esac; done
+  eval "set -- $(those is_taken "$@")"
   [ $# != 0 ] && gone=$("$git" -c core.quotePath=false ls-files --full-name -- "$@") || return
   { changed ls-files; each_watched unless_its_folder_goes; } | among "$gone"
 }
+is_taken() { case $verb$left:$word in *:-* | mv0:*) false ;; esac; }
 unless_its_folder_goes() {
   [ "$verb" = rm ] && untracked='--others --directory' || untracked=
   at_top --literal-pathspecs ls-files --cached $untracked -- "$2" | among "$gone" -qv &&
@@ -59,20 +68,22 @@ unless_its_folder_is_gone() {
 
 # What `git clean` would have to leave, in the midst of what it deletes.
 cleaned() {
-  report='--dry-run --no-quiet'
+  before=0
   for word; do
-    shift
-    case $report:$word in ?*:-- | ?*:--end-of-options) set -- "$@" $report; report= ;; esac
-    case $report:${word%%e*} in ?*:--d* | ?*:-n* | ?*:-[!-]*n*) return ;; esac
-    set -- "$@" "$word"
+    case $word in -- | --end-of-options) break ;; esac
+    case ${word%%e*} in --d* | -n* | -[!-]*n*) return ;; esac
+    before=$((before + 1))
   done
+  eval "set -- $(those is_before "$@") --dry-run --no-quiet $(those is_after "$@")"
   here=$PWD
-  LC_ALL=C "$git" -c core.quotePath=false clean --dry-run "$@" $report | sed -n 's/^Would remove //p' |
+  LC_ALL=C "$git" -c core.quotePath=false clean --dry-run "$@" | sed -n 's/^Would remove //p' |
     while IFS= read -r name; do
       case $name in \"*) name=$(unquoted "$name") ;; esac
       staying_in "$here" "$name"
     done
 }
+is_before() { [ $number -le $before ]; }
+is_after() { ! is_before; }
 # Git writes a name with a quote, a backslash or a line break as a C string, which printf can read.
 unquoted() { printf "./$(printf %s "$1" | LC_ALL=C sed 's/^"//; s/"$//; s/\\"/"/g; s/%/%%/g')"; }
 
@@ -123,22 +134,22 @@ if_among() {
 restored() {
   source= staged= worktree= last=
   for word; do
-    shift
     case $last:$word in
       -s:* | --source:* | *:--source=*) source=${word#--source=} ;;
       *:-S | *:--staged) staged=HEAD ;;
       *:-W | *:--worktree) worktree=yes ;;
       *:-[bBp] | *:--orphan | *:--patch) return ;;
-      *:-- | *:[!-]*) set -- "$@" "$word" ;;
     esac
     last=$word
   done
+  eval "set -- $(those is_restored "$@")"
   [ $# != 0 ] && [ "$last" != -- ] && [ -z "$(commit "$last")" ] || return
   [ -z "$staged" ] || [ -n "$worktree" ] || return
   [ "$verb" = checkout ] && set -- --diff-filter=a "$@" # It removes no file.
   stale=$("$git" -c core.quotePath=false diff --name-only --no-renames ${source:-$staged} "$@") &&
     changed ls-files | among "$stale"
 }
+is_restored() { case $last:$word in -s:* | --source:*) false ;; *:-- | *:[!-]*) ;; *) false ;; esac; }
 
 # Git knows a worktree by its path, or by the end of that.
 if_named() { case $2 in */"${1%/}") echo "$2" ;; *) [ "$1" -ef "$2" ] && echo "$2" ;; esac; }
