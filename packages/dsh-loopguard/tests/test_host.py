@@ -13,7 +13,7 @@ import pytest
 import dsh_loopguard
 from dsh_loopguard.cli import main
 from dsh_loopguard.errors import LoopguardError
-from dsh_loopguard.host import conversation, needs, terminal
+from dsh_loopguard.host import conversation, delegation, needs, terminal
 from dsh_loopguard.host.goals import Goal
 from dsh_loopguard.host.guardrails import guardrails_for
 from dsh_loopguard.host.members import Member
@@ -130,3 +130,22 @@ def test_each_private_name_of_hermes_stands_in_the_table():
     members = [row for row in vars(needs).values() if isinstance(row, Member) and row.applies]
     assert [row.name for row in members if not row.find()] == []
     assert Member("a test", ("cli:_no_such_name",)).find() is None
+
+
+@pytest.mark.parametrize("encode", [list, json.dumps])
+@pytest.mark.parametrize(
+    ("goals", "moved"),
+    [
+        (["Lint."], []),
+        (["Lint.", "Use Vec<T> and {a,b}."], ["Lint."]),
+        (["TODO"], ["TODO"]),
+        (["Task  12345"], ["Task  12345"]),
+        (["GET /{user_id}", "Fix <date-picker>"], ["GET /{user_id}", "Fix <date-picker>"]),
+    ],
+)
+def test_a_goal_that_hermes_would_refuse_moves_to_the_context(goals, moved, encode):
+    given = [{"goal": goal, "context": "Brief."} for goal in goals]
+    sent = delegation.with_acceptable_goals({"tasks": encode(given)})["tasks"]
+    changed = [task for task in sent if task not in given]
+    assert [task["context"] for task in changed] == [f"Brief.\n\nYour task:\n{goal}" for goal in moved]
+    assert delegation.with_acceptable_goals({"tasks": sent}) == {"tasks": sent}

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_loopguard.host import delegation
 from dsh_loopguard.loops.graph import parse_graph, schema
 from dsh_loopguard.loops.graph.placeholders import fill
 
@@ -405,22 +404,3 @@ def test_a_key_may_not_be_repeated_beside_a_merge(graph):
     assert graph("plan").status == 0
     graph.define("{a: &a {task: t}, b: {<<: *a, task: u, task: v}}")
     assert "duplicate id or key 'task'" in graph("plan").err
-
-
-@pytest.mark.parametrize("encode", [list, json.dumps])
-@pytest.mark.parametrize(
-    ("goals", "moved"),
-    [
-        (["Lint."], []),
-        (["Lint.", "Use Vec<T> and {a,b}."], ["Lint."]),
-        (["TODO"], ["TODO"]),
-        (["Task  12345"], ["Task  12345"]),
-        (["GET /{user_id}", "Fix <date-picker>"], ["GET /{user_id}", "Fix <date-picker>"]),
-    ],
-)
-def test_a_goal_that_hermes_would_refuse_moves_to_the_context(goals, moved, encode):
-    given = [{"goal": goal, "context": "Brief."} for goal in goals]
-    sent = delegation.with_acceptable_goals({"tasks": encode(given)})["tasks"]
-    changed = [task for task in sent if task not in given]
-    assert [task["context"] for task in changed] == [f"Brief.\n\nYour task:\n{goal}" for goal in moved]
-    assert delegation.with_acceptable_goals({"tasks": sent}) == {"tasks": sent}
