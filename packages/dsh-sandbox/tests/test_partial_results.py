@@ -114,6 +114,8 @@ def test_a_patch_to_a_read_only_file_is_not_begun(project, args):
     steps = [
         *("git am ~/mail/series", "git am -3 < ~/mail/series", "cat ~/mail/attached | git am"),
         *("git am ~/mail/harmless ~/mail/rename", "cd ~/project; git apply --index - < ~/mail/diff"),
+        "cd ~/project; git apply --whitespace fix -C 1 -p 1 < ~/mail/diff",
+        "cd ~/project; git apply ~/mail/harmless /dev/stdin < ~/mail/diff",
     ]
     assert_refused(project, steps, **args)
 

@@ -89,23 +89,20 @@ unquoted() { printf "./$(printf %s "$1" | LC_ALL=C sed 's/^"//; s/"$//; s/\\"/"/
 
 # What the patches of `git am` or `git apply` would change, and may not. Standard input is kept in $input.
 patched() {
-  how= piped=yes last=
+  how= piped= last=
   for word; do
-    shift
     case $last:$word in
       *:--ab* | *:--con* | *:--sk* | *:--quit | *:--res* | *:-r | *:--retry | *:--show-* | *:-h | *:--help) return ;;
       *:--allow-empty) [ "$verb" = apply ] || return ;;
       *:--check | *:--stat | *:--numstat | *:--summary | *:--cached) return ;;
       -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how="$how $word" ;;
-      -C:* | --whitespace:* | --patch-format:*) ;;
-      *:- | *:/dev/stdin) set -- "$@" "$input"; piped=named ;;
-      *:-*) ;;
-      *) [ -f "$word" ] || [ -d "$word" ] && set -- "$@" "$word"; piped=${piped#yes} ;;
+      *:- | *:/dev/stdin) piped=yes ;;
     esac
     last=$word
   done
-  [ "$piped" != yes ] || set -- "$input"
-  [ -z "$piped" ] || cat <&4 >"$input"
+  [ -n "$(those is_patch "$@")" ] || piped=yes
+  eval "set -- $(those is_patch_file "$@")"
+  [ -z "$piped" ] || { cat <&4 >"$input"; set -- "$@" "$input"; }
   [ $# != 0 ] && mails=$(mktemp -d "$input.XXXXXX") || return
   if [ "$verb" = am ]; then
     "$git" mailsplit -b -o"$mails" -- "$@" >/dev/null
@@ -124,6 +121,12 @@ patched() {
   done
   rm -r "$mails"
 }
+is_patch() {
+  case $last:$word in
+    -[pC]:* | --directory:* | --??clude:* | --whitespace:* | --patch-format:* | *:-* | *:/dev/stdin) false ;;
+  esac
+}
+is_patch_file() { is_patch && { [ -f "$word" ] || [ -d "$word" ]; }; }
 if_among() {
   name=$1
   shift
