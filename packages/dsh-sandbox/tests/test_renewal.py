@@ -88,6 +88,18 @@ def test_a_login_that_comes_to_a_toolchain_is_hidden_at_once(world, name):
     assert "fake" not in world.terminal(f"cat ~/{name}")["output"]
 
 
+@pytest.mark.parametrize(
+    ("variable", "moved", "name"),
+    [("CARGO_HOME", "", "credentials.toml"), ("CARGO_HOME", "", "config.toml"), ("NETRC", "netrc", "netrc")],
+)
+def test_and_so_is_one_that_a_variable_has_moved(world, monkeypatch, variable, moved, name):
+    folder = world.write("~/tools/moved/readme", "shown").parent
+    monkeypatch.setenv(variable, str(folder / moved))
+    assert [world.sh(f"cat {folder}/readme") for _ in range(2)] == ["shown"] * 2
+    world.write(f"~/tools/moved/{name}", 'token = "fake"')
+    assert "fake" not in world.terminal(f"cat {folder}/{name}")["output"]
+
+
 def test_the_agents_own_env_file_stays_until_the_user_edits_it(world):
     world.sh("echo PORT=1 > .env")
     world.sh("echo DEBUG=1 >> .env")

@@ -1,11 +1,11 @@
 """A cheap look at all in a project that a policy or the guard depends on. It runs no program."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..confine.policy import Policy, known_paths, protected_files
+from ..confine.policy import Policy, protected_files
 from ..confine.policy.listings import Stamp
 from ..confine.policy.patterns import expand
 from ..settings import Settings
@@ -38,15 +38,15 @@ def take_snapshot(policy: Policy, settings: Settings, last: Snapshot | None) -> 
         protected_files.stamps({*found.protected, *policy.protected, *found.noted, *of_git, *watched}),
         protected_files.stamps(found.secrets),
         frozenset(filter(os.path.lexists, expand(settings.hide, [policy.workspace]))),
-        _logins(policy.home),
+        _times_of_change(policy.logins),
         policy,
         found,
     )
 
 
-def _logins(home: str | None) -> dict[str, int]:
+def _times_of_change(paths: Iterable[str]) -> dict[str, int]:
     changed = {}
-    for name in (*known_paths.CREDENTIALS, *known_paths.MAYBE_CREDENTIALS) if home else ():
+    for path in paths:
         with suppress(OSError):
-            changed[name] = os.lstat(f"{home}/{name}").st_ctime_ns
+            changed[path] = os.lstat(path).st_ctime_ns
     return changed

@@ -133,6 +133,7 @@ def make_policy(
         hidden_credentials=tuple(sorted(credentials)),
         outputs=frozenset(filter(files.can_write, lasting.outputs if lasting else ())),
         fixed=fixed,
+        logins=hiding.login_paths(machine),
     )
 
 

@@ -157,20 +157,36 @@ def _installation(programs: str) -> list[str]:
     return [programs, *(os.path.join(prefix, sibling) for sibling in beside)]
 
 
+def login_paths(machine: Machine) -> tuple[str, ...]:
+    """Wherever the user may have credentials, now or later."""
+    configs = _in_each_home(known_paths.MAYBE_CREDENTIALS, machine)
+    return (*_credential_files(machine), *configs, *_named_by_variables(machine))
+
+
 def _credentials(machine: Machine) -> Iterator[str]:
-    yield known_paths.MANAGED_HERMES
-    yield from dotfiles.moved(known_paths.CREDENTIALS, machine)
-    for home in machine.homes:
-        yield from (f"{home}/{name}" for name in known_paths.CREDENTIALS)
-        yield from (path for name in known_paths.MAYBE_CREDENTIALS if _holds_token(path := f"{home}/{name}"))
-    for name in known_paths.CREDENTIAL_VARIABLES:
-        for path in filter(os.path.isabs, machine.environ.get(name, "").split(":")):
-            real = os.path.realpath(path)
-            if os.path.isfile(real) or (os.path.isdir(real) and not holds_a_home(real, machine)):
-                yield path
+    yield from _credential_files(machine)
+    yield from filter(_holds_token, _in_each_home(known_paths.MAYBE_CREDENTIALS, machine))
+    for path in _named_by_variables(machine):
+        real = os.path.realpath(path)
+        if os.path.isfile(real) or (os.path.isdir(real) and not holds_a_home(real, machine)):
+            yield path
+
+
+def _credential_files(machine: Machine) -> list[str]:
+    moved = dotfiles.moved(known_paths.CREDENTIALS, machine)
+    return [known_paths.MANAGED_HERMES, *moved, *_in_each_home(known_paths.CREDENTIALS, machine)]
+
+
+def _in_each_home(names: Sequence[str], machine: Machine) -> Iterator[str]:
+    """Cargo's own home counts as one."""
+    yield from (f"{home}/{name}" for home in machine.homes for name in names)
     if cargo := machine.environ.get("CARGO_HOME"):
-        yield from (f"{cargo}/credentials", f"{cargo}/credentials.toml")
-        yield from filter(_holds_token, (f"{cargo}/config", f"{cargo}/config.toml"))
+        yield from (cargo + name.removeprefix(".cargo") for name in names if within(name, ".cargo"))
+
+
+def _named_by_variables(machine: Machine) -> Iterator[str]:
+    for name in known_paths.CREDENTIAL_VARIABLES:
+        yield from filter(os.path.isabs, machine.environ.get(name, "").split(":"))
 
 
 def _system_secrets() -> tuple[str, ...]:

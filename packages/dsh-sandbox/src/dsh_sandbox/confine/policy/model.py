@@ -99,3 +99,5 @@ class Policy:
     """Writable for a plugin's sake. They lie outside the project, and hold nothing to protect."""
     fixed: frozenset[str] = frozenset()
     """The protected files that git tracks and can't replace."""
+    logins: tuple[str, ...] = ()
+    """Where the user may have credentials. A change there outdates the policy."""
