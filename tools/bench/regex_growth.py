@@ -55,11 +55,11 @@ def measure(setup: Setup) -> list[Figure | Table]:
         else:
             text = f"{shape.start!r} + {shape.stretch!r} * n + {shape.end!r}"
             slow.append([_place(site), f"`{pattern.pattern!r}`", f"`{text}`"])
-    unknown = [[_place(site)] for site in sites if not site.patterns]
+    unknown = [[_place(site)] for site in sites if not site.is_complete]
     tables = [
         Table("Faster than linear", ["Where", "Pattern", "Text"], slow),
         Table("Kept cheap by a short text", ["Where", "What it reads"], sorted(set(map(tuple, limited)))),
-        Table("Patterns that could not be worked out", ["Where"], unknown),
+        Table("Patterns that could not be worked out in full", ["Where"], unknown),
     ]
     return [
         Figure("Measured", "patterns", len({pattern for site in sites for pattern in site.patterns})),

@@ -21,6 +21,8 @@ TABLES = {"language": LANGUAGES, "self": LANGUAGES, "server": SERVERS}
 """The rows that a variable of each name may hold."""
 A_NAME = "name"
 """Stands for text that is put into a pattern."""
+UNKNOWN = "(?#unknown)" + A_NAME
+"""Stands for what can't be worked out. It stays in each pattern that is built from it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +32,9 @@ class Site:
     owner: str
     """The function or the constant."""
     patterns: frozenset[re.Pattern[Any]]
-    """Empty if they can't be worked out without running the code."""
     methods: frozenset[str]
+    is_complete: bool
+    """False if a pattern, or a part of one, can't be worked out without running the code."""
 
 
 class Source:
@@ -61,6 +64,7 @@ class Tree:
         self._calls = [
             (source, node) for source in sources for node in source.parents if isinstance(node, ast.Call)
         ]
+        self._known: dict[ast.expr, list[Any]] = {}
 
     def sites(self) -> Iterator[Site]:
         for source, call in self._calls:
@@ -68,16 +72,24 @@ class Tree:
             if owner == "re" and function in {"compile", *ANCHORED, *SCANNING}:
                 given = [*call.args[1:], *(each.value for each in call.keywords)]
                 flags = [each for each in given if re.fullmatch(r"(re\.[A-Z]+[ |]*)+", ast.unparse(each))]
+                texts = [each for each in self._values(source, call.args[0]) if type(each) in (str, bytes)]
                 patterns = frozenset(
-                    re.compile(text, *map(source.evaluate, flags))
-                    for text in self._values(source, call.args[0])
-                    if type(text) in (str, bytes)
+                    re.compile(text, *map(source.evaluate, flags)) for text in texts if text != UNKNOWN
                 )
+                is_complete = bool(texts) and UNKNOWN not in repr(texts)
                 methods = _methods(source, call) if function == "compile" else {function}
-                yield Site(source.file, call.lineno, source.owner(call), patterns, frozenset(methods))
+                yield Site(
+                    source.file, call.lineno, source.owner(call), patterns, frozenset(methods), is_complete
+                )
 
     def _values(self, source: Source, node: ast.expr) -> list[Any]:
         """All that an expression may stand for."""
+        if node not in self._known:
+            self._known[node] = [UNKNOWN]  # The answer for an expression that leads back to itself.
+            self._known[node] = list({repr(each): each for each in self._work_out(source, node)}.values())
+        return self._known[node]
+
+    def _work_out(self, source: Source, node: ast.expr) -> list[Any]:
         match node:
             case ast.Constant(value):
                 return [value]
@@ -89,13 +101,15 @@ class Tree:
             case ast.IfExp(_, one, other) | ast.BoolOp(ast.Or(), [one, other]):
                 return self._values(source, one) + self._values(source, other)
             case ast.FormattedValue(value):
-                return self._values(source, value) or [A_NAME]
+                return self._values(source, value)
             case ast.Subscript(ast.Name(name) as table) | ast.Call(
                 ast.Attribute(ast.Name(name) as table, "get")
             ) if name.isupper():
                 return list(source.evaluate(table).values())
             case ast.Call(ast.Attribute(value, "encode")):
                 return [each.encode() for each in self._values(source, value)]
+            case ast.Call(ast.Attribute(ast.Constant("|"), "join"), [ast.GeneratorExp(choice)]):
+                return self._values(source, choice)
             case ast.Call() if re.search(r"re\.escape|fnmatch\.translate", ast.unparse(node)):
                 return [A_NAME]
             case ast.Attribute(ast.Name(name) | ast.Attribute(_, name), field) if name in TABLES:
@@ -105,7 +119,7 @@ class Tree:
         try:
             return [source.evaluate(node)]
         except NameError:
-            return []
+            return [UNKNOWN]
 
     def _local(self, source: Source, use: ast.AST, name: str) -> list[Any]:
         found = []
@@ -124,17 +138,34 @@ class Tree:
                     return self._values(source, value.elts[_names(target).index(name)])
                 return _unpacked(self._values(source, value), target, name)
             case ast.For(target, items) | ast.comprehension(target, items) if name in _names(target):
-                return _unpacked([row for each in self._values(source, items) for row in each], target, name)
-            case ast.FunctionDef(function, arguments):
-                names = [each.arg for each in arguments.args if each.arg != "self"]
-                return [
-                    value
-                    for caller, call in (self._calls if name in names else ())
-                    if function in (getattr(call.func, "attr", ""), getattr(call.func, "id", ""))
-                    for argument in call.args[names.index(name) :][:1]
-                    for value in self._values(caller, argument)
-                ]
+                tables = ([each] if each == UNKNOWN else each for each in self._values(source, items))
+                return _unpacked([row for table in tables for row in table], target, name)
+            case ast.FunctionDef(_, ast.arguments(args=[], vararg=ast.arg(rest))) if name == rest:
+                calls = (each for each in self._calls if _may_call(*each, source, node))
+                return [self._values(caller, each) for caller, call in calls for each in call.args]
+            case ast.FunctionDef(_, arguments) if name in (each.arg for each in arguments.args):
+                return list(self._passed(source, node, name)) or [UNKNOWN]
         return []
+
+    def _passed(self, source: Source, function: ast.FunctionDef, name: str) -> Iterator[Any]:
+        """What the callers give for a parameter."""
+        names = [each.arg for each in function.args.args if each.arg != "self"]
+        for caller, call in self._calls:
+            if name in names and _may_call(caller, call, source, function):
+                given = dict(zip(names, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
+                yield from self._values(caller, given[name]) if name in given else [UNKNOWN]
+
+
+def _may_call(caller: Source, call: ast.Call, source: Source, function: ast.FunctionDef) -> bool:
+    if function.name != getattr(call.func, "attr", getattr(call.func, "id", "")):
+        return False
+    if not isinstance(source.parents[function], ast.Module):
+        is_private = function.name.startswith("_") or isinstance(call.func, ast.Name)
+        return caller is source or not is_private
+    try:
+        return caller.evaluate(call.func) is source.evaluate(ast.Name(function.name))
+    except NameError:
+        return False
 
 
 def _names(target: ast.expr) -> list[str]:
@@ -142,7 +173,9 @@ def _names(target: ast.expr) -> list[str]:
 
 
 def _unpacked(rows: list[Any], target: ast.expr, name: str) -> list[Any]:
-    return [row[_names(target).index(name)] for row in rows] if isinstance(target, ast.Tuple) else rows
+    if not isinstance(target, ast.Tuple):
+        return rows
+    return [row if row == UNKNOWN else row[_names(target).index(name)] for row in rows]
 
 
 def _methods(source: Source, call: ast.Call) -> set[str]:
