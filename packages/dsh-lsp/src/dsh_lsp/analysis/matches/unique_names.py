@@ -99,7 +99,7 @@ def _libraries(client: Client) -> set[str] | None:
     for module, spot in imports.items():
         if not (paths := [span.start.path for span in resolved.get(spot, ()) if span.start != spot]):
             return None
-        inside = rf"(.*)/{re.escape(module.partition('.')[0])}\b.*"
+        inside = rf"^(.*)/{re.escape(module.partition('.')[0])}\b.*"
         libraries.update(re.sub(inside, r"\1", each) for each in paths if not code.is_own(each))
     return libraries
 
@@ -113,7 +113,7 @@ def _imports(client: Client) -> Iterator[tuple[str, Spot]]:
         syntax, line = code.syntax(spot.path), code.line(spot)
         if syntax.literal_at(syntax.offset(spot)):
             continue
-        if source := re.search(r"\bfrom\s+(\.*)\s*([\w.]*)\s*$", line[: spot.col]):
+        if source := re.search(r"\bfrom\s++(\.*+)\s*+([\w.]*+)\s*+$", line[: spot.col]):
             modules = [] if source[1] else [(source[2], source.end(2))]
         else:
             statement = re.split("[#;]", line[spot.col :])[0]

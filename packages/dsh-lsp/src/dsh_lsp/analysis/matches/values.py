@@ -19,7 +19,7 @@ _MAX_MENTIONS = 400
 _METHOD_KINDS = {"classmethod", "staticmethod"}
 _REPLACES = r"setattr|\bpatch\b|__dict__|\b(vars|globals)\("
 _SETS_ANY_MEMBER = r"setattr(__)?\((self|cls), [^']|\bself\.__dict__|\bvars\(self"
-_CALLS_ANY_CLASS = r"\btype\((?!self\)).*\)\(|(?<!\bself)\.__class__\("
+_CALLS_ANY_CLASS = r"^(?>.*?\btype\((?!self\))).*\)\(|(?<!\bself)\.__class__\("
 _GETS_ANY_MEMBER = r"getattr\((self|cls), [^']"
 
 

@@ -12,7 +12,8 @@ from ..matches.cross_check import Uses
 from .family import Role
 
 _CONDITIONAL_BINDING = re.compile(
-    r"#\[cfg\(.*\]\s*(?:pub\S*\s+)?(?:type\s+|let\s+(?:mut\s+)?|use\s[^;{]*\b)?(\w+)\s*(?:[=;<]|:(?!:))"
+    r"#\[cfg\((?:(?!#\[cfg\().)*\]\s*(?:pub[^\s\]]*\s+)?"
+    r"(?:type\s+|let\s+(?:mut\s+)?|use\s[^;{\]]*\b)?(\w+)\s*(?:[=;<]|:(?!:))"
 )
 
 

@@ -1,0 +1,39 @@
+"""A long line that nearly matches a pattern changes no answer. A pattern that backtracks would not finish."""
+
+import re
+
+import pytest
+
+from dsh_lsp.analysis.matches.values import _CALLS_ANY_CLASS
+from dsh_lsp.analysis.related.switched_off import _CONDITIONAL_BINDING
+
+from .test_inference import UNIQUE
+
+
+@pytest.mark.slow
+def test_an_import_after_another_kind_of_from(emptied):
+    other = f"def f(rows): yield from{' ' * 50_000}(rows); import os\n"
+    project = emptied.write({"app.py": UNIQUE, "other.py": other})
+    result = project.ask("rename", file="app.py", symbol="Box.weigh_crate", new_name="new")
+    assert result["inferred"].endswith("has this name: app.py:6, app.py:9.")
+
+
+@pytest.mark.parametrize(
+    ("end", "is_called"),
+    [("", False), ("type(it)(1)", True), ("it.__class__()", True), ("self.__class__()", False)],
+)
+def test_a_call_of_any_class_after_many_types(end, is_called):
+    assert bool(re.search(_CALLS_ANY_CLASS, "type(it) " * 50_000 + end)) == is_called
+
+
+@pytest.mark.parametrize("stretch", ["#[cfg(a)] pub use a", "]pub", "] use a"])
+def test_what_rust_binds_under_a_condition(stretch):
+    text = f"""#[cfg(a)]{stretch * 20_000} {{}}
+    #[cfg(unix)] #[allow(unused)]
+    pub(crate) type Handle = i32;
+    #[cfg(unix)] let mut first = rows[0];
+    #[cfg(windows)]
+    use std::fs::File as Source;
+    struct S {{ #[cfg(unix)] fd: i32, #[cfg(windows)] fd: usize }}
+    """
+    assert _CONDITIONAL_BINDING.findall(text) == ["Handle", "first", "Source", "fd", "fd"]
