@@ -55,7 +55,7 @@ def measure(setup: Setup) -> list[Figure | Table]:
         else:
             text = f"{shape.start!r} + {shape.stretch!r} * n + {shape.end!r}"
             slow.append([_place(site), f"`{pattern.pattern!r}`", f"`{text}`"])
-    unknown = [[_place(site)] for site in sites if not site.is_complete]
+    unknown = sorted({(_place(site),) for site in sites if not site.is_complete})
     tables = [
         Table("Faster than linear", ["Where", "Pattern", "Text"], slow),
         Table("Kept cheap by a short text", ["Where", "What it reads"], sorted(set(map(tuple, limited)))),

@@ -108,7 +108,9 @@ class Tree:
                 return list(source.evaluate(table).values())
             case ast.Call(ast.Attribute(value, "encode")):
                 return [each.encode() for each in self._values(source, value)]
-            case ast.Call(ast.Attribute(ast.Constant("|"), "join"), [ast.GeneratorExp(choice)]):
+            case ast.Call(
+                ast.Attribute(ast.Constant("|"), "join") | ast.Name("next"), [ast.GeneratorExp(choice), *_]
+            ):
                 return self._values(source, choice)
             case ast.Call() if re.search(r"re\.escape|fnmatch\.translate", ast.unparse(node)):
                 return [A_NAME]
