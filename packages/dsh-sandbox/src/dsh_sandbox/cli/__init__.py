@@ -7,15 +7,15 @@ import argparse
 import atexit
 import gc
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
 
 from .. import __version__
-from .._common import console, profile
+from .._common import console
 from .._common.errors import ToolError
-from ..terminal import visitor
 
 _NOT_RUN = 125  # As with docker and timeout, so that it is not taken for the command's own failure.
 
@@ -38,19 +38,10 @@ class Command(Enum):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--version", action="version", version=f"dsh-sandbox {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=console.Parser)
-    run = _add(commands, Command.RUN)
-    run.epilog = "Exits with the command's code, 124 after a timeout, or 125 if the command did not run."
-    run.add_argument("--mode", choices=["ro", "rw-workspace", "preview"], default="ro", help="default: ro")
-    run.add_argument("--network", action="store_true", help="allow the network")
-    run.add_argument("--domain", action="append", default=[], help="allow only this domain; can be repeated")
-    run.add_argument("--workspace", default=".", metavar="DIR", help="default: the current directory")
-    run.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="default: none")
-    run.add_argument(
-        "words", nargs="+", metavar="CMD", help="after --: a program and its arguments, or a quoted script"
-    )
+    from ..terminal import visitor
 
+    commands = _add_commands(parser)
+    _add_run(commands)
     visitor.add_arguments(execute := _add(commands, Command.EXEC))
     execute.epilog = "Exits with the program's code, or 125 if it did not run."
     add_grant_commands(commands)
@@ -65,6 +56,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which.add_argument("project", nargs="?", default=".", metavar="DIR", help="default: the current project")
     which.add_argument("--all", action="store_true", help="every project's")
     _add(commands, Command.DOCTOR)
+
+
+def _add_commands(parser: argparse.ArgumentParser) -> Any:
+    parser.add_argument("--version", action="version", version=f"dsh-sandbox {__version__}")
+    return parser.add_subparsers(required=True, metavar="COMMAND", parser_class=console.Parser)
+
+
+def _add_run(commands: Any) -> None:
+    run = _add(commands, Command.RUN)
+    run.epilog = "Exits with the command's code, 124 after a timeout, or 125 if the command did not run."
+    run.add_argument("--mode", choices=["ro", "rw-workspace", "preview"], default="ro", help="default: ro")
+    run.add_argument("--network", action="store_true", help="allow the network")
+    run.add_argument("--domain", action="append", default=[], help="allow only this domain; can be repeated")
+    run.add_argument("--workspace", default=".", metavar="DIR", help="default: the current directory")
+    run.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="default: none")
+    run.add_argument(
+        "words", nargs="+", metavar="CMD", help="after --: a program and its arguments, or a quoted script"
+    )
 
 
 def add_preview_commands(commands: Any, *, needs_id: bool = True) -> None:
@@ -112,10 +121,10 @@ def _seconds(text: str) -> float:
 
 def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) -> int:
     def work() -> int:
-        prepare()
         # Imported only now, because Hermes builds this parser at every start, on any system.
         if args.sandbox_command is Command.RUN:
-            return _run_command(args)
+            return _run_command(args, prepare)
+        prepare()
         if args.sandbox_command is Command.DOCTOR:
             from . import doctor
 
@@ -147,13 +156,14 @@ def run(args: argparse.Namespace, prepare: Callable[[], None] = lambda: None) ->
     return console.run("dsh-sandbox", work, as_json=args.json, exit_code=exit_code)
 
 
-def _run_command(args: argparse.Namespace) -> int:
+def _run_command(args: argparse.Namespace, prepare: Callable[[], None]) -> int:
     from ..confine import read_ahead
 
     # A writable workspace has to be searched, and can be listed while Python imports the rest.
     if args.mode != "ro":
         read_ahead.start_early(os.path.realpath(args.workspace))
     try:
+        prepare()
         from . import run_command
 
         return run_command.run(args)
@@ -167,5 +177,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     parser = console.Parser(prog="dsh-sandbox", description="Run commands confined by bubblewrap.")
-    add_arguments(parser)
-    return run(parser.parse_args(argv), prepare=profile.activate)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["run"]:  # Scripts repeat it, so it does not wait for the other commands' parsers.
+        _add_run(_add_commands(parser))
+    else:
+        add_arguments(parser)
+    return run(parser.parse_args(words), prepare=_activate_profile)
+
+
+def _activate_profile() -> None:
+    from .._common import profile
+
+    profile.activate()
