@@ -11,7 +11,8 @@ shell, read-only and with no other protection, and the first row beside it start
 lasting sandbox. A terminal's command does more: it checks the mounts, starts bash and reports the shell's
 state. The first in a tool call also looks for files to protect, before and after. Times are medians of runs
 that take turns. After a second with no command, a sandbox ends its spare process and settles its guard of
-the protected files. The next command starts both again, so that is timed in a row of its own.
+the protected files, so both cases are timed again after a pause. A tool call must then also ask git which
+commits the user has made meanwhile, and write the guard's journal.
 
 Memory is the resident size of a sandbox's processes, with shared pages counted in full, and what it adds to
 our own process: the mean over 20 sandboxes. Those 20 conversations start at once, and each leaves a job
@@ -23,7 +24,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -162,30 +163,35 @@ def _commands(home: Path) -> list[Figure]:
         },
         rounds=100,
     )
-    ours_paused, plain_paused = _after_a_pause(
-        lambda: _tool_call(session, "true"), lambda: subprocess.run(PLAIN_BWRAP, check=True)
+    paused = _after_a_pause(
+        {
+            "plain bwrap": lambda: subprocess.run(PLAIN_BWRAP, check=True),
+            "Start `true` in a lasting sandbox after a pause of 2 s": program,
+            "The first command of a tool call after that pause": lambda: _tool_call(session, "true"),
+        }
     )
     session.close("")
     bare.close("")
+    return [*_beside_plain(ms), *_beside_plain(paused)]
+
+
+def _beside_plain(ms: dict[str, float]) -> list[Figure]:
     plain = ms.pop("plain bwrap")
     return [
-        *(
-            Figure(name, "ms", ours, {"plain bwrap": plain}, "faster than plain bwrap", ours < plain)
-            for name, ours in ms.items()
-        ),
-        Figure("The same after a pause of 2 s", "ms", ours_paused, {"plain bwrap": plain_paused}),
+        Figure(name, "ms", ours, {"plain bwrap": plain}, "faster than plain bwrap", ours < plain)
+        for name, ours in ms.items()
     ]
 
 
-def _after_a_pause(*contenders: Callable[[], object]) -> list[float]:
-    times: list[list[float]] = [[] for _ in contenders]
+def _after_a_pause(contenders: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(_ROUNDS_BY_PAUSE[2]):
-        for samples, contender in zip(times, contenders, strict=True):
+        for name, contender in contenders.items():
             time.sleep(2)
             start = time.perf_counter()
             contender()
-            samples.append((time.perf_counter() - start) * 1000)
-    return list(map(statistics.median, times))
+            times[name].append((time.perf_counter() - start) * 1000)
+    return {name: statistics.median(samples) for name, samples in times.items()}
 
 
 def _conversations(home: Path) -> list[Figure]:
