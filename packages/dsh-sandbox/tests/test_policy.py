@@ -213,7 +213,7 @@ def test_one_sandbox_spawns_many_commands_and_closing_it_ends_them(world):
     world.write(".git/hooks/x")
     policy = make_policy(Scope(workspace, Mode.WRITE), machine, Settings())
     before = leftovers()
-    with closing(find_backend(workspace, machine, Settings()).start(policy)) as sandbox:
+    with closing(find_backend(workspace, machine, Settings()).blueprint(policy).start()) as sandbox:
         sandbox.spawn(Command(tuple(sleep.split()), workspace))
         wait_until(lambda: is_running(sleep))
         endings = [

@@ -39,6 +39,15 @@ def test_and_runs_although_the_last_policy_can_no_longer_be_set_up(world):
     assert world.output("ls") == ""
 
 
+def test_and_although_the_same_policy_now_needs_other_mounts(world):
+    world.settings["hide"] = ["secret"]
+    secret = world.write("secret", "fake")
+    assert world.output("cat secret") == "# Hidden by dsh-sandbox.\n"
+    secret.unlink()
+    world.write("secret/key", "fake")
+    assert world.output("ls -A secret && echo ran") == "ran\n"
+
+
 def test_a_refusal_ends_with_its_cause(world, monkeypatch):
     monkeypatch.setattr(mounts, "_MAX_MOUNTS", 100)
     for number in range(100):

@@ -1,7 +1,7 @@
 """What a way of confining commands must offer. `linux/` is the one that exists."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
@@ -105,12 +105,19 @@ class LastingSandbox(Sandbox, Protocol):
         """Change to a policy with the same writable folders and limits. If this raises, close the sandbox."""
 
 
-class Backend(Protocol):
+class Blueprint(Protocol):
+    """How this machine carries a policy out at present. Equal blueprints give equal sandboxes."""
+
+    @property
+    def policy(self) -> Policy: ...
+
+    def start(self, confirm: Callable[[], None] = lambda: None) -> Sandbox:
+        """`confirm` is called while the sandbox is being set up. If it raises, the command does not run."""
+
+
+class Backend(Hashable, Protocol):
     def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
         """`on_loss` is called on another thread whenever a mount may have gone, and must not block."""
 
-    def start(self, policy: Policy, confirm: Callable[[], None] = lambda: None) -> Sandbox:
-        """Raises SandboxError if this machine can't carry the whole policy out.
-
-        `confirm` is called while the sandbox is being set up. If it raises, the command does not run.
-        """
+    def blueprint(self, policy: Policy) -> Blueprint:
+        """Raises SandboxError if this machine can't carry the whole policy out."""

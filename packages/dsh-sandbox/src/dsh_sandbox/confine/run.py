@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ..errors import NoOverlay
 from ..output import Capture
 from ..settings import Settings
 from ..streams import Sink, Stop, stopper
 from . import head_start, hints, obstacles
-from .backend import Backend, Command, Ending, Process, Sandbox, Streams
+from .backend import Backend, Blueprint, Command, Ending, Process, Sandbox, Streams
 from .caches import CacheStore
 from .guard import Guard, Report, recall
 from .linux import LinuxBackend, features
@@ -88,26 +87,29 @@ def execute(
 
         def run_with(caches: Caches | None) -> _Attempt:
             memory = guard.memory() if guard else recall(machine) if overlay else None
-            make = partial(
-                make_policy,
-                request.scope,
-                machine,
-                settings,
-                overlay=overlay,
-                guarded=guarded,
-                caches=caches,
-                memory=memory,
-            )
 
-            def attempt(policy: Policy, confirm: Callable[[], None] = lambda: None) -> _Attempt:
+            def make() -> Blueprint:
+                policy = make_policy(
+                    request.scope,
+                    machine,
+                    settings,
+                    overlay=overlay,
+                    guarded=guarded,
+                    caches=caches,
+                    memory=memory,
+                )
+                return backend.blueprint(policy)
+
+            def attempt(blueprint: Blueprint, confirm: Callable[[], None] = lambda: None) -> _Attempt:
+                policy = blueprint.policy
                 around = guard.around(policy) if guard else nullcontext(Report())
-                with around as report, closing(backend.start(policy, confirm)) as sandbox:
+                with around as report, closing(blueprint.start(confirm)) as sandbox:
                     ending, hint = _run_in(sandbox, policy, request, settings, streams)
                 return policy, ending, hint, report
 
             # With nothing to write or reach, a sandbox that was set up in vain has no effect.
             if request.mode is Mode.READ_ONLY and not request.network and not request.domains:
-                return head_start.run((request.workspace, caches), make, attempt)
+                return head_start.run((backend, request.workspace, caches), make, attempt)
             return attempt(make())
 
         try:

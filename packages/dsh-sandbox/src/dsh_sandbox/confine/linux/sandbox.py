@@ -9,6 +9,7 @@ from ..backend import Command, LastingSandbox
 from ..policy import Policy
 from . import launch, mounts
 from .features import Features
+from .mounts import Mount
 from .process import LinuxProcess
 
 
@@ -16,8 +17,13 @@ from .process import LinuxProcess
 class LinuxBackend:
     features: Features
 
-    def start(self, policy: Policy, confirm: Callable[[], None] = lambda: None) -> "LinuxSandbox":
-        return LinuxSandbox(policy, self.features, confirm)
+    def blueprint(self, policy: Policy) -> "LinuxBlueprint":
+        needed = mounts.mounts_for(
+            policy.files,
+            programs=launch.python_needs(),
+            sockets=() if self.features.landlock else mounts.host_sockets(),
+        )
+        return LinuxBlueprint(policy, self.features, tuple(mounts.binds_first(needed)))
 
     def start_lasting(self, policy: Policy, on_loss: Callable[[], None]) -> LastingSandbox:
         from .lasting import LastingLinuxSandbox
@@ -25,24 +31,28 @@ class LinuxBackend:
         return LastingLinuxSandbox(policy, self.features, on_loss)
 
 
+@dataclass(frozen=True, slots=True)
+class LinuxBlueprint:
+    policy: Policy
+    features: Features
+    mounts: tuple[Mount, ...]
+
+    def start(self, confirm: Callable[[], None] = lambda: None) -> "LinuxSandbox":
+        return LinuxSandbox(self, confirm)
+
+
 class LinuxSandbox:
     """A command dies with the thread that spawned it, so that thread must live until the command ends."""
 
-    def __init__(self, policy: Policy, features: Features, confirm: Callable[[], None]) -> None:
-        self._policy, self._features, self._confirm = policy, features, confirm
+    def __init__(self, blueprint: LinuxBlueprint, confirm: Callable[[], None]) -> None:
+        self._blueprint, self._confirm = blueprint, confirm
         self._processes = ExitStack()
 
     def spawn(self, command: Command, should_stop: ShouldStop = lambda: None) -> LinuxProcess:
-        policy, features = self._policy, self._features
-        needed = mounts.mounts_for(
-            policy.files,
-            programs=launch.python_needs(),
-            sockets=() if features.landlock else mounts.host_sockets(),
-        )
-        process = LinuxProcess(policy, features, should_stop)
+        process = LinuxProcess(self._blueprint.policy, self._blueprint.features, should_stop)
         with ExitStack() as on_failure:
             on_failure.callback(process.close)
-            process.start(command, mounts.binds_first(needed), self._confirm)
+            process.start(command, self._blueprint.mounts, self._confirm)
             self._processes.push(on_failure.pop_all())
         return process
 
