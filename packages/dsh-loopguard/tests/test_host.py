@@ -45,6 +45,14 @@ def test_doctor_passes_and_names_a_need_that_is_not_met(home, capsys, monkeypatc
     assert "lacks no_such_module.name" in capsys.readouterr().out
 
 
+def test_doctor_tries_the_guard_with_the_variables_in_hermes_env_file(home, capsys):
+    (home / ".env").write_text("DSH_GUARD_THRESHOLDS=2,4\nDSH_GUARD_ARG_PREVIEW=long\n")
+    main(["doctor", "--json"])
+    details = {check["name"]: check["detail"] for check in json.loads(capsys.readouterr().out)["checks"]}
+    assert details["guard"].endswith("identical call number 2")
+    assert details["settings"].startswith("DSH_GUARD_ARG_PREVIEW")
+
+
 def test_text_is_withheld_where_secrets_cannot_be_masked(monkeypatch):
     assert FAKE_TOKEN not in terminal.redact(f"key {FAKE_TOKEN}") != terminal.WITHHELD
     monkeypatch.setattr(needs, "MASK_SECRETS", MISSING)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from ._common.settings import check_settings
 from ._common.validation import Expect, Flag, Text, check_value, field_types, whole_number
-from .host import hermes
+from .host import hermes, variables
 
 PLUGIN = "dsh-loopguard"
 MOST_ATTEMPTS = 20
@@ -104,3 +104,9 @@ def read_settings(config: object, environ: Mapping[str, str]) -> Settings:
 def current_settings() -> Settings:
     """The active profile's. Ask at each turn, since one gateway can serve several profiles."""
     return read_settings(hermes.config(), os.environ)
+
+
+def settings_of_a_chat() -> Settings:
+    """For a shell command: with the variables in Hermes' .env too."""
+    given = {name: value for name in ENVIRONMENT if (value := variables.variable(name)) is not None}
+    return read_settings(hermes.config(), given)

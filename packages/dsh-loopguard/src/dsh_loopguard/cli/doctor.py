@@ -13,7 +13,7 @@ from ..host import guardrails, hermes
 from ..host.goals import has_goals
 from ..host.need import UnmetNeed
 from ..loops.checks import Command, local_shell
-from ..settings import PLUGIN, Settings, Written, current_settings
+from ..settings import PLUGIN, Settings, Written, settings_of_a_chat
 from ..skillenv.environments import find_environment
 from ..skillenv.middleware import open_choices
 from .arguments import add_command
@@ -50,7 +50,7 @@ def _checks() -> Iterator[Check]:
 
 
 def _features() -> Iterator[Check]:
-    settings = current_settings()
+    settings = settings_of_a_chat()
     slips = hermes.config_slips(PLUGIN, field_types(Written))
     yield settings_check([*slips, *(Problem("", message) for message in settings.problems)])
     yield _guard(settings)
@@ -66,7 +66,7 @@ def _guard(settings: Settings) -> Check:
     """Try a loop with the user's settings, then count the calls that this Hermes' hooks report."""
     due = (settings.guard.thresholds or (3,))[0]
     call = {"tool_name": "terminal", "args": {"command": "true"}, "session_id": "doctor"}
-    guard = Guard()
+    guard = Guard(settings=lambda: settings)
     # Results that differ keep Hermes' own guard out of it.
     results = [guard.transform_tool_result(**call, result=f"took {number} s") for number in range(due)]
     if not results[-1] or any(results[:-1]):

@@ -9,7 +9,7 @@ from .._common.console import print_json, progress, say
 from ..errors import LoopguardError
 from ..guard.replay import render, replay
 from ..guard.runs import runs_in_file, runs_in_store
-from ..settings import current_settings
+from ..settings import settings_of_a_chat
 from .arguments import add_command, count
 
 
@@ -23,7 +23,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _replay(args: argparse.Namespace) -> int:
-    settings = current_settings().guard
+    settings = settings_of_a_chat().guard
     runs = runs_in_file(args.file) if args.file else runs_in_store(args.session, args.last)
     with progress("Replaying"):
         timelines = [replay(run, settings) for run in runs if run.id.startswith(args.session)]

@@ -13,7 +13,7 @@ from ..host.conversation import in_background_review, is_a_worker
 from ..host.guardrails import fingerprint, guardrails_for
 from ..host.results import hermes_sees_failure, parse_object
 from ..host.terminal import redact
-from ..settings import GuardSettings, current_settings
+from ..settings import GuardSettings, Settings, current_settings
 from .placement import with_reminder
 from .preview import preview
 from .reminders import evidence_of, refusal, reminder
@@ -97,9 +97,14 @@ class _Tally:
 class Guard:
     """One for the process. Its methods take the keyword arguments of Hermes' hooks."""
 
-    def __init__(self, show: Callable[[str, str], bool] = lambda _conversation, _text: False) -> None:
+    def __init__(
+        self,
+        show: Callable[[str, str], bool] = lambda _conversation, _text: False,
+        settings: Callable[[], Settings] = current_settings,
+    ) -> None:
         """`show` puts a line before the user at once, and says whether it could."""
         self._show = show
+        self._read_settings = settings
         self._switched_off: set[str] = set()
         self._lock = threading.Lock()
         self._turns: OrderedDict[_TurnKey, _Watched] = OrderedDict()
@@ -249,7 +254,7 @@ class Guard:
         return tally
 
     def _current_settings(self) -> GuardSettings:
-        settings = current_settings()
+        settings = self._read_settings()
         if settings.problems != self._problems:
             self._problems = settings.problems
             for problem in settings.problems:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import LoopguardError
 from . import hermes, needs, sandbox
+from .variables import variable
 
 WITHHELD = "[withheld, since Hermes' masking of secrets can't be loaded; see `hermes dsh-loopguard doctor`]"
 
@@ -38,9 +39,7 @@ def is_local() -> bool:
 
 def write_roots() -> list[Path]:
     """The only folders in which Hermes lets an agent write files, or none if it sets no such bound."""
-    name = "HERMES_WRITE_SAFE_ROOT"
-    read = hermes.is_installed() and needs.ENV_VALUE.find()
-    value = os.environ.get(name) or (read and read(name)) or ""
+    value = variable("HERMES_WRITE_SAFE_ROOT") or ""
     return [Path(root).expanduser().resolve() for root in value.split(os.pathsep) if root]
 
 

@@ -159,7 +159,7 @@ CLI_GOALS = Member(
     fallback="/goal in the CLI may not show an automatic loop",
 )
 ENV_VALUE = Need(
-    "reading HERMES_WRITE_SAFE_ROOT from .env",
+    "reading HERMES_WRITE_SAFE_ROOT and DSH_GUARD_* from .env",
     ("hermes_cli.config:get_env_value",),
     fallback="only the environment is read",
 )
