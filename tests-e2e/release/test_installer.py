@@ -67,6 +67,19 @@ def test_install_repeat_and_uninstall(clone, fresh_hermes):
         run(fresh_hermes / "python", "-m", "pip", "check")
 
 
+@slow
+def test_an_old_plugin_is_named_while_it_is_enabled(clone, fresh_hermes):
+    with runner_for(fresh_hermes) as runner:
+        for name in ("dsh_tools", "remote-hosts"):
+            runner.write(runner.hermes_home / f"plugins/{name}/plugin.yaml", f"name: {name}")
+            runner.write(runner.hermes_home / f"plugins/{name}/__init__.py", "def register(ctx): ...")
+        runner.configure(plugins={"enabled": ["dsh_tools", "remote-hosts"]})
+        printed = install(clone, runner, "dsh-loopguard")
+        assert ("plugins disable dsh_tools" in printed, "remote-hosts" in printed) == (True, False)
+        assert runner.command("hermes", "plugins", "disable", "dsh_tools").exit_code == 0
+        assert "dsh_tools" not in install(clone, runner, "dsh-loopguard")
+
+
 def by_hermes_installer(folder):
     """The layout that Hermes' own installer leaves: a uv environment without pip, behind a wrapper."""
     uv("venv", "--python", sys.executable, folder / "venv")
