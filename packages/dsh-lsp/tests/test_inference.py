@@ -66,6 +66,8 @@ OPEN = {
     "a replaced method": "class A:\n    def make(self): return Box()\n"
     "    def go(self): self.make().‹old()\ndef swap(a): a.make = Bag\n",
     "a name put together": "def on_key(it): it.‹old()\non_key(Box())\nglobals()['on_' + input()](Bag())\n",
+    "one put together by its end": "def key_hook(it): it.‹old()\nkey_hook(Box())\n"
+    "globals()[input() + '_hook'](Bag())\n",
     "a method picked by name": "class A:\n    def use(self, it): it.‹old()\n"
     "    def go(self, name): getattr(self, name)(Bag())\nA().use(Box())\n",
     "a library's dispatch": "import ast\nclass A(ast.NodeVisitor):\n"

@@ -9,10 +9,10 @@ from ..client.requests import Client
 from ..project.code import HEADER_LINES, Code
 from ..project.languages import PYTHON, C
 from .matches.cross_check import Uses
+from .matches.made_members import attributes_from_data
+from .name_parts import QUOTE, endings, ends, openings
 from .related.family import Role
 from .related.hierarchy import Hierarchy
-
-_QUOTE = "['\"`]"
 
 
 class HiddenUses:
@@ -39,7 +39,10 @@ class HiddenUses:
         if family.role is Role.GLOBAL and name in language.entry_points:
             yield "The runtime calls it by this name", sorted(family.members)
         if family.role is Role.MEMBER:
-            yield "It may be a key of stored data", list(filter(self._is_encoded, sorted(family.members)))
+            stored = (
+                each for each in sorted(family.members) if self._is_encoded(each) or self._is_filled(each)
+            )
+            yield "It may be a key of stored data", list(stored)
             if name in language.conventional_members:
                 yield "A library or the runtime may call it by this name", sorted(family.members)
             unknown = {spot for each in family.classes for spot in self._hierarchy.unknown_bases(each)}
@@ -81,10 +84,9 @@ class HiddenUses:
 
     def _fragments(self) -> Iterator[Spot]:
         """Strings such as `"visit_" + kind` and `f"{kind}_handler"` that hold one end of the name."""
-        name = self._name
-        for joint in re.finditer(r"(?<=[^_])_(?=[^_])|(?<=[a-z\d])(?=[A-Z])", name):
-            start, end = name[: joint.end()], name[joint.start() :]
-            yield from filter(self._is_near_reflection, [*self._openings(start), *self._endings(end)])
+        code, name = self._code, self._name
+        for start, end in ends(name):
+            yield from filter(self._is_near_reflection, [*openings(code, start), *endings(code, end)])
             yield from self._picked_by_rest(start, name[len(start) :])
             # Whoever picks names by one end still finds a new name that has it.
             if not self._new.startswith(start):
@@ -97,28 +99,12 @@ class HiddenUses:
         code, homes = self._code, {each.path for each in self._family.members}
         if any(self._filters("starts", start)):
             spots = (
-                each for each in code.matches(rest) if each.path in homes and code.preceded_by(each, _QUOTE)
+                each for each in code.matches(rest) if each.path in homes and code.preceded_by(each, QUOTE)
             )
-            yield from (each for each in spots if code.followed_by(each, rest, _QUOTE))
-
-    def _openings(self, start: str) -> Iterator[Spot]:
-        code, rest = self._code, rf"{_QUOTE}\s*\+|\$?\{{|%"
-        return (
-            each
-            for each in code.matches(start)
-            if code.preceded_by(each, _QUOTE) and code.followed_by(each, start, rest)
-        )
-
-    def _endings(self, end: str) -> Iterator[Spot]:
-        code, rest = self._code, rf"\+\s*{_QUOTE}|\}}"
-        return (
-            each
-            for each in code.matches(end)
-            if code.preceded_by(each, rest) and code.followed_by(each, end, _QUOTE)
-        )
+            yield from (each for each in spots if code.followed_by(each, rest, QUOTE))
 
     def _filters(self, side: str, part: str) -> Iterator[Spot]:
-        call = rf"({side}[wW]ith\(|\[-?\d*:\d*\] == ){_QUOTE}"
+        call = rf"({side}[wW]ith\(|\[-?\d*:\d*\] == ){QUOTE}"
         return (each for each in self._code.matches(part) if self._code.preceded_by(each, call))
 
     def _is_near_reflection(self, spot: Spot) -> bool:
@@ -140,10 +126,10 @@ class HiddenUses:
                 if not is_exact and not is_recased:
                     continue
                 if method := re.fullmatch(r"\s*(?:async )?def (\w+)", line[: spot.col]):
-                    is_picked = method[1] == "visit_" or (readers and any(self._openings(method[1])))
+                    is_picked = method[1] == "visit_" or (readers and openings(code, method[1]))
                     if is_picked and line[end:].startswith("("):
                         yield spot
-                elif not is_exact and code.preceded_by(spot, _QUOTE) and re.match(_QUOTE, line[end:]):
+                elif not is_exact and code.preceded_by(spot, QUOTE) and re.match(QUOTE, line[end:]):
                     yield spot
 
     def _mangled_names(self) -> Iterator[Spot]:
@@ -181,6 +167,19 @@ class HiddenUses:
         users = code.matches(symbol.parent.word) if language.folder_is_module else []
         paths = {field.path, *(each.path for each in users)}
         return any(re.search(language.encoder, code.sources.text(path).served) for path in paths)
+
+    def _is_filled(self, field: Spot) -> bool:
+        """Whether its class makes attributes of a mapping's keys, and no method sets this one by its name."""
+        code, hierarchy, name = self._code, self._hierarchy, self._name
+        if not code.preceded_by(field, r"^\s+") or not code.followed_by(field, name, r"\s*[:=]"):
+            return False
+        if any(code.sets_own_attribute(each, name) for each in self._uses.confirmed | self._family.members):
+            return False
+        kin = {base for each in self._family.classes for base in hierarchy.lineage(each)}
+        fillers = attributes_from_data(code, "self") if kin else []
+        outlines = self._client.outlines
+        around = (outlines.place(spot.path, each) for spot in fillers for each in outlines.enclosing(spot))
+        return any(each and each.spot in kin for each in around)
 
     def _enum_lookups(self) -> Iterator[Spot]:
         code = self._code

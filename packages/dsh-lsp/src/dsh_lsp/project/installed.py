@@ -14,7 +14,11 @@ _MAX_FILE_BYTES = 100_000_000
 
 def may_hold(paths: Iterable[str], word: str, deadline: Deadline) -> bool:
     """False only if all the code in these files and folders was read, and none has the word."""
-    pattern, total = re.compile(rb"%b(?<!\w%b)(?!\w)" % ((re.escape(word.encode()),) * 2)), 0
+    return may_match(paths, re.compile(rb"%b(?<!\w%b)(?!\w)" % ((re.escape(word.encode()),) * 2)), deadline)
+
+
+def may_match(paths: Iterable[str], pattern: re.Pattern[bytes], deadline: Deadline) -> bool:
+    total = 0
     try:
         for file in _files(paths):
             total += (size := file.stat().st_size)

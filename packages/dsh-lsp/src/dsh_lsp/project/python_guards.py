@@ -1,13 +1,14 @@
-"""What an `isinstance` check says of an expression that servers do not narrow, as `rows[0]`. No I/O."""
+"""What an `isinstance` check says of an expression such as `rows[0]`, and what has run since. No I/O."""
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, takewhile
 from operator import is_not
 
-from .python_tree import Function, PythonTree, bound_name
+from .python_tree import Function, PythonTree, bound_name, end_of
 
 _PURE_FUNCTIONS = {"bool", "int", "isinstance", "len", "repr", "str", "type"}
 # Any part of these may have run before another.
@@ -16,6 +17,8 @@ _OUT_OF_ORDER = (
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
 _MAX_STATEMENTS = 50
+_MAX_CALLS = 100
+_LOOPS = ast.For | ast.AsyncFor | ast.While
 
 
 def checked_classes(tree: PythonTree, value: ast.expr) -> list[ast.expr]:
@@ -37,6 +40,25 @@ def checked_classes(tree: PythonTree, value: ast.expr) -> list[ast.expr]:
                         return []
                     return classes.elts if isinstance(classes, ast.Tuple) else [classes]
     return []
+
+
+def calls_since_check(tree: PythonTree, value: ast.expr) -> list[ast.Call]:
+    """Those of its function that may run between the nearest `isinstance` of the value above, and here."""
+    calls = tree.calls.get(tree.scope(value), [])
+    text, here = ast.unparse(value), (value.lineno, value.col_offset)
+    count = bisect_right(calls, here, key=end_of)
+    for index in reversed(range(max(0, count - _MAX_CALLS), count)):
+        match calls[index]:
+            case ast.Call(func=ast.Name(id="isinstance"), args=[subject, _]) if ast.unparse(subject) == text:
+                break
+    else:
+        return []
+    # The rest of a loop that began after the check has run too, from its second round on.
+    node: ast.AST | None = value
+    while node and (node := tree.parents.get(node)):
+        if isinstance(node, _LOOPS) and (node.lineno, node.col_offset) > end_of(calls[index]):
+            count = bisect_right(calls, end_of(node), key=end_of)
+    return calls[index + 1 : count]
 
 
 def _before(tree: PythonTree, node: ast.AST) -> Iterator[tuple[ast.expr | None, ast.AST]]:

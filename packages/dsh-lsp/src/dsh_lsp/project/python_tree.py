@@ -51,6 +51,14 @@ class PythonTree:
         statements = (each for each in self.parents if isinstance(each, ast.Global | ast.Nonlocal))
         return {name for each in statements for name in each.names}
 
+    @cached_property
+    def calls(self) -> dict[ast.AST | None, list[ast.Call]]:
+        """Those of each scope, in the order in which they end."""
+        found: dict[ast.AST | None, list[ast.Call]] = {}
+        for call in sorted((each for each in self.parents if isinstance(each, ast.Call)), key=end_of):
+            found.setdefault(self.scope(call), []).append(call)
+        return found
+
     def scope(self, node: ast.AST | None) -> ast.AST | None:
         """The function or the class that a node lies in."""
         while node and not isinstance(node := self.parents.get(node), _SCOPE):
@@ -68,6 +76,10 @@ class PythonTree:
     def _col(self, line: int, byte: int) -> int:
         text = self._lines[line] if line < len(self._lines) else ""
         return byte if text.isascii() else len(text.encode(errors="replace")[:byte].decode(errors="ignore"))
+
+
+def end_of(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0
 
 
 def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:

@@ -120,6 +120,8 @@ class _Reasons:
             return Why.OTHER_PROJECT
         if spot.path in self._ignored:
             return Why.IGNORED_FILE
+        if spot in self._uses.stale:
+            return Why.UNTYPED_RECEIVER
         if spot in self._uses.disputed or code.in_import(spot):
             return Why.IMPORT
         meanings = [

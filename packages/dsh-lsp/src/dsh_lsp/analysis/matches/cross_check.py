@@ -32,6 +32,8 @@ class Uses:
     """Matches past the budget. They count as unconfirmed."""
     disputed: set[Spot] = field(default_factory=set)
     """What the server confirmed and we doubt. They are among the unconfirmed, and a rename spares them."""
+    stale: set[Spot] = field(default_factory=set)
+    """Those of the disputed whose receiver may have changed since its class was checked."""
     family: Family = field(default_factory=Family)
     """Its members, apart from `declarations`, are among the confirmed."""
     inferred: dict[Spot, Ground] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from ...project.python_tree import Function
 from ..related.family import Role, call_around, parameters
 from ..related.hierarchy import Hierarchy
 from .cross_check import Ground, Uses
+from .stale_checks import doubt_stale_checks
 from .text_examples import in_text_examples, is_document, uses_in_examples
 from .unique_names import uses_by_unique_name
 from .values import MAX_DEPTH, Value, Values
@@ -35,6 +36,8 @@ class Inference:
     def settle(self) -> None:
         """Confirm the unconfirmed places that prove to be uses, and drop those that are other symbols."""
         uses = self._uses
+        if self._family.role is Role.MEMBER:
+            doubt_stale_checks(self._code, uses, self._values)
         if self._family.role is not Role.LOCAL:
             uses.suspect(in_text_examples(self._client, self._name))
         for spot in [each for each in uses.unconfirmed if each not in uses.disputed][:_MAX_PLACES]:

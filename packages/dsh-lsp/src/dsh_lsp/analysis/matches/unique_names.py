@@ -14,6 +14,7 @@ from ...project.listing.tree import tree
 from ...project.python_tree import Function
 from ..related.family import call_around
 from .cross_check import Uses
+from .made_members import attributes_from_data, has_namespaces_of_data, in_schema, is_from_proxy_maker
 from .values import Values
 
 _TEXTS = (".html", ".j2", ".jinja", ".md", ".rst", ".txt")
@@ -31,10 +32,13 @@ def uses_by_unique_name(client: Client, uses: Uses, values: Values) -> list[Spot
     """The unconfirmed places that read the member. None of them, if its name may be anything else's."""
     code, name = client.code, uses.name
     # Rows and parsed replies get their fields from data, which often has the names that a class mirrors.
-    if not name.startswith("_") and not all(_is_method(values.node(each)) for each in uses.family.members):
+    is_field = not all(_is_method(values.node(each)) for each in uses.family.members)
+    if is_field and not name.startswith("_"):
         return []
     reads = [spot for spot in uses.unconfirmed if _is_read(client, spot, name, values)]
     if not reads or uses.unchecked or uses.disputed or client.doubts:
+        return []
+    if is_field and (attributes_from_data(code) or has_namespaces_of_data(code)):
         return []
     # A wrapper is often named after what it calls, and `__getattr__` answers to any name.
     if any(getattr(values.tree(each.path).scope(values.node(each)), "name", "") == name for each in reads):
@@ -46,7 +50,9 @@ def uses_by_unique_name(client: Client, uses: Uses, values: Values) -> list[Spot
     others.update(code.matches(f"--{name.replace('_', '-')}"))
     if any(_may_make_member(client, spot, name, values) for spot in sorted(others)):
         return []
-    if (libraries := _libraries(client)) is None:
+    if (libraries := _libraries(client)) is None or in_schema(client, name):
+        return []
+    if any(is_from_proxy_maker(code, values, each, libraries) for each in reads):
         return []
     native = tree(client.root, client.supervisor.workspace.repository, _EXTENSIONS).scan(client.deadline)
     unsearched = [*code.ignored_files, *native.files, *native.ignored, *_standard_library(), *libraries]

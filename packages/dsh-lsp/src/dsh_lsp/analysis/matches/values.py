@@ -4,12 +4,14 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from ...answers import Spot
 from ...client.requests import Client
 from ...project.python_guards import checked_classes
 from ...project.python_tree import Function, PythonTree, argument_for, own_nodes
+from ..name_parts import endings, ends, openings
 from ..related.hierarchy import Hierarchy
 
 MAX_DEPTH = 5
@@ -57,6 +59,15 @@ class Values:
             trail += [source for source in dict.fromkeys(found) if source not in trail]
         classes = (self.tree(path).spots[node] for path, node in trail if isinstance(node, ast.ClassDef))
         return Value(frozenset(classes), any(isinstance(each.node, ast.arg) for each in trail))
+
+    def makers(self, path: str, node: ast.expr) -> Iterator[Spot]:
+        """The functions and classes whose results the value can be, as far as the ways to it are known."""
+        trail = [Source(path, node)]
+        for each in islice(trail, _MAX_SOURCES):
+            if isinstance(each.node, ast.Call):
+                yield from self.meanings(each.path, each.node.func, 0)
+            found = self._sources(each, MAX_DEPTH - 1) or ()
+            trail += [source for source in dict.fromkeys(found) if source not in trail]
 
     def node(self, spot: Spot) -> ast.AST | None:
         is_read = self._code.is_own(spot.path) and self._code.is_served(spot.path)
@@ -235,10 +246,9 @@ class Values:
         )
 
     def _may_be_spelled(self, name: str) -> bool:
-        """Whether a string holds the start of the name, as in `"on_" + kind`."""
-        starts = (name[: joint.end()] for joint in re.finditer(r"(?<=[^_])_(?=[^_])", name))
+        """Any string that opens as the name does counts, since a proof must not rest on how it is used."""
         return any(
-            self._code.preceded_by(spot, "['\"]") for each in starts for spot in self._code.matches(each)
+            openings(self._code, start, then="") or endings(self._code, end) for start, end in ends(name)
         )
 
     def _constructor_arguments(
