@@ -145,7 +145,7 @@ def test_typescript_fields_that_only_their_shapes_tie_together(tmp_path):
 
 OWN = "interface A { «old: number }\n"
 MADE = "const make = () => ({ «old: 1, z: 1 });\nconst a: A = make();\n"
-# The text, and how its warning ends.
+# The text, and how a sentence of its warning ends.
 UNPROVED = [
     (OWN + MADE + "const optional: { old?: number; z: number } = make();\n", "tie this to it: a.ts:4."),
     (
@@ -165,7 +165,7 @@ def test_typescript_ties_that_the_compiler_cannot_prove(tmp_path):
             project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": text})
             result = applied(project, "rename", **project.at("a.ts", "old"), new_name="next")
             assert project.read("a.ts") == text.replace("«old", "next")
-            assert result["warning"].endswith(ending) if ending else "warning" not in result
+            assert ending in result["warning"] if ending else "warning" not in result
 
 
 def test_go(tmp_path):

@@ -30,7 +30,7 @@ def with_texts(client: Client, texts: Mapping[str, Text]) -> Iterator[Client]:
     session = client.session
 
     def shown(text: Text) -> Text:
-        return _unconditional(client, text) if client.ignores_conditions else text
+        return unconditional(client, text) if client.ignores_conditions else text
 
     # To a server, a link is another file.
     targets = {link: os.path.realpath(link) for link in client.supervisor.listing.links}
@@ -63,13 +63,13 @@ def switched_on(client: Client) -> Iterator[Client]:
     code = client.code
     paths = dict.fromkeys(spot.path for spot in code.matches("cfg") if code.is_served(spot.path))
     texts = {path: client.sources.text(path) for path in paths}
-    changed = {path: new for path, text in texts.items() if (new := _unconditional(client, text)) != text}
+    changed = {path: new for path, text in texts.items() if (new := unconditional(client, text)) != text}
     with with_texts(client, changed):
         inner = Client(client.supervisor, client.session, client.caller, client.deadline, client.sources)
         inner.doubts, inner.ignores_conditions = client.doubts, True
         yield inner
 
 
-def _unconditional(client: Client, text: Text) -> Text:
+def unconditional(client: Client, text: Text) -> Text:
     """`doc` is as long as `cfg` and does nothing, so every place stays where it is."""
     return replace(text, original=re.sub(client.language.condition, r"\1doc", text.original))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ...analysis.address import at_symbol, chosen_places
 from ...analysis.hidden_uses import HiddenUses
@@ -11,6 +12,7 @@ from ...analysis.matches.cross_check import Ground, Uses
 from ...analysis.matches.inference import Inference
 from ...analysis.related.family import Family, Role
 from ...analysis.related.namesakes import blamed, is_key, loosely_tied, may_be_data, suspects
+from ...analysis.related.other_builds import changing_with_build
 from ...analysis.related.scopes import same_scope
 from ...analysis.related.switched_off import implements, rivals, substitutes, switched_off, twins
 from ...analysis.targets import Target, original
@@ -36,6 +38,7 @@ from ...editing.renaming import (
 from ...errors import LspError
 from ...project.languages import PYTHON
 from ...project.sources import whole_word
+from ..optional_fields import meetings
 from ..query import Query
 from ..switched_off_uses import rename_switched_off
 
@@ -116,6 +119,11 @@ class _Rename:
         return self.propose()
 
     def propose(self) -> Proposal:
+        proposal = self._widened()
+        trials = by_cause(self._tried_ties(proposal), self._client.root)
+        return replace(proposal, warning=f"{proposal.warning} {trials}".strip())
+
+    def _widened(self) -> Proposal:
         """What implements an interface without naming it shows only by the errors that it would get."""
         first = proposal = self._proposal()
         if self._own.family.role is not Role.MEMBER:
@@ -318,15 +326,28 @@ class _Rename:
     def _unproved_ties(self, draft: Draft, renamed: Sequence[Spot]) -> Iterator[tuple[str, list[Spot]]]:
         """What the compiler cannot object to, because it sees one build and no data."""
         client, old = self._client, self._old
-        left = [spot for spot in client.code.matches(old) if not is_changed(draft, spot, len(old))]
+        left = (spot for spot in client.code.matches(old) if not is_changed(draft, spot, len(old)))
         yield "`cfg` switches it off, and where it is on, it may be meant here too", self._rivals
         if client.language.condition and self._own.family.role is Role.GLOBAL:
             others = (spot for spot in left if spot not in self._rivals)
             yield "In another build, this may take its place", substitutes(client, old, others)
-        if client.language.field and self._joined:
+        elif client.language.field and self._joined:
             yield "An optional field may tie this to it", loosely_tied(client, old, renamed, left)
             data = [spot for spot in sorted(self._joined) if may_be_data(client, spot, old)]
             yield "This is renamed with it, and may be a key of stored or received data", data
+
+    def _tried_ties(self, proposal: Proposal) -> Iterator[tuple[str, list[Spot]]]:
+        """These show only when the server is given altered code, so they are looked for once."""
+        client, own = self._client, self._own
+        if client.language.condition and not self._is_alias:
+            spots = [spot for spot in changing_with_build(client, own) if spot not in self._included]
+            yield "This means it in one build, and another symbol in another", spots
+        if client.language.field and own.family.role is Role.MEMBER and not proposal.verdict.errors:
+            fields = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
+            if (met := meetings(client, proposal.plan, fields, self._old, self._users(fields))) is None:
+                yield "The server could not check whether an optional field depends on it", fields
+            else:
+                yield f"The value meets another type's `{self._old}`, and one of the two is optional", met
 
     def _inferred(self) -> str:
         grounds = sorted(pair for uses in self._symbols for pair in uses.inferred.items())

@@ -13,6 +13,8 @@ from ...client.requests import Client
 from .hierarchy import Hierarchy
 
 _FIELD_START = r"(^|[{,;])\s*(readonly\s+)?"
+_FIELD_MODIFIER = r"\b(private|protected|public|readonly)\s+$"
+"""It makes a field of a constructor's parameter too."""
 _SAMPLED = 100
 """How many uses on one receiver in one file are asked about."""
 
@@ -109,7 +111,7 @@ def is_field(client: Client, spot: Spot, name: str) -> bool:
 def _role(client: Client, spot: Spot, name: str) -> tuple[Role, Spot | None]:
     """With the function, for a parameter that a call can name."""
     before = client.code.line(spot)[: spot.col]
-    if is_field(client, spot, name):
+    if is_field(client, spot, name) or (client.language.field and re.search(_FIELD_MODIFIER, before)):
         return Role.MEMBER, None
     if not before[:1].isspace() and not re.search(r"[({:]", before):
         return Role.GLOBAL, None
