@@ -120,9 +120,30 @@ def test_a_patch_to_a_read_only_file_is_not_begun(project, args):
     assert_refused(project, steps, **args)
 
 
+@pytest.mark.slow
+def test_nor_however_the_patch_is_given(project):
+    on_host(project.workspace, f"{PATCHES}git config alias.take 'am -3'")
+    steps = [
+        *("git apply --stat --apply ~/mail/diff", "git apply --exclude 'a b' ~/mail/diff"),
+        *("git apply <(cat ~/mail/diff)", "git -C . take <(cat ~/mail/harmless) <(cat ~/mail/rename) -q"),
+        *(
+            "cat ~/mail/diff | git apply /dev/fd/0",
+            "git apply --build-fake-ancestor /tmp/i --apply < ~/mail/diff",
+        ),
+        *(
+            f"git am {option} < ~/mail/series"
+            for option in ("--empty keep", "--quoted-cr strip", "--resolvemsg x")
+        ),
+    ]
+    assert_refused(project, [f'cd ~/project; bash -c "{step}"' for step in steps], workspace="web")
+
+
 @pytest.mark.parametrize(
     "step",
-    ["cat ~/mail/harmless | git am", "git am --exclude .envrc ~/mail/series", "git am ~/mail/harmless"],
+    [
+        *("cat ~/mail/harmless | git am", "git am --exclude .envrc ~/mail/series", "git am ~/mail/harmless"),
+        "bash -c 'git apply --check <(cat ~/mail/diff) && git -C . am <(cat ~/mail/harmless) -q'",
+    ],
 )
 def test_any_other_patch_is_applied(project, step):
     on_host(project.workspace, PATCHES)

@@ -87,22 +87,30 @@ is_after() { ! is_before; }
 # Git writes a name with a quote, a backslash or a line break as a C string, which printf can read.
 unquoted() { printf "./$(printf %s "$1" | LC_ALL=C sed 's/^"//; s/"$//; s/\\"/"/g; s/%/%%/g')"; }
 
-# What the patches of `git am` or `git apply` would change, and may not. Standard input is kept in $input.
+# What the patches of `git am` or `git apply` would change, and may not. Git removes every old file before it
+# writes a new one, so a patch that stops half way loses files.
+# Standard input is kept in $input, and what other pipes held in the folder $pipes.
 patched() {
-  how= piped= last=
+  IFS='
+'
+  how= piped= reports= applies= last=
   for word; do
     case $last:$word in
-      *:--ab* | *:--con* | *:--sk* | *:--quit | *:--res* | *:-r | *:--retry | *:--show-* | *:-h | *:--help) return ;;
+      *:--ab* | *:--con* | *:--sk* | *:--quit | *:--resolved | *:-r | *:--retry | *:--show-* | *:-h | *:--help) return ;;
       *:--allow-empty) [ "$verb" = apply ] || return ;;
-      *:--check | *:--stat | *:--numstat | *:--summary | *:--cached) return ;;
-      -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how="$how $word" ;;
-      *:- | *:/dev/stdin) piped=yes ;;
+      *:--cached) return ;;
+      *:--check | *:--stat | *:--numstat | *:--summary) reports=yes ;;
+      *:--apply) applies=yes ;;
+      -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how=$how$IFS$word ;;
+      *:- | *:/dev/stdin | *:/dev/fd/0) piped=yes ;;
     esac
     last=$word
   done
+  [ -z "$reports" ] || [ -n "$applies" ] || return
   [ -n "$(those is_patch "$@")" ] || piped=yes
+  [ -z "$(those copy_pipe "$@")" ] || eval "set -- $(with_copies "$@")"
   eval "set -- $(those is_patch_file "$@")"
-  [ -z "$piped" ] || { cat <&4 >"$input"; set -- "$@" "$input"; }
+  [ -z "$piped" ] || { cat <&9 >"$input"; set -- "$@" "$input"; }
   [ $# != 0 ] && mails=$(mktemp -d "$input.XXXXXX") || return
   if [ "$verb" = am ]; then
     "$git" mailsplit -b -o"$mails" -- "$@" >/dev/null
@@ -123,10 +131,20 @@ patched() {
 }
 is_patch() {
   case $last:$word in
-    -[pC]:* | --directory:* | --??clude:* | --whitespace:* | --patch-format:* | *:-* | *:/dev/stdin) false ;;
+    -[pC]:* | --directory:* | --??clude:* | --whitespace:* | --patch-format:* | --empty:* | --quoted-cr:*) false ;;
+    --resolvemsg:* | --build-fake-ancestor:* | *:-* | *:/dev/stdin | *:/dev/fd/0) false ;;
   esac
 }
 is_patch_file() { is_patch && { [ -f "$word" ] || [ -d "$word" ]; }; }
+# A copy is named by its place from the end, which git's own options and an alias don't change.
+copy_pipe() { is_patch && [ -p "$word" ] && mkdir -p "$pipes" && cat <"$word" >"$pipes/$left"; }
+with_copies() {
+  left=$#
+  for word; do
+    left=$((left - 1))
+    if [ -f "$pipes/$left" ]; then printf ' "$pipes/%d"' $left; else printf ' "${%d}"' $(($# - left)); fi
+  done
+}
 if_among() {
   name=$1
   shift
@@ -249,9 +267,14 @@ in_the_way() (
 
 # Scripts run these by the hundred.
 case $1 in status | diff | log | show | config | rev-parse | rev-list | ls-files | cat-file) exec "$git" "$@" ;; esac
-input=/dev/shm/dsh-git-input.$$
-files=$(in_the_way "$@" 2>/dev/null 4<&0 </dev/null | sed -n 1,5p)
+input=/dev/shm/dsh-git-input.$$ pipes=/dev/shm/dsh-git-pipes.$$
+files=$(in_the_way "$@" 2>/dev/null 9<&0 </dev/null | sed -n 1,5p)
 [ -f "$input" ] && exec <"$input" && rm "$input"
+if [ -d "$pipes" ]; then
+  trap 'rm -r "$pipes"' EXIT
+  eval "set -- $(with_copies "$@")"
+  [ -n "$files" ] || { "$git" "$@"; exit; }
+fi
 [ -z "$files" ] && exec "$git" "$@"
 [ "$files" = "$lfs_hooks" ] && exec "$git" -c core.hooksPath="$lfs_hooks" "$@"
 echo "dsh-sandbox: git did not start, because it would change files that are protected here:" $files >&2
