@@ -53,6 +53,17 @@ def test_doctor_tries_the_guard_with_the_variables_in_hermes_env_file(home, caps
     assert details["settings"].startswith("DSH_GUARD_ARG_PREVIEW")
 
 
+@pytest.mark.parametrize(("exported", "reminded"), [(None, ["2", "4"]), ("3", ["3"])])
+def test_replay_takes_them_too_unless_the_shell_has_its_own(home, capsys, monkeypatch, exported, reminded):
+    (home / ".env").write_text("DSH_GUARD_THRESHOLDS=2,4\n")
+    if exported:
+        monkeypatch.setenv("DSH_GUARD_THRESHOLDS", exported)
+    steps = [{"tool": "terminal", "args": {"command": "ls"}, "result": "a"}] * 5
+    Path("runs").write_text(json.dumps({"id": "stuck", "steps": steps}))
+    assert main(["replay", "runs"]) == 0
+    assert re.findall(r"call (\d+) +identical", capsys.readouterr().out) == reminded
+
+
 def test_text_is_withheld_where_secrets_cannot_be_masked(monkeypatch):
     assert FAKE_TOKEN not in terminal.redact(f"key {FAKE_TOKEN}") != terminal.WITHHELD
     monkeypatch.setattr(needs, "MASK_SECRETS", MISSING)

@@ -1,4 +1,4 @@
-"""Environment variables as a chat would have them. Hermes loads its .env, and a shell command does not."""
+"""A variable from the environment, or else from Hermes' .env, which a shell command has not loaded."""
 
 import os
 
