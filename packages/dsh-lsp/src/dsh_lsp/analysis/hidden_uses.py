@@ -39,10 +39,8 @@ class HiddenUses:
         if family.role is Role.GLOBAL and name in language.entry_points:
             yield "The runtime calls it by this name", sorted(family.members)
         if family.role is Role.MEMBER:
-            stored = (
-                each for each in sorted(family.members) if self._is_encoded(each) or self._is_filled(each)
-            )
-            yield "It may be a key of stored data", list(stored)
+            stored = {*filter(self._is_encoded, family.members), *self._filled_fields()}
+            yield "It may be a key of stored data", sorted(stored)
             if name in language.conventional_members:
                 yield "A library or the runtime may call it by this name", sorted(family.members)
             unknown = {spot for each in family.classes for spot in self._hierarchy.unknown_bases(each)}
@@ -117,7 +115,7 @@ class HiddenUses:
         if not language.own_name or not any(each and each.kind in TYPE_KINDS for each in symbols):
             return
         readers = [each for each in code.matches(language.own_name) if code.preceded_by(each, r"\.")]
-        is_recased = any(re.search(r"(?i)lower|snake", code.line(each)) for each in readers)
+        is_recased = any(re.search(r"(?i)lower|snake", line) for line in code.lines(readers))
         snake = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", self._name)
         for spelling in dict.fromkeys([self._name, snake]):
             for spot in code.sources.search_part(filter(code.is_served, code.searched_files), spelling):
@@ -168,18 +166,20 @@ class HiddenUses:
         paths = {field.path, *(each.path for each in users)}
         return any(re.search(language.encoder, code.sources.text(path).served) for path in paths)
 
-    def _is_filled(self, field: Spot) -> bool:
-        """Whether its class makes attributes of a mapping's keys, and no method sets this one by its name."""
-        code, hierarchy, name = self._code, self._hierarchy, self._name
-        if not code.preceded_by(field, r"^\s+") or not code.followed_by(field, name, r"\s*[:=]"):
-            return False
-        if any(code.sets_own_attribute(each, name) for each in self._uses.confirmed | self._family.members):
-            return False
+    def _filled_fields(self) -> list[Spot]:
+        """Their class makes attributes of a mapping's keys, and no method sets them by their name."""
+        code, hierarchy, name, members = self._code, self._hierarchy, self._name, self._family.members
+        if self._client.language.name != PYTHON.name:
+            return []
+        starts = (each for each in members if code.preceded_by(each, r"^\s+"))
+        fields = [each for each in starts if code.followed_by(each, name, r"\s*[:=]")]
+        if not fields or any(code.sets_own_attribute(each, name) for each in self._uses.confirmed | members):
+            return []
         kin = {base for each in self._family.classes for base in hierarchy.lineage(each)}
         fillers = attributes_from_data(code, "self") if kin else []
         outlines = self._client.outlines
         around = (outlines.place(spot.path, each) for spot in fillers for each in outlines.enclosing(spot))
-        return any(each and each.spot in kin for each in around)
+        return fields if any(each and each.spot in kin for each in around) else []
 
     def _enum_lookups(self) -> Iterator[Spot]:
         code = self._code

@@ -72,6 +72,10 @@ class Code:
     def line(self, spot: Spot) -> str:
         return self.sources.line(spot.path, spot.line)
 
+    def lines(self, spots: Iterable[Spot]) -> list[str]:
+        """Each once, since one long line can hold thousands of the spots."""
+        return list(dict.fromkeys(map(self.line, spots)))
+
     def place(self, spot: Spot) -> Place:
         return Place(spot, self.sources.line(spot.path, spot.line))
 

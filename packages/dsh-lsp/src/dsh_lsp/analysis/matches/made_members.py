@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Collection
+from functools import cache
 
 from ...answers import Spot
 from ...client.requests import Client
@@ -15,18 +16,22 @@ from .values import Values
 _SCHEMAS = frozenset({".capnp", ".graphql", ".idl", ".json", ".proto", ".thrift", ".wsdl", ".yaml", ".yml"})
 _MAKES_MEMBERS = re.compile(r"(?m)^[ \t]+def __getattr(ibute)?__\(|\bsetattr\([\w.]+, (?!['\"])")
 # Copying and unpickling only pass on the attributes that an object had.
-_FILLS = r"(\.update\(|\s*\|?=(?!=))(?!.*(__dict__|state|vars\())"
+_NO_COPY = r"(?!.{0,200}(?:__dict__|state|vars\())"
+_FILLS = rf"(\.update\(|\s*\|?=(?!=)){_NO_COPY}"
+_LOOP_OVER_ITEMS = re.compile(rf"\bfor (\w+), \w+ in {_NO_COPY}(?=.{{0,200}}\.items\(\))")
 
 
 def attributes_from_data(code: Code, receiver: str = r"[\w.]+") -> list[Spot]:
     """Where the keys of a mapping become attributes of an object."""
 
+    @cache
+    def keys(path: str, line: int) -> set[str]:
+        above = "\n".join(code.sources.text(path).lines[max(0, line - 3) : line + 1])
+        return set(_LOOP_OVER_ITEMS.findall(above))
+
     def sets_each_key(spot: Spot) -> bool:
-        key = re.match(rf"setattr\({receiver}, (\w+),", code.line(spot)[spot.col :])
-        above = "\n".join(code.sources.text(spot.path).lines[max(0, spot.line - 3) : spot.line + 1])
-        return bool(
-            key and re.search(rf"\bfor {key[1]}, \w+ in (?!.*(__dict__|state|vars\()).*\.items\(\)", above)
-        )
+        key = re.compile(rf"setattr\({receiver}, (\w+),").match(code.line(spot), spot.col)
+        return bool(key and key[1] in keys(spot.path, spot.line))
 
     dicts = (each for each in code.matches("__dict__") if code.preceded_by(each, rf"\b{receiver}\."))
     spots = [each for each in dicts if code.followed_by(each, "__dict__", _FILLS)]

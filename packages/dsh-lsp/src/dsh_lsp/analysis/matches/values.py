@@ -141,7 +141,8 @@ class Values:
     def _find_stores(self, name: str, declarations: frozenset[Spot]) -> list[Spot]:
         """What an object or a module holds can be set again from anywhere. Empty if a string may do it."""
         code, stores = self._code, sorted(declarations)
-        if any(self._is_replaced_at(each, name) for each in code.matches(name)):
+        quoted = {each[:2] for each in code.matches(name) if code.followed_by(each, name, "['\"]")}
+        if any(self._replaces(path, line) for path, line in quoted):
             return []
         spots = [
             each
@@ -158,10 +159,10 @@ class Values:
                     stores.append(spot)
         return stores
 
-    def _is_replaced_at(self, spot: Spot, name: str) -> bool:
+    def _replaces(self, path: str, line: int) -> bool:
         """As in `setattr(it, "name", …)` and `patch("module.name")`."""
-        lines = self._code.sources.text(spot.path).lines[max(0, spot.line - 2) : spot.line + 1]
-        return self._code.followed_by(spot, name, "['\"]") and bool(re.search(_REPLACES, "\n".join(lines)))
+        lines = self._code.sources.text(path).lines[max(0, line - 2) : line + 1]
+        return bool(re.search(_REPLACES, "\n".join(lines)))
 
     def _find_class_text(self, owner: Spot) -> str:
         """The project's code that can run with an instance of the class as `self`."""
@@ -259,7 +260,7 @@ class Values:
         if heirs[1:] or not isinstance(owner, ast.ClassDef) or owner.decorator_list:
             return None
         code, mentions = self._code, [*self._code.matches("type"), *self._code.matches("__class__")]
-        if any(re.search(_CALLS_ANY_CLASS, code.line(each)) for each in mentions):
+        if any(re.search(_CALLS_ANY_CLASS, line) for line in code.lines(mentions)):
             return None
         for base in map(self.node, self._hierarchy.lineage(heirs[0])):
             if base and re.search(rf"(?:{self._client.language.own_class})\(", ast.unparse(base)):

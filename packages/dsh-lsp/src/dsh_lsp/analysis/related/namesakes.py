@@ -14,7 +14,7 @@ def blamed(client: Client, name: str, errors: Sequence[Diagnostic]) -> Iterator[
     """Those whose class or object an error names."""
     words = {word for each in errors for word in re.findall(r"[\w$]+", f"{each.message} {each.source}")}
     # An error may name a subclass of the class that has the member.
-    headers = [re.findall(r"[\w$]+", client.code.line(spot)) for spot in client.code.matches("extends")]
+    headers = [re.findall(r"[\w$]+", line) for line in client.code.lines(client.code.matches("extends"))]
     for _ in range(_MAX_BASES):
         for header in headers:
             if "class" in header[:-1] and header[header.index("class") + 1] in words:
