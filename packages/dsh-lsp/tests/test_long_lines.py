@@ -5,9 +5,11 @@ import re
 import pytest
 
 from dsh_lsp.analysis.matches.values import _CALLS_ANY_CLASS
+from dsh_lsp.analysis.related.other_builds import _CONDITIONAL_ITEM
 from dsh_lsp.analysis.related.switched_off import _CONDITIONAL_BINDING
 
-from .test_inference import UNIQUE
+from .test_families import rename
+from .test_inference import CLASSES, UNIQUE
 
 
 @pytest.mark.slow
@@ -37,3 +39,20 @@ def test_what_rust_binds_under_a_condition(stretch):
     struct S {{ #[cfg(unix)] fd: i32, #[cfg(windows)] fd: usize }}
     """
     assert _CONDITIONAL_BINDING.findall(text) == ["Handle", "first", "Source", "fd", "fd"]
+
+
+@pytest.mark.parametrize("stretch", ["a", "#[cfg(a)] use a ", "#[cfg(a)]pub", "\n#[cfg(a)]"])
+def test_the_rust_items_under_a_condition(stretch):
+    text = f"""#[cfg(a)] use {stretch * 50_000} {{}}
+    #[cfg(unix)] pub(in crate::io) unsafe trait Handle {{}}
+    #[cfg(unix)] use std::fs::File as Source;
+    #[cfg(unix)] use sys::*;
+    """
+    assert [each["name"] for each in _CONDITIONAL_ITEM.finditer(text)][-3:] == ["Handle", "Source", "*"]
+
+
+@pytest.mark.slow
+def test_a_constructors_argument_beside_many_types(emptied):
+    user = "class User:\n    def __init__(self, it): it.«old()\nUser(Box())\n"
+    project = emptied.write({"app.py": CLASSES + user, "other.py": f"kinds = [{'type(1), ' * 30_000}]\n"})
+    assert rename(project)["inferred"].endswith("app.py:6.")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from dsh_lsp.actions import optional_fields
+
 from .helpers import CONFIRMED, UNCONFIRMED, Project, python
 from .test_families import rename, renamed
 from .test_inference import CLASSES, INSTALLED, SITE, UNIQUE
@@ -19,6 +21,10 @@ CHANGED = {
     "        self.step()\n        self.it.‹old()\n",
     "later in a loop": HOLDER + "        assert isinstance(self.it, {})\n"
     "        for _ in rows: self.it.‹old(); self.step()\n",
+    "a branch sets it": HOLDER + "        if isinstance(self.it, {}): self.it = Box()\n"
+    "        self.step()\n        self.it.‹old()\n",
+    "an outer check": HOLDER + "        assert isinstance(self.it, {}); self.step()\n"
+    "        if isinstance(self.it, int): pass\n        self.it.‹old()\n",
     "a list": "def go(rows: list):\n    if isinstance(rows[0], {}): rows.pop(0); rows[0].‹old()\n",
     "a global": "it = input()\ndef swap(new):\n    global it\n    it = new\n"
     "def go():\n    if isinstance(it, {}): swap(1); it.‹old()\n",
@@ -48,6 +54,28 @@ def test_the_servers_check_of_a_class_ends_at_a_call_that_changes_the_value(empt
 @pytest.mark.parametrize("line", KEPT.values(), ids=KEPT)
 def test_it_holds_past_other_calls(emptied, line):
     project = emptied.write({"app.py": (text := f"{CLASSES}{HOLDER}        {line}\n")})
+    assert (rename(project).get("warning"), project.read("app.py")) == (None, renamed(text))
+
+
+TYPED = {
+    "a check that is over": """class A:
+    def swap(self, it: Box): self.it: Box = it
+    def go(self):
+        if isinstance(self.it, int): print(self.it)
+        self.swap(Box())
+        self.it.«old()
+""",
+    "another file's global": """from other import reset
+def go(it):
+    if isinstance(it, Box): reset(); it.«old()
+""",
+}
+
+
+@pytest.mark.parametrize("text", TYPED.values(), ids=TYPED)
+def test_a_use_stays_proved_if_no_check_of_it_has_gone_stale(emptied, text):
+    other = "def reset():\n    global it\n    it = None\n"
+    project = emptied.write({"app.py": (text := CLASSES + text), "other.py": other})
     assert (rename(project).get("warning"), project.read("app.py")) == (None, renamed(text))
 
 
@@ -126,6 +154,8 @@ PASSED_ON = [
     (MINE + "const all = { first: it };\ndep.batch(all);\n", 5),
     ('class Mine {\n  url = "";\n  constructor(public «old: number) {}\n}\ndep.send(new Mine(1));\n', 6),
     ("interface Mine { url: string; «old?: number }\nconst it: Mine = dep.reply();\n", 3),
+    ('class Mine {\n  url = "";\n  #«old = 1;\n}\ndep.send(new Mine());\n', None),
+    ('class Mine {\n  url = "";\n  static «old = 1;\n}\ndep.send(new Mine());\n', None),
     (
         MINE
         + 'dep.plain(it);\ndep.send({ url: "", old: it.«old });\nconst b: Mine = { url: "", «old: 1 };\n',
@@ -146,6 +176,54 @@ def test_typescript_objects_that_meet_a_librarys_optional_field(tmp_path, server
             assert project.read("a.ts") == text.replace("«old", "next")
             warnings.append(result.get("warning", "").rpartition(": ")[2])
         assert warnings == [f"a.ts:{line}." if line else "" for _, line in PASSED_ON]
+
+
+@pytest.mark.slow
+def test_typescript_is_not_asked_about_members_that_no_other_type_can_see(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(optional_fields, "diagnostics_of_each", lambda _, paths: asked.append(paths) or {})
+    members = {
+        "export class A { private readonly old = 1 }": False,
+        "export class A { protected async old() {} }": False,
+        "export class A { constructor(private old: number) {} }": False,
+        "export enum A { old }": False,
+        "export class A { private x = 1; old = 1 }": True,
+    }
+    with Project(tmp_path, "tsc") as project:
+        for text, is_asked in members.items():
+            asked.clear()
+            project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": f"{text}\n"})
+            applied(project, "rename", **project.at("a.ts", "old"), new_name="next")
+            assert bool(asked) == is_asked, text
+
+
+@pytest.mark.slow
+def test_a_rename_goes_on_when_the_check_of_optional_fields_runs_out_of_time(tmp_path, monkeypatch):
+    def run_out(client, _):
+        raise client.deadline.timeout("No answer")
+
+    monkeypatch.setattr(optional_fields, "diagnostics_of_each", run_out)
+    with Project(tmp_path, "tsc") as project:
+        text = "export const it = { old: 1 };\nexport const size: number = it.old;\n"
+        project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": text})
+        result = project.ask("rename", **project.at("a.ts", "old"), new_name="next")
+        assert (
+            result["warning"] == "The server could not check whether an optional field depends on it: a.ts:1."
+        )
+        assert "old: number" in str(project.ask("hover", file="a.ts", line=1, col=14))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["typescript-language-server", "tsc"])
+def test_a_member_with_a_hash_stays_private(tmp_path, server):
+    text = "export class A {\n  #«old = 1;\n  old = 2;\n  next = 3;\n"
+    text += "  sum(it: object) { return #«old in it ? this.#«old + this.old : this.next }\n}\n"
+    text += "export const read = (json: string) => JSON.parse(json).old;\n"
+    with Project(tmp_path, server) as project:
+        for file, name in [("a.ts", "next"), ("b.js", "#next")]:
+            project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], file: text})
+            result = applied(project, "rename", **project.at(file, "old"), new_name=name)
+            assert (project.read(file), result.get("warning")) == (text.replace("«old", "next"), None)
 
 
 MODULES = "pub mod a { pub fn «len() {} }\npub mod b { pub fn len() {} }\n"

@@ -11,11 +11,13 @@ from ..client.unsaved import with_texts
 from ..editing.changes import Change, apply_changes
 from ..editing.judge import to_judge
 from ..editing.plan import Plan
+from ..errors import LspError
 from ..project.syntax import Syntax
 from ..project.text import Text
 
 # It reads the same as a type and as a value, and fits next to nothing else.
 _MISFIT = "{ _: null }"
+_NOT_IN_SHAPE = r"#|\b(private|protected|static)\s+((abstract|accessor|async|get|override|readonly|set)\s+)*"
 _CLASS_HEADER = re.compile(r"\bclass\b[^{};]*$")
 
 
@@ -26,9 +28,7 @@ def meetings(
 
     None if it did not check every file.
     """
-    homes = [
-        spot for spot in fields if spot.path in plan.texts and re.search(client.language.checked, spot.path)
-    ]
+    homes = [spot for spot in fields if spot.path in plan.texts and _is_in_shape(client, spot)]
     if not homes:
         return []
     texts = {**plan.texts, **dict(_with_misfits(client, plan, homes, old))}
@@ -36,12 +36,23 @@ def meetings(
     try:
         with with_texts(client, texts) as altered:
             problems = diagnostics_of_each(altered, paths).values()
-    except NotChecked:
+    except LspError as error:
+        # The rename itself has been judged, and does not fail for want of a warning.
+        if not isinstance(error, NotChecked) and error.code != "LSP_TIMEOUT":
+            raise
         return None
     if len(problems) < len(paths):
         return None
     clash = re.compile(rf"['.]{re.escape(old)}' are incompatible")
     return sorted(each.span.start for found in problems for each in found if clash.search(each.message))
+
+
+def _is_in_shape(client: Client, field: Spot) -> bool:
+    """Whether the compiler compares it with other types' fields, when it is given a value of its type."""
+    code = client.code
+    if not re.search(client.language.checked, field.path) or code.preceded_by(field, _NOT_IN_SHAPE):
+        return False
+    return all(each.kind != "enum" for each in client.outlines.enclosing(field))
 
 
 def _with_misfits(client: Client, plan: Plan, fields: Sequence[Spot], old: str) -> Iterator[tuple[str, Text]]:

@@ -28,7 +28,8 @@ def draft_rename(
     draft = draft_edit(client, edit)
     _check_is_renaming(client, draft, old)
     for path, changes in draft.changes.items():
-        changes[:] = [each for each in changes if Spot(path, *each.start) not in spared]
+        kept = (each for each in changes if Spot(path, *each.start) not in spared)
+        changes[:] = [_past_hash(client, path, each, old, new) for each in kept]
     if client.language.plain_rename:
         replace_words(draft, wanted, old, new)
     return draft
@@ -144,6 +145,14 @@ def _completed(
                     raise
     steps = [EditFile(path, [TextEdit(*each) for each in known.items()]) for path, known in edits.items()]
     return WorkspaceEdit(steps, first.encoding)
+
+
+def _past_hash(client: Client, path: str, change: Change, old: str, new: str) -> Change:
+    """TypeScript takes the `#` for a part of the name, and would make a private member public."""
+    drops_hash = change.new == new and client.sources.line(path, change.line).startswith(
+        f"#{old}", change.col
+    )
+    return change._replace(col=change.col + 1) if drops_hash else change
 
 
 def _check_is_renaming(client: Client, draft: Draft, name: str) -> None:

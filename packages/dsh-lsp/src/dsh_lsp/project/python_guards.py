@@ -49,8 +49,9 @@ def calls_since_check(tree: PythonTree, value: ast.expr) -> list[ast.Call]:
     count = bisect_right(calls, here, key=end_of)
     for index in reversed(range(max(0, count - _MAX_CALLS), count)):
         match calls[index]:
-            case ast.Call(func=ast.Name(id="isinstance"), args=[subject, _]) if ast.unparse(subject) == text:
-                break
+            case ast.Call(func=ast.Name(id="isinstance"), args=[subject, _]):
+                if ast.unparse(subject) == text and not _has_ended(tree, calls[index], value):
+                    break
     else:
         return []
     # The rest of a loop that began after the check has run too, from its second round on.
@@ -59,6 +60,21 @@ def calls_since_check(tree: PythonTree, value: ast.expr) -> list[ast.Call]:
         if isinstance(node, _LOOPS) and (node.lineno, node.col_offset) > end_of(calls[index]):
             count = bisect_right(calls, end_of(node), key=end_of)
     return calls[index + 1 : count]
+
+
+def _has_ended(tree: PythonTree, check: ast.Call, value: ast.expr) -> bool:
+    """Whether it is the test of a plain `if` that is over before the value is read, and so says nothing."""
+    statement = tree.parents[check]
+    if isinstance(statement, ast.BoolOp):
+        statement = tree.parents[statement]
+    if not isinstance(statement, ast.If) or statement.orelse or end_of(statement) >= end_of(value):
+        return False
+    text = ast.unparse(value)
+    return not any(
+        isinstance(each, ast.Return | ast.Raise | ast.Continue | ast.Break)
+        or (isinstance(getattr(each, "ctx", None), ast.Store) and ast.unparse(each) == text)
+        for each in ast.walk(statement)
+    )
 
 
 def _before(tree: PythonTree, node: ast.AST) -> Iterator[tuple[ast.expr | None, ast.AST]]:

@@ -74,6 +74,9 @@ class _Rename:
     def __init__(self, router: Router, client: Client, target: Target, query: Query) -> None:
         self._router, self._client = router, client
         self._old, self._new = target.name, query.new_name
+        self._is_private = self._has_hash(target.spot)
+        if self._is_private:
+            self._new = self._new.removeprefix("#")
         self._check_name()
         self._chosen: list[Uses] = []
         """The target's uses, then those of each declaration that is included."""
@@ -147,6 +150,10 @@ class _Rename:
                 "LSP_BAD_ARGS", f"`new_name` must be a plain name in {language.name}, not {new!r}."
             )
 
+    def _has_hash(self, spot: Spot) -> bool:
+        """JavaScript's `#size` is another name than `size`, and no code outside its class can use it."""
+        return bool(self._client.language.field) and self._client.code.preceded_by(spot, "#")
+
     def _spelled(self, spots: Iterable[Spot]) -> list[Spot]:
         word, line = whole_word(self._old), self._client.code.line
         return sorted({spot for spot in spots if word.match(line(spot), spot.col)})
@@ -172,7 +179,8 @@ class _Rename:
         for each in self._spelled(uses.declarations):
             check_inside(client, each.path)
         self._refuse_foreign(uses.family.foreign)
-        if clashes := same_scope(client, uses.family, self._new):
+        clashes = same_scope(client, uses.family, self._new)
+        if clashes := [each for each in clashes if self._has_hash(each) == self._is_private]:
             raise self._clash(clashes)
         if client.language.name == PYTHON.name:
             Inference(client, uses).settle()
@@ -299,6 +307,7 @@ class _Rename:
             if not is_changed(draft, spot, len(old))
         ]
         likely = {spot for spot in left if client.code.line(spot).startswith(old, spot.col)}
+        likely = {spot for spot in likely if self._has_hash(spot) == self._is_private}
         likely = set(filter(self._likely.is_likely, sorted(likely)))
         left.sort(key=lambda spot: spot not in likely)
         explained = {place.spot: place for place in ranked(client, self._own, left).places}
@@ -340,8 +349,11 @@ class _Rename:
         """These show only when the server is given altered code, so they are looked for once."""
         client, own = self._client, self._own
         if client.language.condition and not self._is_alias:
-            spots = [spot for spot in changing_with_build(client, own) if spot not in self._included]
-            yield "This means it in one build, and another symbol in another", spots
+            if (changing := changing_with_build(client, own)) is None:
+                yield "The server could not check its uses in another build", sorted(own.declarations)
+            else:
+                spots = [spot for spot in changing if spot not in self._included]
+                yield "This means it in one build, and another symbol in another", spots
         if client.language.field and own.family.role is Role.MEMBER and not proposal.verdict.errors:
             fields = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
             if (met := meetings(client, proposal.plan, fields, self._old, self._users(fields))) is None:
@@ -376,7 +388,7 @@ class _Rename:
     def _users(self, declared: Sequence[Spot]) -> list[str]:
         """The files in which the rename could cause a problem, the likeliest first."""
         client, role = self._client, self._own.family.role
-        if role is Role.LOCAL:
+        if role is Role.LOCAL or self._is_private:
             return []
         around = [each.name for spot in declared for each in client.outlines.enclosing(spot)[:2]]
         words = [self._old, *(word for name in around for word in name.split(".") if word.isidentifier())]

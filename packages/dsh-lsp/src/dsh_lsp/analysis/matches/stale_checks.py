@@ -31,14 +31,20 @@ class _StaleChecks:
 
     def uses_of(self, name: str) -> Iterator[Spot]:
         code = self._code
-        checked = cache(lambda path: tuple(_CHECKED.findall(code.sources.text(path).served)))
+        checked = cache(lambda path: tuple({*_CHECKED.findall(code.sources.text(path).served)}))
         for spot in code.matches(name):
             if not code.preceded_by(spot, r"\.") or not code.is_served(spot.path):
                 continue
             is_checked = code.line(spot).endswith(checked(spot.path), 0, spot.col - 1)
             if is_checked and isinstance(node := self._values.node(spot), ast.Attribute):
-                parts = frozenset(filter(None, map(_part, ast.walk(node.value))))
-                calls = calls_since_check(self._values.tree(spot.path), node.value)
+                tree = self._values.tree(spot.path)
+                # No call can set a variable, unless this file declares it `global` or `nonlocal`.
+                parts = frozenset(
+                    _part(each)
+                    for each in ast.walk(node.value)
+                    if isinstance(each, ast.Attribute | ast.Subscript) or _word(each) in tree.shared
+                )
+                calls = calls_since_check(tree, node.value) if parts else []
                 if any(self._changes(each, parts, _MAX_CALLS_DEEP) for each in calls):
                     yield spot
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...answers import Spot
+from ...answers import Span, Spot
 from ...client.requests import Client
 from ...client.unsaved import unconditional, with_texts
 from ...project.text import Text
@@ -15,14 +15,15 @@ from .family import Role
 # The space after `#` keeps `unconditional` away from the line.
 _NEGATED = "# [cfg(not({}))]"
 _CONDITIONAL_ITEM = re.compile(
-    r"#\[cfg\((?P<condition>[^\[\]]*)\)\](?P<head>(?:\s|#\[.*\]|//.*)*+(?:pub\S*\s+)?"
-    r"(?:use\s[^;{]*?(?=(?:\w+|\*);)|(?:(?:async|const|enum|fn|let|mod|mut|static|struct|type|unsafe)\s+)*)"
-    r"(?P<name>\w+|\*))"
+    r"#\[cfg\((?P<condition>[^\[\]]*)\)\](?P<head>(?:\s|#\[.*\]|//.*)*+(?:pub(?:\([^()]*\))?\s+)?"
+    r"(?:use\s[^;{#]*?(?=(?:\b\w++|\*);)"
+    r"|(?:(?:async|const|enum|fn|let|mod|mut|static|struct|trait|type|union|unsafe)\s+)*)"
+    r"(?P<name>\*|\w*))"
 )
 
 
-def changing_with_build(client: Client, uses: Uses) -> list[Spot]:
-    """The places that mean the symbol in one build, and a different symbol in the other."""
+def changing_with_build(client: Client, uses: Uses) -> list[Spot] | None:
+    """The places that mean the symbol in one build and another in the other. None if time ran out."""
     code = client.code
     if uses.family.role not in (Role.GLOBAL, Role.MEMBER):
         return []
@@ -33,16 +34,21 @@ def changing_with_build(client: Client, uses: Uses) -> list[Spot]:
         return []
     ours = {spot[:2] for spot in uses.confirmed | uses.declarations}
 
-    def means_ours(build: Client, spots: Sequence[Spot]) -> dict[Spot, bool]:
-        found = build.definitions_of_each(spots).items()
-        return {spot: any(each.start[:2] in ours for each in spans) for spot, spans in found if spans}
+    def is_ours(spans: Sequence[Span]) -> bool:
+        return any(each.start[:2] in ours for each in spans)
 
     # What follows a condition on its line moves when that is negated.
-    spots = [spot for spot in code.matches(uses.name) if "#[cfg(" not in code.line(spot)]
-    here = means_ours(client, [spot for spot in spots if code.is_served(spot.path)])
+    spots = [
+        spot
+        for spot in code.matches(uses.name)
+        if code.is_served(spot.path) and "#[cfg(" not in code.line(spot)
+    ]
+    here = {spot: is_ours(spans) for spot, spans in client.definitions_of_each(spots).items() if spans}
     with with_texts(client, {path: unconditional(client, text) for path, text in swapped.items()}) as other:
-        there = means_ours(other, list(here))
-    return [spot for spot, is_ours in there.items() if is_ours != here[spot]]
+        there = other.definitions_of_each(list(here))
+    if len(there) < len(here):
+        return None
+    return [spot for spot, spans in there.items() if spans and is_ours(spans) != here[spot]]
 
 
 def _with_alternatives_swapped(text: Text) -> Text:
@@ -50,7 +56,13 @@ def _with_alternatives_swapped(text: Text) -> Text:
     counts = Counter(each["name"] for each in _CONDITIONAL_ITEM.finditer(text.original))
 
     def swap(item: re.Match[str]) -> str:
-        is_alternative = counts[item["name"]] > 1 and item["name"] not in ("impl", "use")
+        is_alternative = counts[item["name"]] > 1 and item["name"] not in (
+            "",
+            "extern",
+            "impl",
+            "macro_rules",
+            "use",
+        )
         return _NEGATED.format(item["condition"]) + item["head"] if is_alternative else item[0]
 
     return replace(text, original=_CONDITIONAL_ITEM.sub(swap, text.original))
