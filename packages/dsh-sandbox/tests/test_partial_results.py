@@ -134,6 +134,7 @@ def test_nor_however_the_patch_is_given(project):
             f"git am {option} < ~/mail/series"
             for option in ("--empty keep", "--quoted-cr strip", "--resolvemsg x")
         ),
+        *("git apply --whitesp fix < ~/mail/diff", "git apply --whitespace=fix --exc=other ~/mail/diff"),
     ]
     assert_refused(project, [f'cd ~/project; bash -c "{step}"' for step in steps], workspace="web")
 

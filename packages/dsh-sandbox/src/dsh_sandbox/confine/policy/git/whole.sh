@@ -101,10 +101,10 @@ patched() {
       *:--cached) return ;;
       *:--check | *:--stat | *:--numstat | *:--summary) reports=yes ;;
       *:--apply) applies=yes ;;
-      -p:* | --directory:* | --exclude:* | --include:* | *:-p* | *:--directory* | *:--??clude*) how=$how$IFS$word ;;
+      -p:* | --di*:* | --ex*:* | --inc*:* | *:-p* | *:--di* | *:--ex* | *:--inc*) how=$how$IFS$word ;;
       *:- | *:/dev/stdin | *:/dev/fd/0) piped=yes ;;
     esac
-    last=$word
+    case $word in *=*) last= ;; *) last=$word ;; esac
   done
   [ -z "$reports" ] || [ -n "$applies" ] || return
   [ -n "$(those is_patch "$@")" ] || piped=yes
@@ -130,10 +130,9 @@ patched() {
   rm -r "$mails"
 }
 is_patch() {
-  case $last:$word in
-    -[pC]:* | --directory:* | --??clude:* | --whitespace:* | --patch-format:* | --empty:* | --quoted-cr:*) false ;;
-    --resolvemsg:* | --build-fake-ancestor:* | *:-* | *:/dev/stdin | *:/dev/fd/0) false ;;
-  esac
+  # The options that take a value. Git accepts the start of a name for the whole.
+  case $last in *=*) ;; -[pC] | --di* | --ex* | --inc* | --wh* | --pa* | --em* | --quo* | --resolvem* | --bu*) return 1 ;; esac
+  case $word in -* | /dev/stdin | /dev/fd/0) false ;; esac
 }
 is_patch_file() { is_patch && { [ -f "$word" ] || [ -d "$word" ]; }; }
 # A copy is named by its place from the end, which git's own options and an alias don't change.
