@@ -222,7 +222,14 @@ def test_a_member_with_a_hash_stays_private(tmp_path, server):
     with Project(tmp_path, server) as project:
         for file, name in [("a.ts", "next"), ("b.js", "#next")]:
             project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], file: text})
-            result = applied(project, "rename", **project.at(file, "old"), new_name=name)
+            asked = (
+                project.ask("rename", file=file, symbol=each, new_name="x") for each in ("A.old", "#old")
+            )
+            assert [("this.x" in str(each), "this.#x" in str(each)) for each in asked] == [
+                (True, False),
+                (False, True),
+            ]
+            result = applied(project, "rename", file=file, symbol="A.#old", new_name=name)
             assert (project.read(file), result.get("warning")) == (text.replace("«old", "next"), None)
 
 

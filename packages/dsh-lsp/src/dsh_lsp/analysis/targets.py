@@ -50,7 +50,7 @@ def locate(client: Client, path: str, symbol: str, line: int | None, col: int | 
     if line is None:
         matches = client.sources.search([path], parts[-1])
         found = declarations(client, matches, parts)
-        exact = [each for each in found if each.name == ".".join(parts)]
+        exact = [each for each in found if each.name == ".".join(parts) and not _is_hashed(symbol)]
         owners = [] if found or len(parts) < 2 else _owners(client, path, parts[:-1])
         places = exact or found or inherited_by(client, owners, parts[-1]) or resolved(client, matches, parts)
         if not places:
@@ -171,7 +171,9 @@ def declarations(client: Client, matches: Sequence[Spot], parts: Sequence[str]) 
     places = [
         place
         for place in places
-        if (place.spot.path, place.name.removesuffix(f".{parts[-1]}")) not in names or "." not in place.name
+        if (place.spot.path, place.name.removesuffix(f".{parts[-1]}")) not in names
+        or "." not in place.name
+        or _is_hashed(place.name)
     ]
     return _distinct(client, sorted(places), parts[-1])
 
@@ -254,7 +256,13 @@ def not_found(
     )
 
 
+def _is_hashed(name: str) -> bool:
+    """A JavaScript class often has both `#size` and `size`."""
+    return name.strip("`'\"").rpartition(".")[2].startswith("#")
+
+
 def the_one(places: Sequence[Place], symbol: str, root: str) -> Target:
+    places = [each for each in places if _is_hashed(each.name) == _is_hashed(symbol)] or places
     if len(places) == 1:
         return Target(places[0].spot, name_parts(symbol)[-1])
     candidates = [
