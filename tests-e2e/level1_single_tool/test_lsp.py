@@ -192,6 +192,7 @@ def test_all_references_in_hermes_own_source(hermes_runner):
     assert len(spots(json.loads(long.text))) == long.json["next_offset"] < long.json["total"]
 
 
+@pytest.mark.slow
 def test_other_servers_errors_and_no_survivors(hermes_runner, parts, verifier):
     hermes_runner.env["PATH"] += f":{parts}/ts5/node_modules/.bin"
     hermes_runner.env["OPENROUTER_API_KEY"] = secret = verifier.token()

@@ -341,6 +341,7 @@ def test_the_interactive_cli_asks_before_a_dangerous_command(hermes_runner, veri
         cli.wait_until(lambda: not verifier.exists("doomed"))
 
 
+@pytest.mark.slow
 def test_previews_across_a_restart(hermes_runner, verifier):
     def with_last_preview(**args):
         return lambda request: call("sandbox", preview=request.result.json["preview"], **args)

@@ -105,6 +105,7 @@ def test_other_conversations_requests_are_those_of_a_hermes_without_the_plugin(h
     assert with_plugin.results == without.results
 
 
+@pytest.mark.slow
 def test_two_interleaved_chats_in_one_gateway_each_get_their_own_catalog(hermes):
     with gateway(hermes) as chats:
         assert "now uses ops" in chats.send("a", "/hev env use ops").output

@@ -152,6 +152,7 @@ def test_the_interactive_cli_shows_the_gaps_at_the_cap(hermes):
     assert outcomes(hermes) == [("auto:loop", "stopped:max_attempts", False), ("auto:loop", "done", True)]
 
 
+@pytest.mark.slow
 def test_loops_in_a_gateway(hermes, verifier):
     hermes.configure(approvals={"deny": ["touch forbidden*"]})
     with gateway(hermes) as chats:
@@ -214,6 +215,7 @@ def test_loops_in_a_gateway(hermes, verifier):
     assert [kept for _, _, kept in outcomes(hermes)] == [False, True, True, True]
 
 
+@pytest.mark.slow
 def test_a_graph_is_repeated_under_a_quality_gate(hermes):
     workers = {
         "Study alpha.": handoff("alpha") * 2,
@@ -306,6 +308,7 @@ def test_a_dangerous_check_needs_approval_on_each_surface(hermes, verifier):
     verifier.no_file("victim")
 
 
+@pytest.mark.slow
 def test_a_durable_workflow_goes_to_the_kanban_board(hermes):
     plan = PLAN.replace('checks: ["grep -q beta {output}"]', "output_schema: {type: array, minItems: 2}")
     run = hermes.chat("Use a durable workflow that survives restarts to study both.", [say(plan)])

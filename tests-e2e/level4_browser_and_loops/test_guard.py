@@ -117,6 +117,7 @@ def test_a_reminder_survives_when_hermes_cuts_the_result(hermes_runner):
     assert "terminal has been called 2 times in a row" in run.results[1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -163,6 +164,7 @@ for tool, text in itertools.product(["terminal", "patch", "write_file", "mcp_x"]
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
+@pytest.mark.slow
 def test_conversations_and_subagents_in_a_gateway_count_apart(hermes_runner):
     with gateway(hermes_runner) as chats:
         with ThreadPoolExecutor() as pool:

@@ -38,6 +38,7 @@ def write_output(text):
     return write
 
 
+@pytest.mark.slow
 def test_loop_run_gives_each_attempt_to_a_fresh_hermes(hermes_runner):
     hermes_runner.settings("dsh-loopguard", loops={"auto": True})
     definition = "goal: Fix the number until it passes.\nchecks: ['cat n; grep -q 2 n']\n"
@@ -94,6 +95,7 @@ def test_a_loop_without_a_file_is_cut_off_at_its_limit_of_tokens(hermes_runner):
     assert {request.body["model"] for request in run.requests} == {"small"}
 
 
+@pytest.mark.slow
 def test_a_diamond_runs_with_a_rejected_handoff_and_resumes(hermes_runner, verifier):
     hermes_runner.configure(delegation={"oneshot_max_children": 0})
     hermes_runner.write(hermes_runner.hermes_home / "graphs/diamond.yaml", DIAMOND)

@@ -177,6 +177,7 @@ def test_wrong_arguments_name_the_cure(clone, arguments, says):
     assert says in run(sys.executable, clone / "tools/install", *arguments, check=False)
 
 
+@slow
 def test_the_demo_and_what_the_readme_shows_of_it(clone, tmp_path):
     own_hermes = {"HERMES_HOME": str(tmp_path / "own")}
     shown = run(sys.executable, clone / "tools/demo", env=own_hermes, cwd=tmp_path)
