@@ -48,10 +48,10 @@ class LinuxProcess:
         assert process.stdout and process.stderr  # noqa: PT018
         self._stdout, self._stderr = process.stdout.fileno(), process.stderr.fileno()
 
-        report = bytearray()
-        self._stop = pump({status.fileno(): report.extend}, self._should_stop, done=lambda: b"\n" in report)
-        self._first_pid = _child_pid(report)
-        confirm()
+        try:
+            confirm()  # Before any wait, after which it would compete with bubblewrap's mounts.
+        finally:
+            self._await_first_pid(status)  # To end the sandbox by, too.
         if not self._stop and self._await_ready(channel) and self._first_pid:
             verify_mounts(self._policy, mounts, self._first_pid)
             # Where this fails, git's configuration stays read-only, as bubblewrap mounted it.
@@ -90,6 +90,11 @@ class LinuxProcess:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _await_first_pid(self, status: socket.socket) -> None:
+        report = bytearray()
+        self._stop = pump({status.fileno(): report.extend}, self._should_stop, done=lambda: b"\n" in report)
+        self._first_pid = _child_pid(report)
 
     def _await_ready(self, channel: socket.socket) -> bool:
         channel.settimeout(0.05)
