@@ -1,12 +1,16 @@
 """A long line that nearly matches a pattern changes no answer. A pattern that backtracks would not finish."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from dsh_lsp.analysis.matches.values import _CALLS_ANY_CLASS
 from dsh_lsp.analysis.related.other_builds import _CONDITIONAL_ITEM
 from dsh_lsp.analysis.related.switched_off import _CONDITIONAL_BINDING
+from dsh_lsp.answers import Spot
+from dsh_lsp.project.code import Code
+from dsh_lsp.project.languages import LANGUAGES
 
 from .test_families import rename
 from .test_inference import CLASSES, UNIQUE
@@ -56,3 +60,11 @@ def test_a_constructors_argument_beside_many_types(emptied):
     user = "class User:\n    def __init__(self, it): it.«old()\nUser(Box())\n"
     project = emptied.write({"app.py": CLASSES + user, "other.py": f"kinds = [{'type(1), ' * 30_000}]\n"})
     assert rename(project)["inferred"].endswith("app.py:6.")
+
+
+@pytest.mark.slow
+def test_what_follows_each_of_many_names():
+    line = f"rows = [{'price(), ' * 100_000}f'{{price=}}']"
+    code = Code("/", LANGUAGES[0], SimpleNamespace(line=lambda *_: line), list, bool)
+    spots = [Spot("app.py", 0, each.start()) for each in re.finditer("price", line)]
+    assert [each for each in spots if code.followed_by(each, "price", r"[^{}]*?=\}")] == spots[-1:]

@@ -12,6 +12,7 @@ from ..client.replies import FUNCTION_KINDS, TYPE_KINDS, VALUE_KINDS, Symbol, do
 from ..client.requests import Client
 from ..deadline import Deadline
 from ..errors import LspError
+from ..project.code import SUFFIX_REACH
 from ..project.languages import Language
 from ..project.paths import shown
 from ..project.vocabulary import closest, words_by_file
@@ -339,5 +340,7 @@ def is_function(client: Client, path: str, symbol: Symbol) -> bool:
     """To a server, `const run = () => …` is a variable."""
     if symbol.kind in FUNCTION_KINDS or symbol.kind in TYPE_KINDS:
         return symbol.kind in FUNCTION_KINDS
-    place = client.outlines.place(path, symbol)
-    return bool(place and re.compile(client.language.function_value).search(place.source, place.spot.col))
+    if not (place := client.outlines.place(path, symbol)):
+        return False
+    value, col = re.compile(client.language.function_value), place.spot.col
+    return bool(value.search(place.source, col, col + SUFFIX_REACH))

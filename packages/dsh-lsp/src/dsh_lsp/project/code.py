@@ -14,7 +14,8 @@ from .syntax import Syntax
 from .workspace import is_dependency
 
 _IMPORT_REACH = 400
-_PREFIX_REACH = 80
+# One long line can hold thousands of names, so only so many characters beside each are read.
+_PREFIX_REACH, SUFFIX_REACH = 80, 1000
 _SYNTAXES_KEPT = 16
 HEADER_LINES = 12
 DOCTEST_PROMPT = r"[^\S\n]*(?:>>>|\.\.\.) "
@@ -88,7 +89,8 @@ class Code:
         return bool(re.compile(f"(?:{pattern})$").search(self.line(spot), start, spot.col))
 
     def followed_by(self, spot: Spot, name: str, pattern: str) -> bool:
-        return bool(re.compile(pattern).match(self.line(spot), spot.col + len(name)))
+        start = spot.col + len(name)
+        return bool(re.compile(pattern).match(self.line(spot), start, start + SUFFIX_REACH))
 
     def may_declare(self, spot: Spot, name: str) -> bool:
         return self.language.may_declare(self.line(spot), spot.col, name)
