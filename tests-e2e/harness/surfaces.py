@@ -140,6 +140,10 @@ class Tui(Surface):
     def new_session(self) -> str:
         return str(self.rpc("session.create")["session_id"])
 
+    def wait_for_command(self, name: str) -> None:
+        """While Hermes 0.19 loads its plugins, it gives their commands to a process that has no session."""
+        self.wait_until(lambda: name in str(self.rpc("complete.slash", text=f"/{name}")["items"]))
+
     def send(self, session: str, text: str, script: Script = (), **play: Any) -> Run:
         """Submit a prompt or a slash command, and wait for its answer."""
         self.runner.play(text, script, **play)

@@ -167,6 +167,7 @@ def test_the_interactive_cli(hermes):
 def test_two_sessions_of_the_tui(hermes):
     with tui(hermes) as backend:
         first, second = backend.new_session(), backend.new_session()
+        backend.wait_for_command("hev")
         assert "now uses ops" in backend.send(first, "/hev env use ops").output
         assert offered(backend.send(second, "Second session.")) == EVERYTHING
         assert offered(backend.send(first, "First session.")) == OPS
@@ -242,6 +243,7 @@ def test_a_session_of_another_profile_uses_that_profiles_environments(hermes):
     hermes.command("hermes", "profile", "create", "work", "--clone", "--no-alias")
     with tui(hermes) as backend:
         session = backend.rpc("session.create", profile="work")["session_id"]
+        backend.wait_for_command("hev")
         for words in ("env create ops", "skill add sonnet ops", "env use ops"):
             backend.send(session, f"/hev {words}")
         assert offered(backend.send(session, "At work.")) == VERSE
