@@ -135,6 +135,11 @@ def test_nor_however_the_patch_is_given(project):
             for option in ("--empty keep", "--quoted-cr strip", "--resolvemsg x")
         ),
         *("git apply --whitesp fix < ~/mail/diff", "git apply --whitespace=fix --exc=other ~/mail/diff"),
+        *(
+            "git apply --w fix < ~/mail/diff",
+            "git apply --e other < ~/mail/diff",
+            "git am --p mbox < ~/mail/series",
+        ),
     ]
     assert_refused(project, [f'cd ~/project; bash -c "{step}"' for step in steps], workspace="web")
 

@@ -101,7 +101,7 @@ patched() {
       *:--cached) return ;;
       *:--check | *:--stat | *:--numstat | *:--summary) reports=yes ;;
       *:--apply) applies=yes ;;
-      -p:* | --di*:* | --ex*:* | --inc*:* | *:-p* | *:--di* | *:--ex* | *:--inc*) how=$how$IFS$word ;;
+      -p:* | --d*:* | --e:* | --ex*:* | --inc*:* | *:-p* | *:--d* | *:--e | *:--e=* | *:--ex* | *:--inc*) how=$how$IFS$word ;;
       *:- | *:/dev/stdin | *:/dev/fd/0) piped=yes ;;
     esac
     case $word in *=*) last= ;; *) last=$word ;; esac
@@ -131,7 +131,7 @@ patched() {
 }
 is_patch() {
   # The options that take a value. Git accepts the start of a name for the whole.
-  case $last in *=*) ;; -[pC] | --di* | --ex* | --inc* | --wh* | --pa* | --em* | --quo* | --resolvem* | --bu*) return 1 ;; esac
+  case $last in *=*) ;; -[pC] | --[dwp]* | --e | --ex* | --inc* | --em* | --quo* | --resolvem* | --bu*) return 1 ;; esac
   case $word in -* | /dev/stdin | /dev/fd/0) false ;; esac
 }
 is_patch_file() { is_patch && { [ -f "$word" ] || [ -d "$word" ]; }; }
