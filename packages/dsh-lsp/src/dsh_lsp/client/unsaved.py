@@ -60,14 +60,18 @@ def with_texts(client: Client, texts: Mapping[str, Text]) -> Iterator[Client]:
 @contextmanager
 def switched_on(client: Client) -> Iterator[Client]:
     """A client whose server takes all code as switched on. It reads the texts on disk, as ever."""
-    code = client.code
-    paths = dict.fromkeys(spot.path for spot in code.matches("cfg") if code.is_served(spot.path))
-    texts = {path: client.sources.text(path) for path in paths}
+    texts = texts_with_conditions(client)
     changed = {path: new for path, text in texts.items() if (new := unconditional(client, text)) != text}
     with with_texts(client, changed):
         inner = Client(client.supervisor, client.session, client.caller, client.deadline, client.sources)
         inner.doubts, inner.ignores_conditions = client.doubts, True
         yield inner
+
+
+def texts_with_conditions(client: Client) -> dict[str, Text]:
+    code = client.code
+    paths = dict.fromkeys(spot.path for spot in code.matches("cfg") if code.is_served(spot.path))
+    return {path: client.sources.text(path) for path in paths}
 
 
 def unconditional(client: Client, text: Text) -> Text:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...answers import Span, Spot
 from ...client.requests import Client
-from ...client.unsaved import unconditional, with_texts
+from ...client.unsaved import texts_with_conditions, unconditional, with_texts
 from ...project.text import Text
 from ..matches.cross_check import Uses
 from .family import Role
@@ -27,8 +27,7 @@ def changing_with_build(client: Client, uses: Uses) -> list[Spot] | None:
     code = client.code
     if uses.family.role not in (Role.GLOBAL, Role.MEMBER):
         return []
-    paths = dict.fromkeys(spot.path for spot in code.matches("cfg") if code.is_served(spot.path))
-    texts = {path: client.sources.text(path) for path in paths}
+    texts = texts_with_conditions(client)
     swapped = {path: _with_alternatives_swapped(text) for path, text in texts.items()}
     if swapped == texts:
         return []
