@@ -145,27 +145,30 @@ def test_typescript_fields_that_only_their_shapes_tie_together(tmp_path):
 
 OWN = "interface A { «old: number }\n"
 MADE = "const make = () => ({ «old: 1, z: 1 });\nconst a: A = make();\n"
-# The text, and how a sentence of its warning ends.
+OPTIONAL = "An optional field may tie this to it: a.ts:4. "
+OPTIONAL += "The value meets another type's `old`, and one of the two is optional: a.ts:{}."
+DATA = "This is renamed with it, and may be a key of stored or received data: a.ts:{}."
+# The text, and its warning.
 UNPROVED = [
-    (OWN + MADE + "const optional: { old?: number; z: number } = make();\n", "tie this to it: a.ts:4."),
+    (OWN + MADE + "const optional: { old?: number; z: number } = make();\n", OPTIONAL.format(4)),
     (
         OWN + "interface B { «old?: number; z: 1 }\nconst f = (b: Required<B>): A => b;\n"
         "const make = () => ({ old: 1, z: 1 as const });\nconst b: B = make();\n",
-        "tie this to it: a.ts:4.",
+        OPTIONAL.format(5),
     ),
-    (OWN + "interface B { «old: number }\nconst a: A = JSON.parse('') as B;\n", "data: a.ts:2."),
-    (OWN + 'declare function stored(key: keyof A): void;\nstored("«old");\n', "data: a.ts:3."),
+    (OWN + "interface B { «old: number }\nconst a: A = JSON.parse('') as B;\n", DATA.format(2)),
+    (OWN + 'declare function stored(key: keyof A): void;\nstored("«old");\n', DATA.format(3)),
     (OWN + "const Other = { old: 5 };\n" + MADE.replace("make();", "make(); JSON.stringify(Other);"), None),
 ]
 
 
 def test_typescript_ties_that_the_compiler_cannot_prove(tmp_path):
     with Project(tmp_path, "typescript-language-server") as project:
-        for text, ending in UNPROVED:
+        for text, warning in UNPROVED:
             project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "a.ts": text})
             result = applied(project, "rename", **project.at("a.ts", "old"), new_name="next")
             assert project.read("a.ts") == text.replace("«old", "next")
-            assert ending in result["warning"] if ending else "warning" not in result
+            assert result.get("warning") == warning
 
 
 def test_go(tmp_path):

@@ -1,8 +1,12 @@
 """Ties to a name that the server cannot see. A rename warns where the code shows one, and only there."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from dsh_lsp.actions import optional_fields
+from dsh_lsp.analysis.related import other_builds
+from dsh_lsp.client.unsaved import with_texts
 
 from .helpers import CONFIRMED, UNCONFIRMED, Project, python
 from .test_families import rename, renamed
@@ -261,3 +265,20 @@ def test_rust_where_a_use_changes_its_meaning_with_the_build(tmp_path):
             warnings.append(result.get("warning", "").rpartition(": ")[2])
         assert warnings == [*(f"src/lib.rs:{len(text.splitlines())}." for text in BUILDS), ""]
         compiles(project, "cargo check --offline && cargo check --offline --features more")
+
+
+@pytest.mark.slow
+def test_a_rename_goes_on_when_the_check_of_another_build_runs_out_of_time(tmp_path, monkeypatch):
+    @contextmanager
+    def without_time(client, texts):
+        with with_texts(client, texts) as other:
+            other.deadline = other.deadline.within(0)
+            yield other
+
+    monkeypatch.setattr(other_builds, "with_texts", without_time)
+    with Project(tmp_path, "rust-analyzer") as project:
+        project.write({"Cargo.toml": SWITCHED_OFF["Cargo.toml"], "src/lib.rs": SAME_IN_BOTH})
+        file, line, _ = project.marks(CONFIRMED)[0]
+        result = applied(project, "rename", **project.at(file, "len"), new_name="next")
+        assert project.read(file) == SAME_IN_BOTH.replace("«len", "next")
+        assert result["warning"] == f"The server could not check its uses in another build: {file}:{line}."
