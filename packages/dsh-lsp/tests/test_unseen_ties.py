@@ -9,6 +9,7 @@ from dsh_lsp.analysis.related import other_builds
 from dsh_lsp.client.unsaved import with_texts
 
 from .helpers import CONFIRMED, UNCONFIRMED, Project, python
+from .test_duck_types import ALSO
 from .test_families import rename, renamed
 from .test_inference import CLASSES, INSTALLED, SITE, UNIQUE
 from .test_other_languages import OFF, ON, SIZED, SWITCHED_OFF, TYPESCRIPT, applied, compiles
@@ -51,7 +52,7 @@ def test_the_servers_check_of_a_class_ends_at_a_call_that_changes_the_value(empt
     assert (f": app.py:{line}. " in result["warning"], project.read("app.py")) == (True, renamed(text))
     assert "untyped receiver" in str(result["unconfirmed"])
     project.ask("undo")
-    assert "warning" not in rename(project, include=[f"app.py:{line}"])
+    assert rename(project, include=[f"app.py:{line}"])["warning"] == f"{ALSO}app.py:4."
     assert project.read("app.py") == renamed(text.replace(UNCONFIRMED, CONFIRMED))
 
 

@@ -10,6 +10,7 @@ from ...analysis.labels.reasons import ranked
 from ...analysis.likely_uses import LikelyUses
 from ...analysis.matches.cross_check import Ground, Uses
 from ...analysis.matches.inference import Inference
+from ...analysis.related.duck_types import other_meanings
 from ...analysis.related.family import Family, Role
 from ...analysis.related.namesakes import blamed, is_key, loosely_tied, may_be_data, suspects
 from ...analysis.related.other_builds import changing_with_build
@@ -227,14 +228,22 @@ class _Rename:
         listed_ones = (place.spot for uses in self._symbols for place in ranked(self._client, uses).places)
         return list(dict.fromkeys([*listed_ones, *self._likely.stand_ins()]))
 
+    def _other_meanings(self, unproved: Sequence[Spot]) -> list[Spot]:
+        return other_meanings(self._client, self._own.family, self._old, unproved)
+
     def _include(self, places: Sequence[str]) -> None:
         client, doubtful = self._client, self._doubtful()
-        for spot in chosen_places(client, places, doubtful, self._likely.is_likely, self._wanted()):
+        others = set(self._other_meanings(doubtful)).difference(doubtful)
+
+        def is_likely(spot: Spot) -> bool:
+            return spot not in others and self._likely.is_likely(spot)
+
+        for spot in chosen_places(client, places, [*doubtful, *sorted(others)], is_likely, self._wanted()):
             if not client.code.line(spot).startswith(self._old, spot.col):
                 continue  # A use of an alias, which keeps its name.
             self._included.append(spot)
             # A declaration takes its own uses along.
-            is_new = client.outlines.declared_at(spot) and spot not in self._wanted()
+            is_new = (spot in others or client.outlines.declared_at(spot)) and spot not in self._wanted()
             if is_new and not switched_off(client, [spot]):
                 self._chosen.append(self._uses_of(spot))
 
@@ -316,7 +325,13 @@ class _Rename:
         def reword(text: str) -> str:
             return whole_word(new).sub(lambda _: old, text)
 
-        causes = [*HiddenUses(client, self._own, new).by_cause(), *self._unproved_ties(draft, renamed)]
+        others = self._other_meanings([*sorted(likely), *self._included])
+        others = [spot for spot in others if spot not in likely and not is_changed(draft, spot, len(old))]
+        causes = [
+            ("An untyped use may also mean these, which then need `include` too", others),
+            *HiddenUses(client, self._own, new).by_cause(),
+            *self._unproved_ties(draft, renamed),
+        ]
         users = self._users(declared)
         verdict = NOT_YET if draft.operations else judge(client, plan.texts, users, reword)
         return Proposal(
