@@ -13,6 +13,16 @@ SHARED = {
     "a field": ("«old = 1", "def __init__(self): self.«old = 2", "it.«old"),
     "a string": ("def «old(self): ...", "def «old(self): ...", 'getattr(it, "«old")'),
     "a keyword": ("def go(self, «old): «old", "def go(self, «old): «old", "it.go(«old=1)"),
+    "a keyword of a variable": (
+        "def go(self, «old): ...",
+        "def go(self, «old): ...",
+        "go = it.go; go(«old=1)",
+    ),
+    "a keyword that is passed on": (
+        "def go(self, «old): ...",
+        "def go(self, «old): ...",
+        "(lambda **rest: it.go(**rest))(«old=1)",
+    ),
 }
 PROGRAM = """import copy
 class Box:
@@ -39,6 +49,47 @@ def test_the_other_class_is_named_until_it_is_included(emptied, parts):
 def test_an_included_member_takes_its_typed_uses_and_its_overrides_along(emptied):
     text = PROGRAM.format(*SHARED["a method"]) + "class Sack(Bag):\n    def «old(self): ...\nBag().«old()\n"
     project = emptied.write({"app.py": text})
+    assert "warning" not in rename(project, include=["app.py:5", "app.py:6"])
+    assert project.read("app.py") == renamed(text)
+
+
+def test_the_constructor_of_another_class_is_named(emptied):
+    parts = (*["def __init__(self, «old): ..."] * 2, "it(«old=1)")
+    project = emptied.write({"app.py": PROGRAM.format(*parts).replace("Box(), Bag()", "Box, Bag")})
+    assert rename(project, include=["app.py:6"])["warning"] == f"{ALSO}app.py:5."
+
+
+def test_a_member_on_the_line_of_a_likely_use_is_named_by_its_column(emptied):
+    text = PROGRAM.format("«old = 1", "def copy(self, it): self.«old = it.«old", "pass")
+    project = emptied.write({"app.py": text})
+    for include in ([], ["app.py:5"]):
+        assert rename(project, include=include)["warning"].endswith(f"{ALSO}app.py:5:30.")
+        project.ask("undo")
+    assert "warning" not in rename(project, include=["app.py:5", "app.py:5:30"])
+    assert project.read("app.py") == renamed(text)
+
+
+@pytest.mark.parametrize(
+    ("head", "last", "warning"),
+    [
+        (
+            "class Bag(enum.Enum)",
+            "Bag[input()]",
+            "Its enumeration's members are looked up by name: app.py:8.",
+        ),
+        ("@dataclasses.dataclass\nclass Bag", "def make(kind): kind(old=3)", "are not changed: app.py:9."),
+    ],
+)
+def test_an_included_member_gets_its_own_warnings(emptied, head, last, warning):
+    text = PROGRAM.format("«old = 1", "«old: int = 2", "it.«old").replace("class Bag", head) + f"{last}\n"
+    project = emptied.write({"app.py": text.replace("import copy", "import copy, dataclasses, enum")})
+    line = 5 + head.count("\n")
+    assert warning in rename(project, include=[f"app.py:{line}", f"app.py:{line + 1}"])["warning"]
+
+
+def test_an_included_field_of_a_test_double_takes_its_uses_along(emptied):
+    text = PROGRAM.format(*SHARED["a field"]) + "Bag().«old\n"
+    project = emptied.write({"app.py": (text := text.replace("Bag", "FakeBox"))})
     assert "warning" not in rename(project, include=["app.py:5", "app.py:6"])
     assert project.read("app.py") == renamed(text)
 

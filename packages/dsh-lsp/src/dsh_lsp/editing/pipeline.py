@@ -1,6 +1,6 @@
 """Take an action's proposal to a preview, or through the refusals, the lock and the journal to the disk."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ..answers import Diagnostic, Place, Places, Renaming, Spot
@@ -110,23 +110,38 @@ def effects(record: Record) -> Renaming:
     )
 
 
-def listed(spots: Iterable[Spot], root: str, most: int = _NAMED) -> str:
+def listed(spots: Iterable[Spot], root: str, most: int = _NAMED, by_column: Container[Spot] = ()) -> str:
     """As `include` takes them."""
-    names = list(dict.fromkeys(f"{shown(spot.path, root)}:{spot.line + 1}" for spot in spots))
+
+    def name(spot: Spot) -> str:
+        line = f"{shown(spot.path, root)}:{spot.line + 1}"
+        return f"{line}:{spot.col + 1}" if spot in by_column else line
+
+    names = list(dict.fromkeys(map(name, spots)))
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def warning_of(likely: Sequence[Spot], causes: Iterable[tuple[str, Sequence[Spot]]], root: str) -> str:
+def warning_of(
+    likely: Sequence[Spot],
+    causes: Iterable[tuple[str, Sequence[Spot]]],
+    root: str,
+    by_column: Container[Spot] = (),
+) -> str:
     """The likely uses, then each other cause for care that has any places."""
     unproved = (
         f"Likely uses that could not be proved are not changed: {listed(likely, root, _LIKELY_NAMED)}. "
         "Read them, and give the real ones in `include`."
     )
-    return f"{unproved if likely else ''} {by_cause(causes, root)}".strip()
+    return f"{unproved if likely else ''} {by_cause(causes, root, by_column=by_column)}".strip()
 
 
-def by_cause(causes: Iterable[tuple[str, Sequence[Spot]]], root: str, most: int = _NAMED) -> str:
-    return " ".join(f"{cause}: {listed(spots, root, most)}." for cause, spots in causes if spots)
+def by_cause(
+    causes: Iterable[tuple[str, Sequence[Spot]]],
+    root: str,
+    most: int = _NAMED,
+    by_column: Container[Spot] = (),
+) -> str:
+    return " ".join(f"{cause}: {listed(spots, root, most, by_column)}." for cause, spots in causes if spots)
 
 
 def _refuse_errors(proposal: Proposal, *, force: bool) -> None:

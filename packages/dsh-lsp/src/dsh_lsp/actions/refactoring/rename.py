@@ -94,7 +94,8 @@ class _Rename:
             self._is_alias = bool(uses.declarations) and not self._spelled(uses.declarations)
             self._first = self._servers_rename(target)
         self._chosen.append(uses)
-        self._likely = LikelyUses(client, uses)
+        self._likely = [LikelyUses(client, uses)]
+        """One for each of the chosen."""
         if query.include:
             self._include(query.include)
         self._switched_off = (
@@ -226,26 +227,38 @@ class _Rename:
 
     def _doubtful(self) -> list[Spot]:
         listed_ones = (place.spot for uses in self._symbols for place in ranked(self._client, uses).places)
-        return list(dict.fromkeys([*listed_ones, *self._likely.stand_ins()]))
+        return list(dict.fromkeys([*listed_ones, *self._likely[0].stand_ins()]))
+
+    def _is_likely(self, spot: Spot) -> bool:
+        return any(each.is_likely(spot) for each in self._likely)
+
+    def _hidden_uses(self) -> Iterable[tuple[str, list[Spot]]]:
+        found: dict[str, list[Spot]] = {}
+        for uses in self._chosen:
+            for cause, spots in HiddenUses(self._client, uses, self._new).by_cause():
+                found.setdefault(cause, []).extend(spots)
+        return found.items()
 
     def _other_meanings(self, unproved: Sequence[Spot]) -> list[Spot]:
         return other_meanings(self._client, self._own.family, self._old, unproved)
 
     def _include(self, places: Sequence[str]) -> None:
         client, doubtful = self._client, self._doubtful()
-        others = set(self._other_meanings(doubtful)).difference(doubtful)
+        members = set(self._other_meanings(doubtful))
+        others = members.difference(doubtful)
 
         def is_likely(spot: Spot) -> bool:
-            return spot not in others and self._likely.is_likely(spot)
+            return spot not in others and self._is_likely(spot)
 
         for spot in chosen_places(client, places, [*doubtful, *sorted(others)], is_likely, self._wanted()):
             if not client.code.line(spot).startswith(self._old, spot.col):
                 continue  # A use of an alias, which keeps its name.
             self._included.append(spot)
             # A declaration takes its own uses along.
-            is_new = (spot in others or client.outlines.declared_at(spot)) and spot not in self._wanted()
+            is_new = (spot in members or client.outlines.declared_at(spot)) and spot not in self._wanted()
             if is_new and not switched_off(client, [spot]):
-                self._chosen.append(self._uses_of(spot))
+                self._chosen.append(uses := self._uses_of(spot))
+                self._likely.append(LikelyUses(client, uses))
 
     def _join(self, spot: Spot) -> bool:
         """Rename a namesake too, if it can be renamed and is not already."""
@@ -317,7 +330,7 @@ class _Rename:
         ]
         likely = {spot for spot in left if client.code.line(spot).startswith(old, spot.col)}
         likely = {spot for spot in likely if self._has_hash(spot) == self._is_private}
-        likely = set(filter(self._likely.is_likely, sorted(likely)))
+        likely = set(filter(self._is_likely, sorted(likely)))
         left.sort(key=lambda spot: spot not in likely)
         explained = {place.spot: place for place in ranked(client, self._own, left).places}
         places = [explained[spot] for spot in left]
@@ -329,9 +342,12 @@ class _Rename:
         others = [spot for spot in others if spot not in likely and not is_changed(draft, spot, len(old))]
         causes = [
             ("An untyped use may also mean these, which then need `include` too", others),
-            *HiddenUses(client, self._own, new).by_cause(),
+            *self._hidden_uses(),
             *self._unproved_ties(draft, renamed),
         ]
+        # In `self.size = it.size`, the line alone stands for the likely use.
+        taken = {spot[:2] for spot in (*likely, *self._included)}
+        by_column = {spot for spot in others if spot[:2] in taken}
         users = self._users(declared)
         verdict = NOT_YET if draft.operations else judge(client, plan.texts, users, reword)
         return Proposal(
@@ -340,7 +356,7 @@ class _Rename:
             verdict.without({(spot.path, spot.line) for spot in spared}),
             places,
             sum(spot in self._own.unchecked for spot in left),
-            warning_of(sorted(likely), causes, client.root),
+            warning_of(sorted(likely), causes, client.root, by_column),
             judge_written=judge_later(self._router, client, plan, users, reword)
             if draft.operations
             else None,

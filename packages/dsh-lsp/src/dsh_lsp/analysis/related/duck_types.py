@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ...answers import Spot
 from ...client.replies import FUNCTION_KINDS
 from ...client.requests import Client
-from .family import Family, Role, call_around, parameters
+from .family import Family, Role, parameters
 from .hierarchy import Hierarchy
 
 
@@ -17,17 +17,12 @@ def other_meanings(client: Client, family: Family, name: str, unproved: Sequence
     unchecked = [spot for spot in unproved if language.field or not re.search(language.checked, spot.path)]
     if family.role is Role.MEMBER and not all(map(client.outlines.declared_at, unchecked)):
         found = set(_members(client, name))
-    elif family.role is Role.PARAMETER and (method := _called_method(client, family, unchecked)):
-        found = {spot for each in _members(client, method) if (spot := parameters(client, each).get(name))}
+    elif family.role is Role.PARAMETER and unchecked:
+        # A keyword also gets there through `**`, or through a variable that holds the method or the class.
+        called = {word[0] for spot in family.functions if (word := client.code.word_at(spot))}
+        methods = (each for word in sorted(called) for each in _members(client, word))
+        found = {spot for each in methods if (spot := parameters(client, each).get(name))}
     return sorted(found - family.members)
-
-
-def _called_method(client: Client, family: Family, keywords: Sequence[Spot]) -> str:
-    """The name of the parameter's method, if one of these keywords is in a call by that name."""
-    code = client.code
-    names = {word[0] for spot in family.functions if (word := code.word_at(spot))}
-    brackets = filter(None, (call_around(client, spot) for spot in keywords))
-    return next((name for each in brackets for name in names if code.preceded_by(each, rf"\.{name}")), "")
 
 
 def _members(client: Client, name: str) -> Iterator[Spot]:
