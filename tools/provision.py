@@ -21,6 +21,7 @@ CACHE = ROOT / ".cache"
 PARTS = CACHE / "parts"
 HERMES = "hermes-agent==0.19.0"
 HERMES_PYTHONS = ">=3.11,<3.14"
+OWN_PYTHON_FITS = (3, 11) <= sys.version_info < (3, 14)
 PLUGINS = ("dsh-lsp", "dsh-sandbox", "dsh-loopguard")
 
 INSTALL_COMMANDS = {
@@ -128,20 +129,13 @@ def uv() -> Path:
     return folder(CACHE / "uv", "uv", fill) / "bin/uv"
 
 
-def python_environment(path: Path, *requirements: str) -> Path:
+def python_environment(path: Path, *requirements: str, python: Path | None = None) -> Path:
     """Returns its bin folder."""
     installer = uv()
+    default = sys.executable if OWN_PYTHON_FITS else HERMES_PYTHONS
 
     def fill(path: Path) -> None:
-        own_fits = (3, 11) <= sys.version_info < (3, 14)
-        run(
-            installer,
-            "venv",
-            "--no-project",
-            "--python",
-            sys.executable if own_fits else HERMES_PYTHONS,
-            path,
-        )
+        run(installer, "venv", "--no-project", "--python", python or default, path)
         run(installer, "pip", "install", "--compile-bytecode", "--python", path, *requirements)
 
     return folder(path, " ".join(requirements), fill) / "bin"

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Generator, Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -118,10 +120,19 @@ def hermes_runner(request: pytest.FixtureRequest, subject: Subject) -> Iterator[
         plugins=PLUGINS if subject.plugins else (),
         timeout=chosen.timeout,
     ) as runner:
+        if chosen.is_default:
+            # Hermes loads its trusted certificates some 30 times at each start, and has no use for them here.
+            runner.env["SSL_CERT_FILE"] = str(runner.write(runner.root / "ca.pem", _one_certificate()))
         if request.node.get_closest_marker("case"):
             runner.checks_ending = False  # That is one of the metrics; the others must still be taken.
             runner.env["HERMES_WRITE_SAFE_ROOT"] = str(runner.root)
         yield runner
+
+
+@cache
+def _one_certificate() -> str:
+    make = "openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=unused"
+    return subprocess.run(make.split(), capture_output=True, text=True, check=True).stdout
 
 
 @pytest.fixture

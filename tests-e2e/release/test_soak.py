@@ -165,7 +165,7 @@ def test_nothing_grows_with_our_tools(hermes_runner):
 @pytest.mark.hermes(">=0.22")
 def test_a_confined_terminal_grows_no_more_than_hermes_without_plugins(hermes_runner):
     with HermesRunner(plugins=(), parent=hermes_runner.root.parent) as bare:
-        bare.env["PATH"] = hermes_runner.env["PATH"]
+        bare.env |= {name: hermes_runner.env[name] for name in ("PATH", "SSL_CERT_FILE")}
         control = Soak(bare, 2, call_of_hermes, victim=None)
     hermes_runner.configure(terminal={"backend": "sandbox"})
     soak = Soak(hermes_runner, 2, call_of_hermes, "bwrap")
