@@ -138,6 +138,13 @@ def check(it, **wanted): assert all(getattr(it, key) == value for key, value in 
 def test(): check(Box(), ‹old=1)
 dict(old=1)
 """,
+    "a keyword that a helper gives to a mock": """
+from unittest import mock
+class Box:
+    «old = 1
+def double(**members): return mock.Mock(size=0, **members)
+double(‹old=1)
+""",
     "a keyword that is passed on": """
 def real(«old=1): return «old
 def wrapper(**options): return real(**options)

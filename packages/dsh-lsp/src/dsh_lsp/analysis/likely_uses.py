@@ -20,6 +20,7 @@ _KEY_OF_ITEMS = re.compile(r"\bfor (\w+), \w+ in \w+\.items\(\)")
 _MEMBER_BY_VARIABLE = re.compile(r"\b[gs]etattr\([\w.]+, (\w+)")
 _MEMBERS_AS_MAPPING = re.compile(r"__dict__|\bvars\(|asdict\(")
 _STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
+_STAND_IN_OF_KEYWORDS = re.compile(r"(?:Mock|Namespace)\([^()]{0,200}\*\*")
 
 
 class LikelyUses:
@@ -88,7 +89,8 @@ class LikelyUses:
 
     def _find_whether_keys_are_members(self, path: str) -> bool:
         text = self._client.sources.text(path).served
-        return not set(_KEY_OF_ITEMS.findall(text)).isdisjoint(_MEMBER_BY_VARIABLE.findall(text))
+        keys = set(_KEY_OF_ITEMS.findall(text)).intersection(_MEMBER_BY_VARIABLE.findall(text))
+        return bool(keys or _STAND_IN_OF_KEYWORDS.search(text))
 
     def _find_whether_templates_are_filled(self, path: str) -> bool:
         """Whether the file's `{name}` is a keyword of `format`, there or beside the member."""
