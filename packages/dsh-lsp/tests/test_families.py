@@ -119,32 +119,6 @@ def f(thing):
 class FakeBox:
     def ‹old(self): ...
 ''',
-    "a template that a keyword fills": """
-class Box:
-    «old = 1
-    def show(self): return "{old}".format(old=self.«old)
-    def other(self): return "{it.‹old}".format(it=self)
-""",
-    "a template that the members may fill": """
-class Box:
-    def __init__(self): self.«old = 1
-    def show(self): return "{‹old}".format(**vars(self))
-    def other(self): return "".format(old=1)
-""",
-    "a keyword that a helper takes for a member": """
-class Box:
-    «old = 1
-def check(it, **wanted): assert all(getattr(it, key) == value for key, value in wanted.items())
-def test(): check(Box(), ‹old=1)
-dict(old=1)
-""",
-    "a keyword that a helper gives to a mock": """
-from unittest import mock
-class Box:
-    «old = 1
-def double(**members): return mock.Mock(size=0, **members)
-double(‹old=1)
-""",
     "a keyword that is passed on": """
 def real(«old=1): return «old
 def wrapper(**options): return real(**options)
@@ -449,10 +423,3 @@ def test_a_union_with_a_dependencys_class_is_refused(emptied):
 def test_a_file_that_the_server_does_not_check_is_not_called_clean(project):
     project.write({"pyproject.toml": "[tool.ty.src]\nexclude = ['app.py']\n", "app.py": "def «old(): ...\n"})
     assert "did not check" in rename(project)["unjudged"]
-
-
-def test_a_template_that_the_members_own_file_fills_is_no_likely_use(emptied):
-    box = "class Box:\n    «old = 1\n    def show(self, text): return text.format(old=self.«old)\n"
-    project = emptied.write({"app.py": box, "user.py": "import app\napp.Box().show('{old}')\n"})
-    assert ("warning" in rename(project), project.read("app.py")) == (False, renamed(box))
-    python(project, "user.py")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import takewhile
 
 from ..answers import Spot
@@ -10,25 +10,21 @@ from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
 from .hidden_uses import is_near_reflection
 from .matches.cross_check import Uses
+from .matches.keywords import Keywords
 from .matches.text_examples import example_up_to, is_document
 from .related.family import Role, call_around, parameters
 from .related.hierarchy import Hierarchy
 
 _OPTIONS = re.compile(r"(?i)kw|args|attrs|opt|param|\*\*")
 _NAMES_A_TYPE = r"(->|\bexcept|\braises\(|\bisinstance\(.*,|^\s*class\s.*[(,])[\s\w.(]*"
-_KEY_OF_ITEMS = re.compile(r"\bfor (\w+), \w+ in \w+\.items\(\)")
-_MEMBER_BY_VARIABLE = re.compile(r"\b[gs]etattr\([\w.]+, (\w+)")
-_MEMBERS_AS_MAPPING = re.compile(r"__dict__|\bvars\(|asdict\(")
 _STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
-_STAND_IN_OF_KEYWORDS = re.compile(r"(?:Mock|Namespace)\([^()]{0,200}\*\*")
 
 
 class LikelyUses:
     def __init__(self, client: Client, uses: Uses) -> None:
         self._client, self._uses = client, uses
         self._name, self._role = uses.name, uses.family.role
-        self._takes_keys_for_members = cache(self._find_whether_keys_are_members)
-        self._fills_templates = cache(self._find_whether_templates_are_filled)
+        self._keywords = Keywords(client, uses)
 
     def is_likely(self, spot: Spot) -> bool:
         code = self._client.code
@@ -72,33 +68,15 @@ class LikelyUses:
             return True
         if client.language.keyword_arguments and (bracket := call_around(client, spot)):
             callee = code.word_at(bracket._replace(col=bracket.col - 1))
-            if self._role is Role.MEMBER and callee and _STAND_IN.search(callee[0]):
+            if self._role is Role.MEMBER and callee and self._takes_members(callee[0], spot.path):
                 return True
-            if code.preceded_by(bracket, r"\.format"):
-                return False
-            return self._is_keyword_field or (self._role is Role.MEMBER and self._names_members(bracket))
+            return self._is_keyword_field and not code.preceded_by(bracket, r"\.format")
         # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
         is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self._uses.disputed
         return not (is_resolved and re.search(client.language.checked, spot.path) and not self._is_optional)
 
-    def _names_members(self, bracket: Spot) -> bool:
-        """Whether the call is of a helper such as `check(it, size=1)`, which takes keywords for members."""
-        client = self._client
-        paths = (span.start.path for span in client.definitions(bracket._replace(col=bracket.col - 1)))
-        return any(client.code.is_own(path) and self._takes_keys_for_members(path) for path in paths)
-
-    def _find_whether_keys_are_members(self, path: str) -> bool:
-        text = self._client.sources.text(path).served
-        keys = set(_KEY_OF_ITEMS.findall(text)).intersection(_MEMBER_BY_VARIABLE.findall(text))
-        return bool(keys or _STAND_IN_OF_KEYWORDS.search(text))
-
-    def _find_whether_templates_are_filled(self, path: str) -> bool:
-        """Whether the file's `{name}` is a keyword of `format`, there or beside the member."""
-        client, paths = self._client, sorted({path, *(each.path for each in self._uses.declarations)})
-        if any(_MEMBERS_AS_MAPPING.search(client.sources.text(each).served) for each in paths):
-            return False
-        calls = (call_around(client, spot) for spot in client.sources.search(paths, self._name))
-        return any(client.code.preceded_by(each, r"\.format") for each in calls if each)
+    def _takes_members(self, callee: str, path: str) -> bool:
+        return bool(_STAND_IN.search(callee)) or callee in self._keywords.helpers(path)
 
     def _is_in_reach(self, spot: Spot) -> bool:
         """Whether a spot lies in the function whose variable this is."""
@@ -120,9 +98,9 @@ class LikelyUses:
     def _in_string(self, spot: Spot, before: str, after: str) -> bool:
         if (re.search(r"\{[^{}\s]*$", before) and "}" in after) or before.endswith("%("):
             # A field of a template: code, or the key of a mapping.
-            if self._role is Role.MEMBER and before.endswith("{") and self._fills_templates(spot.path):
-                return False
-            if self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith(".")):
+            if self._role is Role.MEMBER:
+                return not (before.endswith("{") and self._keywords.fill_templates(spot.path))
+            if self._role is Role.GLOBAL and before.endswith("."):
                 return True
             is_filled = re.search(r"\b(locals|globals|vars)\(\)", self._client.sources.text(spot.path).served)
             return bool(is_filled) and self._is_in_reach(spot)

@@ -1,0 +1,44 @@
+"""A keyword or a template's field that has a member's name is warned of only where it may mean the member."""
+
+import pytest
+
+from .helpers import UNCONFIRMED, python
+from .test_families import rename, renamed
+
+BOX = """class Box:
+    def __init__(self): self.«old = 1
+    def show(self, text): text.format(old=self.«old)
+"""
+USER = "from unittest import mock\nfrom app import Box\n"
+# What stands in user.py, and in other.py.
+CASES = {
+    "a template that a keyword fills": ("Box().show('{old}')", ""),
+    "a member in a template": ("print('{it.‹old}'.format(it=Box()))", ""),
+    "a template that members may fill": ("TEXT = '{‹old}'", "def fill(text, it): text.format(\n**vars(it))"),
+    "or a mapping": ("TEXT = '{‹old}'", "def fill(text, it): text.format_map(it)"),
+    "a helper that reads members": (
+        "def check(it, **wanted): [getattr(it, key) for key in wanted]\ncheck(Box(), ‹old=1)\ndict(old=1)",
+        "",
+    ),
+    "through another helper": (
+        "def fill(it, **given):\n    for key, value in given.items(): setattr(it, key, value)\n"
+        "def make(**given): fill(Box(), **given)\nmake(‹old=1)",
+        "",
+    ),
+    "a helper that makes a mock": ("def double(**members): mock.Mock(size=0, **members)\ndouble(‹old=1)", ""),
+    "any other function": ("def page(**query): return query\npage(old=1)", ""),
+}
+
+
+@pytest.mark.parametrize(("user", "other"), CASES.values(), ids=CASES)
+def test_only_what_may_mean_the_member_is_warned_of(emptied, user, other):
+    project = emptied.write({"app.py": BOX, "user.py": f"{USER}{user}\n", "other.py": f"{other}\n"})
+    likely = [f"{file}:{line}" for file, line, _ in project.marks(UNCONFIRMED)]
+    result = rename(project)
+    assert project.read("app.py") == renamed(BOX)
+    if likely:
+        assert f": {likely[0]}. " in result["warning"]
+        project.ask("undo")
+        result = rename(project, include=likely)
+    assert "warning" not in result
+    python(project, "user.py")
