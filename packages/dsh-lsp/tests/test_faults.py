@@ -1,12 +1,14 @@
 """A server that goes wrong gives a coded error or a doubt, and the next query works."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import ty
 
 from dsh_lsp.catalog.servers import SERVERS
 from dsh_lsp.client.lifecycle.notifications import Notifications
@@ -203,6 +205,18 @@ def test_a_dead_program_is_passed_over(project):
     project.configure(project_binaries=True)
     project.check_references(symbol="save")
     assert (project.base / "ran").exists()
+
+
+@pytest.mark.parametrize(("kills", "is_kept"), [(1, True), (9, False)])
+def test_a_program_that_is_killed_as_it_starts_is_tried_once_more(project, kills, is_kept):
+    script = f"#!/bin/sh\necho >> ../starts\n[ $(wc -l < ../starts) -gt {kills} ] || kill -9 $$\n"
+    script += f'touch ../served\nexec {shlex.quote(ty.find_ty_bin())} "$@"\n'
+    project.write({"a.py": "def save(): ...\n«save()\n", "node_modules/.bin/ty": script})
+    (project.root / "node_modules/.bin/ty").chmod(0o755)
+    project.configure(project_binaries=True)
+    project.check_references(symbol="save")
+    assert len((project.base / "starts").read_text()) == 2
+    assert (project.base / "served").exists() == is_kept
 
 
 def test_no_server_outlives_a_killed_host(tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import selectors
+import signal
 import threading
 from collections.abc import Callable, Iterable
 from typing import Protocol
@@ -24,6 +25,10 @@ _PANIC = re.compile(rb"(?m)^(?:panic: |fatal error: ).{0,300}|panicked at .{0,20
 
 class ServerGone(LspError):
     """The server ended, or was ended for breaking the protocol."""
+
+
+class ServerKilled(ServerGone):
+    """Something else ended it, as the kernel does when memory runs short."""
 
 
 class Refused(LspError):
@@ -59,6 +64,7 @@ class Connection:
         self._panic = b""
         self._unread_answers = 0
         self._closing = False
+        self._was_killed = False
         self._wake_read, self._wake_write = os.pipe()
         for descriptor in (process.stdin, process.stdout, process.stderr, self._wake_write):
             os.set_blocking(descriptor, False)
@@ -112,7 +118,7 @@ class Connection:
             if until():
                 return True
             if self.failure:
-                raise ServerGone("LSP_ERROR", self.failure)
+                raise (ServerKilled if self._was_killed else ServerGone)("LSP_ERROR", self.failure)
             return False
 
     def close(self) -> None:
@@ -155,6 +161,7 @@ class Connection:
         with self._changed:
             self._read_stderr()
             status = self._process.kill()
+            self._was_killed = not cause and status == -signal.SIGKILL
             cause = cause or (f"was killed by signal {-status}" if status < 0 else f"exited with {status}")
             tail = self._stderr_tail.decode(errors="replace").strip()
             panic = " ".join(self._panic.decode(errors="replace").split())

@@ -3,6 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ...caller import Caller
@@ -12,7 +14,7 @@ from ...catalog.servers import Server
 from ...deadline import Deadline
 from ...errors import LspError
 from ...project.listing.tree import Listing
-from ...wire.connection import Refused, ServerGone
+from ...wire.connection import Refused, ServerGone, ServerKilled
 from ...wire.process import ServerProcess
 from .session import Session
 
@@ -28,8 +30,12 @@ def launch(
     failures: list[str] = []
     for server in candidates:
         for program in binaries.find_programs(server, project.workspace, caller):
+            start = partial(_start, server, program, project, look, caller, deadline)
             try:
-                return _start(server, program, project, look, caller, deadline)
+                # One kill says nothing against a program, and the next server may be a weaker one.
+                with suppress(ServerKilled):
+                    return start()
+                return start()
             except (ServerGone, Refused, OSError) as error:
                 # An older TypeScript compiler is not a broken server.
                 if not server.shares_name or binaries.is_alive(server, program, caller):
