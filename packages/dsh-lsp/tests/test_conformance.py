@@ -235,7 +235,7 @@ def test_diagnostics_rename_and_no_litter(fresh):
     assert preview.get("applied") is False, preview
     assert project.contents() == before
     applied = project.ask("rename", symbol=sample.greet, new_name=new, apply=True)
-    assert applied["applied"] is True
+    assert applied.get("applied") is True, applied
     assert applied["files"] == preview["files"]
     assert applied["unconfirmed_total"] == 2
     renamed = sample.files[sample.app].replace(CONFIRMED + sample.greet, CONFIRMED + new)
