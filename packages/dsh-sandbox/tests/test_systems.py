@@ -18,7 +18,10 @@ NOBODY = 65534
 def as_nobody(checkout, scratch):
     """Root's Python may lie in a folder that others cannot enter, so the run gets its own view of that."""
     needed = [Path(path).resolve() for path in (sys.base_prefix, sys.prefix, checkout)]
-    closed = {above for path in needed for above in path.parents if not above.stat().st_mode & 0o001}
+    # A closed folder on PATH would turn each "not found" into "Permission denied".
+    searched = [Path(each, "program").resolve() for each in os.get_exec_path()]
+    parents = {above for path in (*needed, *searched) for above in path.parents if above.exists()}
+    closed = {above for above in parents if not above.stat().st_mode & 0o001}
     view = [word for folder in sorted(closed) for word in ("--tmpfs", folder)]
     for path in needed:
         view += [word for above in reversed(path.parents[:-1]) for word in ("--dir", above)]
