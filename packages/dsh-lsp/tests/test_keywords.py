@@ -5,17 +5,21 @@ import pytest
 from .helpers import UNCONFIRMED, python
 from .test_families import rename, renamed
 
-BOX = """class Box:
-    def __init__(self): self.«old = 1
-    def show(self, text): text.format(old=self.«old)
-"""
+BOX = "class Box:\n    def __init__(self): self.«old = 1\n"
 USER = "from unittest import mock\nfrom app import Box\n"
 # What stands in user.py, and in other.py.
 CASES = {
-    "a template that a keyword fills": ("Box().show('{old}')", ""),
+    "a template and the keyword that fills it": (
+        "import other\nother.show('{‹old}')",
+        "def show(text): text.format(‹old=1)",
+    ),
+    "a template that members fill": ("print('{‹old}'.format(**vars(Box())))", ""),
+    "a keyword with no template": ("import other\nother.show('')", "def show(text): text.format(old=1)"),
     "a member in a template": ("print('{it.‹old}'.format(it=Box()))", ""),
-    "a template that members may fill": ("TEXT = '{‹old}'", "def fill(text, it): text.format(\n**vars(it))"),
-    "or a mapping": ("TEXT = '{‹old}'", "def fill(text, it): text.format_map(it)"),
+    "a helper that makes the object": (
+        "def check(**wanted): [getattr(Box(), key) for (key, _) in wanted.items()]\ncheck(‹old=1)",
+        "",
+    ),
     "a helper that reads members": (
         "def check(it, **wanted): [getattr(it, key) for key in wanted]\ncheck(Box(), ‹old=1)\ndict(old=1)",
         "",
@@ -37,7 +41,7 @@ def test_only_what_may_mean_the_member_is_warned_of(emptied, user, other):
     result = rename(project)
     assert project.read("app.py") == renamed(BOX)
     if likely:
-        assert f": {likely[0]}. " in result["warning"]
+        assert f": {', '.join(likely)}. " in result["warning"]
         project.ask("undo")
         result = rename(project, include=likely)
     assert "warning" not in result

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 
 from ..answers import Spot
@@ -10,7 +10,7 @@ from ..client.replies import FUNCTION_KINDS, TYPE_KINDS
 from ..client.requests import Client
 from .hidden_uses import is_near_reflection
 from .matches.cross_check import Uses
-from .matches.keywords import Keywords
+from .matches.keywords import helpers
 from .matches.text_examples import example_up_to, is_document
 from .related.family import Role, call_around, parameters
 from .related.hierarchy import Hierarchy
@@ -24,7 +24,7 @@ class LikelyUses:
     def __init__(self, client: Client, uses: Uses) -> None:
         self._client, self._uses = client, uses
         self._name, self._role = uses.name, uses.family.role
-        self._keywords = Keywords(client, uses)
+        self._helpers = cache(lambda path: helpers(path, client.sources.text(path)))
 
     def is_likely(self, spot: Spot) -> bool:
         code = self._client.code
@@ -70,13 +70,16 @@ class LikelyUses:
             callee = code.word_at(bracket._replace(col=bracket.col - 1))
             if self._role is Role.MEMBER and callee and self._takes_members(callee[0], spot.path):
                 return True
-            return self._is_keyword_field and not code.preceded_by(bracket, r"\.format")
+            # The keyword that fills a template must be included together with its field.
+            return (
+                self._is_template_field if code.preceded_by(bracket, r"\.format") else self._is_keyword_field
+            )
         # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
         is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self._uses.disputed
         return not (is_resolved and re.search(client.language.checked, spot.path) and not self._is_optional)
 
     def _takes_members(self, callee: str, path: str) -> bool:
-        return bool(_STAND_IN.search(callee)) or callee in self._keywords.helpers(path)
+        return bool(_STAND_IN.search(callee)) or callee in self._helpers(path)
 
     def _is_in_reach(self, spot: Spot) -> bool:
         """Whether a spot lies in the function whose variable this is."""
@@ -98,9 +101,7 @@ class LikelyUses:
     def _in_string(self, spot: Spot, before: str, after: str) -> bool:
         if (re.search(r"\{[^{}\s]*$", before) and "}" in after) or before.endswith("%("):
             # A field of a template: code, or the key of a mapping.
-            if self._role is Role.MEMBER:
-                return not (before.endswith("{") and self._keywords.fill_templates(spot.path))
-            if self._role is Role.GLOBAL and before.endswith("."):
+            if self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith(".")):
                 return True
             is_filled = re.search(r"\b(locals|globals|vars)\(\)", self._client.sources.text(spot.path).served)
             return bool(is_filled) and self._is_in_reach(spot)
@@ -184,6 +185,12 @@ class LikelyUses:
             for each in self._uses.family.classes
             for base in hierarchy.lineage(each)
         )
+
+    @cached_property
+    def _is_template_field(self) -> bool:
+        code = self._client.code
+        fields = (spot for spot in self._uses.unconfirmed if code.preceded_by(spot, r"\{"))
+        return self._role is Role.MEMBER and any(map(self.is_likely, fields))
 
     @cached_property
     def _is_optional(self) -> bool:
