@@ -48,11 +48,9 @@ class LikelyUses:
         """Members of test doubles, which take a class's place without inheriting from it."""
         client, family = self._client, self._uses.family
         if self._role is Role.MEMBER and client.language.overrides_by_name:
-            hierarchy = Hierarchy(client)
-            for path in dict.fromkeys(spot.path for spot in client.code.matches(self._name)):
-                for owner, members in hierarchy.members_in(path, self._name).items():
-                    if (word := client.code.word_at(owner)) and _STAND_IN.search(word[0]):
-                        yield from sorted(members - family.members)
+            for owner, members in Hierarchy(client).members_named(self._name).items():
+                if (word := client.code.word_at(owner)) and _STAND_IN.search(word[0]):
+                    yield from sorted(members - family.members)
 
     def _in_code(self, spot: Spot) -> bool:
         client, code = self._client, self._client.code

@@ -1,7 +1,7 @@
 """Find what else a use on an untyped value may mean. Renaming that use would break it for those classes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from ...answers import Spot
 from ...client.replies import FUNCTION_KINDS
@@ -25,17 +25,15 @@ def other_meanings(client: Client, family: Family, name: str, unproved: Sequence
     return sorted(found - family.members)
 
 
-def _members(client: Client, name: str) -> Iterator[Spot]:
+def _members(client: Client, name: str) -> Iterable[Spot]:
     """The first of that name in each class or object of the project."""
     code, hierarchy = client.code, Hierarchy(client)
-    declaring = (
-        spot.path
-        for spot in code.matches(name)
-        if not code.preceded_by(spot, r"\.") or code.sets_own_attribute(spot, name)
-    )
-    for path in filter(code.is_served, dict.fromkeys(declaring)):
-        by_owner = {owner: set(spots) for owner, spots in hierarchy.members_in(path, name).items()}
+    by_owner = {owner: min(spots) for owner, spots in hierarchy.members_named(name).items()}
+    # An object's members show only in the outline.
+    undotted = (spot.path for spot in code.matches(name) if not code.preceded_by(spot, r"\."))
+    for path in filter(code.is_served, dict.fromkeys(undotted)):
         for spot, symbol in client.outlines.named(path, name).items():
             if symbol.parent and symbol.parent.kind not in FUNCTION_KINDS:
-                by_owner.setdefault(hierarchy.owner(spot) or spot, set()).add(spot)
-        yield from map(min, by_owner.values())
+                owner = hierarchy.owner(spot) or spot
+                by_owner[owner] = min(spot, by_owner.get(owner, spot))
+    return by_owner.values()

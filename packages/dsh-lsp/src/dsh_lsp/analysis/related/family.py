@@ -216,12 +216,7 @@ class _Relatives:
         client, family, hierarchy, name = self._client, self._family, self._hierarchy, self._name
         if re.fullmatch(client.language.private_member, name) or name in client.language.constructors:
             return
-        declaring = (
-            spot.path
-            for spot in client.code.matches(name)
-            if client.code.may_declare(spot, name) or client.code.sets_own_attribute(spot, name)
-        )
-        namesakes = [owner for path in dict.fromkeys(declaring) for owner in hierarchy.members_in(path, name)]
+        namesakes = list(hierarchy.members_named(name))
         self._owners = set(filter(None, map(hierarchy.owner, family.members)))
         known = -1
         while known != len(self._owners):

@@ -72,13 +72,26 @@ class Hierarchy:
 
     def members(self, owner: Spot, name: str) -> set[Spot]:
         """Where the class itself declares the name, or assigns to it on its own instance."""
-        return self.members_in(owner.path, name).get(owner, set())
+        return self._members_in(owner.path, name).get(owner, set())
 
     def inherits(self, owner: Spot, name: str) -> set[Spot]:
         return {spot for each in self.lineage(owner) for spot in self.members(each, name)}
 
-    def members_in(self, path: str, name: str) -> dict[Spot, set[Spot]]:
-        """Each class in the file that has the name as a member of its own."""
+    def members_named(self, name: str) -> dict[Spot, set[Spot]]:
+        """Each class of the project that has the name as a member of its own."""
+        code = self._client.code
+        declaring = (
+            spot.path
+            for spot in code.matches(name)
+            if code.may_declare(spot, name) or code.sets_own_attribute(spot, name)
+        )
+        return {
+            owner: spots
+            for path in dict.fromkeys(declaring)
+            for owner, spots in self._members_in(path, name).items()
+        }
+
+    def _members_in(self, path: str, name: str) -> dict[Spot, set[Spot]]:
         if (path, name) not in self._members:
             client, found = self._client, defaultdict(set)
             matches = client.sources.search([path], name) if client.code.is_served(path) else []
