@@ -22,7 +22,7 @@ _STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
 
 class LikelyUses:
     def __init__(self, client: Client, uses: Uses) -> None:
-        self._client, self._uses = client, uses
+        self._client, self.uses = client, uses
         self._name, self._role = uses.name, uses.family.role
         self._helpers = cache(lambda path: helpers(path, client.sources.text(path)))
 
@@ -46,7 +46,7 @@ class LikelyUses:
 
     def stand_ins(self) -> Iterator[Spot]:
         """Members of test doubles, which take a class's place without inheriting from it."""
-        client, family = self._client, self._uses.family
+        client, family = self._client, self.uses.family
         if self._role is Role.MEMBER and client.language.overrides_by_name:
             for owner, members in Hierarchy(client).members_named(self._name).items():
                 if (word := client.code.word_at(owner)) and _STAND_IN.search(word[0]):
@@ -56,7 +56,7 @@ class LikelyUses:
         client, code = self._client, self._client.code
         if self._role is Role.PARAMETER:
             bracket = call_around(client, spot)
-            return spot in self._uses.disputed or bool(bracket and self._may_pass_on(bracket))
+            return spot in self.uses.disputed or bool(bracket and self._may_pass_on(bracket))
         is_access = code.preceded_by(spot, client.language.member_access)
         if self._role is Role.LOCAL and (
             is_access or call_around(client, spot) or not self._is_in_reach(spot)
@@ -73,7 +73,7 @@ class LikelyUses:
                 self._is_template_field if code.preceded_by(bracket, r"\.format") else self._is_keyword_field
             )
         # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
-        is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self._uses.disputed
+        is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self.uses.disputed
         return not (is_resolved and re.search(client.language.checked, spot.path) and not self._is_optional)
 
     def _takes_members(self, callee: str, path: str) -> bool:
@@ -82,7 +82,7 @@ class LikelyUses:
     def _is_in_reach(self, spot: Spot) -> bool:
         """Whether a spot lies in the function whose variable this is."""
         outlines = self._client.outlines
-        around = [each for declared in self._uses.declarations for each in outlines.enclosing(declared)]
+        around = [each for declared in self.uses.declarations for each in outlines.enclosing(declared)]
         functions = [each for each in around if each.kind in FUNCTION_KINDS][:1]
         return not functions or functions[0] in outlines.enclosing(spot)
 
@@ -125,7 +125,7 @@ class LikelyUses:
         around = (client.outlines.place(spot.path, each) for each in client.outlines.enclosing(spot))
         return any(
             each
-            and each.spot in self._uses.family.functions
+            and each.spot in self.uses.family.functions
             and self._name not in parameters(client, each.spot)
             for each in around
         )
@@ -165,14 +165,14 @@ class LikelyUses:
 
     @cached_property
     def _is_type(self) -> bool:
-        symbols = map(self._client.outlines.declared_at, sorted(self._uses.declarations)[:1])
+        symbols = map(self._client.outlines.declared_at, sorted(self.uses.declarations)[:1])
         return any(symbol and symbol.kind in TYPE_KINDS for symbol in symbols)
 
     @cached_property
     def _is_keyword_field(self) -> bool:
         """Whether a decorator, a library's base or `setattr` may turn keywords into this member."""
         client, hierarchy = self._client, Hierarchy(self._client)
-        symbols = map(client.outlines.declared_at, self._uses.declarations)
+        symbols = map(client.outlines.declared_at, self.uses.declarations)
         if self._role is not Role.MEMBER or any(each and each.kind in FUNCTION_KINDS for each in symbols):
             return False
         return any(
@@ -180,24 +180,24 @@ class LikelyUses:
             or client.code.decorators(base)
             or hierarchy.unknown_bases(base)
             or re.search(r"setattr|__dict__|metaclass", client.sources.text(base.path).served)
-            for each in self._uses.family.classes
+            for each in self.uses.family.classes
             for base in hierarchy.lineage(each)
         )
 
     @cached_property
     def _is_template_field(self) -> bool:
         code = self._client.code
-        fields = (spot for spot in self._uses.unconfirmed if code.preceded_by(spot, r"\{"))
+        fields = (spot for spot in self.uses.unconfirmed if code.preceded_by(spot, r"\{"))
         return self._role is Role.MEMBER and any(map(self.is_likely, fields))
 
     @cached_property
     def _is_optional(self) -> bool:
-        return any(self._client.code.followed_by(each, self._name, r"\?") for each in self._uses.declarations)
+        return any(self._client.code.followed_by(each, self._name, r"\?") for each in self.uses.declarations)
 
     @cached_property
     def _function_names(self) -> set[str]:
         """What a call of the function, whose parameter this is, can be written as."""
-        client, family = self._client, self._uses.family
+        client, family = self._client, self.uses.family
         names = {word[0] for spot in family.functions if (word := client.code.word_at(spot))}
         if not names.isdisjoint(client.language.constructors):
             heirs = (each for owner in family.classes for each in Hierarchy(client).offspring(owner))
@@ -222,7 +222,7 @@ class LikelyUses:
     def _is_passed_around(self) -> bool:
         code = self._client.code
         is_called_unnamed = "__call__" in self._function_names
-        is_decorated = any(code.decorators(spot) for spot in self._uses.family.functions)
+        is_decorated = any(code.decorators(spot) for spot in self.uses.family.functions)
         as_values = (
             not code.followed_by(spot, "", r"\w+\s*[(.\[]") and not code.preceded_by(spot, _NAMES_A_TYPE)
             for spot in self._mentions

@@ -1,20 +1,17 @@
 """Take an action's proposal to a preview, or through the refusals, the lock and the journal to the disk."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ..answers import Diagnostic, Place, Places, Renaming, Spot
+from ..answers import Diagnostic, Place, Places, Renaming
 from ..caller import Caller
 from ..client.router import Router
 from ..errors import LspError
-from ..project.paths import shown
 from .journal import Journal, Record, locked
 from .judge import Verdict
 from .plan import Plan, files_in
 from .steps import Folder, Move, Write, opposite, relocated
-
-_NAMED = 8
-_LIKELY_NAMED = 40
+from .wording import NAMED, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,40 +107,6 @@ def effects(record: Record) -> Renaming:
     )
 
 
-def listed(spots: Iterable[Spot], root: str, most: int = _NAMED, by_column: Container[Spot] = ()) -> str:
-    """As `include` takes them."""
-
-    def name(spot: Spot) -> str:
-        line = f"{shown(spot.path, root)}:{spot.line + 1}"
-        return f"{line}:{spot.col + 1}" if spot in by_column else line
-
-    names = list(dict.fromkeys(map(name, spots)))
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def warning_of(
-    likely: Sequence[Spot],
-    causes: Iterable[tuple[str, Sequence[Spot]]],
-    root: str,
-    by_column: Container[Spot] = (),
-) -> str:
-    """The likely uses, then each other cause for care that has any places."""
-    unproved = (
-        f"Likely uses that could not be proved are not changed: {listed(likely, root, _LIKELY_NAMED)}. "
-        "Read them, and give the real ones in `include`."
-    )
-    return f"{unproved if likely else ''} {by_cause(causes, root, by_column=by_column)}".strip()
-
-
-def by_cause(
-    causes: Iterable[tuple[str, Sequence[Spot]]],
-    root: str,
-    most: int = _NAMED,
-    by_column: Container[Spot] = (),
-) -> str:
-    return " ".join(f"{cause}: {listed(spots, root, most, by_column)}." for cause, spots in causes if spots)
-
-
 def _refuse_errors(proposal: Proposal, *, force: bool) -> None:
     if (errors := proposal.verdict.errors) and not force:
         record = proposal.plan.record
@@ -152,7 +115,7 @@ def _refuse_errors(proposal: Proposal, *, force: bool) -> None:
             return f"{listed([error.span.start], record.root)}: {error.message.partition(chr(10))[0][:200]}"
 
         count = f"{len(errors)} new error{'s' * (len(errors) > 1)}"
-        named = "; ".join(map(described, errors[:_NAMED])).rstrip(".")
+        named = "; ".join(map(described, errors[:NAMED])).rstrip(".")
         sentences = (
             f"No file was changed, because the {record.title} causes {count}: {named}.",
             proposal.warning,

@@ -14,10 +14,11 @@ from ...editing.changes import Change
 from ...editing.draft import Draft, draft_edit
 from ...editing.judge import NOT_YET, judge_later, users_of
 from ...editing.path_imports import draft_c_move, draft_go_move
-from ...editing.pipeline import Proposal, carry_out, warning_of
+from ...editing.pipeline import Proposal, carry_out
 from ...editing.plan import check_inside, make_plan
 from ...editing.python_imports import PythonMove
 from ...editing.steps import Move
+from ...editing.wording import warning_of
 from ...errors import LspError
 from ...project.languages import GO, PYTHON, C
 from ...project.listing.tree import suffix

@@ -4,13 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...analysis.address import at_symbol, chosen_places
-from ...analysis.hidden_uses import HiddenUses
+from ...analysis.address import at_symbol
 from ...analysis.labels.reasons import ranked
-from ...analysis.likely_uses import LikelyUses
 from ...analysis.matches.cross_check import Ground, Uses
 from ...analysis.matches.inference import Inference
-from ...analysis.related.duck_types import other_meanings
 from ...analysis.related.family import Family, Role
 from ...analysis.related.namesakes import blamed, is_key, loosely_tied, may_be_data, suspects
 from ...analysis.related.other_builds import changing_with_build
@@ -26,7 +23,7 @@ from ...client.unsaved import switched_on
 from ...editing.clashes import captures
 from ...editing.draft import Draft
 from ...editing.judge import NOT_YET, judge, judge_later, users_of
-from ...editing.pipeline import Proposal, by_cause, carry_out, listed, warning_of
+from ...editing.pipeline import Proposal, carry_out
 from ...editing.plan import check_inside, make_plan
 from ...editing.renaming import (
     add_changes,
@@ -36,11 +33,13 @@ from ...editing.renaming import (
     own_variable,
     replace_words,
 )
+from ...editing.wording import Cause, by_cause, listed, warning_of
 from ...errors import LspError
 from ...project.languages import PYTHON
 from ...project.sources import whole_word
 from ..optional_fields import meetings
 from ..query import Query
+from ..selection import Selection
 from ..switched_off_uses import rename_switched_off
 
 # A rename is rare and its mistakes are costly, so nearly every match is checked.
@@ -79,9 +78,6 @@ class _Rename:
         if self._is_private:
             self._new = self._new.removeprefix("#")
         self._check_name()
-        self._chosen: list[Uses] = []
-        """The target's uses, then those of each declaration that is included."""
-        self._included: list[Spot] = []
         self._joined: dict[Spot, Uses | None] = {}
         """The namesakes that are renamed because of the errors that there would be. A key has no uses."""
         if places := own_variable(client, target.spot, self._old, self._new):
@@ -93,19 +89,19 @@ class _Rename:
             self._own = uses = self._uses_of(target.spot)
             self._is_alias = bool(uses.declarations) and not self._spelled(uses.declarations)
             self._first = self._servers_rename(target)
-        self._chosen.append(uses)
-        self._likely = [LikelyUses(client, uses)]
-        """One for each of the chosen."""
+        self._selection = Selection(client, uses)
         if query.include:
             self._include(query.include)
         self._switched_off = (
-            Draft() if self._is_alias else rename_switched_off(client, uses, self._included, self._new)
+            Draft()
+            if self._is_alias
+            else rename_switched_off(client, uses, self._selection.included, self._new)
         )
         self._rivals: list[Spot] = []
 
     @property
     def _symbols(self) -> list[Uses]:
-        return [*self._chosen, *filter(None, self._joined.values())]
+        return [*self._selection.symbols, *filter(None, self._joined.values())]
 
     def propose_switched_off(self, active: Collection[Spot]) -> Proposal:
         """`active` are the matches that mean something in the build that the server loaded."""
@@ -118,7 +114,7 @@ class _Rename:
                 "Rename that one, with this in `include`.",
             )
         if self._own.declarations:
-            others = set(client.code.matches(self._old)).difference(wanted, self._included)
+            others = set(client.code.matches(self._old)).difference(wanted, self._selection.included)
             self._rivals = rivals(client, self._own, sorted(others))
         self._own.inferred |= dict.fromkeys(wanted, Ground.SWITCHED_OFF)
         return self.propose()
@@ -225,44 +221,15 @@ class _Rename:
         text = client.sources.text(target.spot.path).served
         return original(client, target) != target or bool(re.search(alias, text))
 
-    def _doubtful(self) -> list[Spot]:
-        listed_ones = (place.spot for uses in self._symbols for place in ranked(self._client, uses).places)
-        return list(dict.fromkeys([*listed_ones, *self._likely[0].stand_ins()]))
-
-    def _is_likely(self, spot: Spot) -> bool:
-        return any(each.is_likely(spot) for each in self._likely)
-
-    def _hidden_uses(self) -> Iterable[tuple[str, list[Spot]]]:
-        found: dict[str, list[Spot]] = {}
-        for uses in self._chosen:
-            for cause, spots in HiddenUses(self._client, uses, self._new).by_cause():
-                found.setdefault(cause, []).extend(spots)
-        return found.items()
-
-    def _other_meanings(self, unproved: Sequence[Spot]) -> list[Spot]:
-        return other_meanings(self._client, self._own.family, self._old, unproved)
-
     def _include(self, places: Sequence[str]) -> None:
-        client, doubtful = self._client, self._doubtful()
-        members = set(self._other_meanings(doubtful))
-        others = members.difference(doubtful)
-
-        def is_likely(spot: Spot) -> bool:
-            return spot not in others and self._is_likely(spot)
-
-        for spot in chosen_places(client, places, [*doubtful, *sorted(others)], is_likely, self._wanted()):
-            if not client.code.line(spot).startswith(self._old, spot.col):
-                continue  # A use of an alias, which keeps its name.
-            self._included.append(spot)
-            # A declaration takes its own uses along.
-            is_new = (spot in members or client.outlines.declared_at(spot)) and spot not in self._wanted()
-            if is_new and not switched_off(client, [spot]):
-                self._chosen.append(uses := self._uses_of(spot))
-                self._likely.append(LikelyUses(client, uses))
+        """A declaration takes its own uses along."""
+        for spot in self._selection.include(places, self._wanted()):
+            if spot not in self._wanted() and not switched_off(self._client, [spot]):
+                self._selection.add(self._uses_of(spot))
 
     def _join(self, spot: Spot) -> bool:
         """Rename a namesake too, if it can be renamed and is not already."""
-        if spot in self._wanted() or spot in self._included or spot in self._joined:
+        if spot in self._wanted() or spot in self._selection.included or spot in self._joined:
             return False
         try:
             self._joined[spot] = None if is_key(self._client, spot, self._old) else self._uses_of(spot)
@@ -309,13 +276,13 @@ class _Rename:
         return self._client.deadline.remaining < self._client.deadline.seconds / 2
 
     def _proposal(self) -> Proposal:
-        client, old, new = self._client, self._old, self._new
+        client, selection, old, new = self._client, self._selection, self._old, self._new
         wanted = self._wanted()
         spared = {spot for uses in self._symbols for spot in uses.disputed}
         draft = draft_rename(client, self._first, old, new, () if self._is_alias else wanted, spared)
         add_changes(draft, self._switched_off, wanted, len(old))
         keys = [spot for spot, uses in self._joined.items() if not uses]
-        replace_words(draft, [*self._included, *keys], old, new)
+        replace_words(draft, [*selection.included, *keys], old, new)
         expand_shorthands(client, draft, old, new, is_field=self._own.family.role is Role.MEMBER)
         plan = make_plan(client, draft, f"rename of {old} to {new}")
         declared = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
@@ -323,14 +290,13 @@ class _Rename:
         self._refuse_mangling(renamed)
         if not draft.operations and (clashes := captures(client, plan, renamed, declared or renamed, new)):
             raise self._clash(clashes)
-        left = [
-            spot
-            for spot in dict.fromkeys([*wanted, *self._doubtful()])
-            if not is_changed(draft, spot, len(old))
-        ]
-        likely = {spot for spot in left if client.code.line(spot).startswith(old, spot.col)}
-        likely = {spot for spot in likely if self._has_hash(spot) == self._is_private}
-        likely = set(filter(self._is_likely, sorted(likely)))
+
+        def is_renamed(spot: Spot) -> bool:
+            return is_changed(draft, spot, len(old))
+
+        doubtful = selection.doubtful(filter(None, self._joined.values()))
+        left = [spot for spot in dict.fromkeys([*wanted, *doubtful]) if not is_renamed(spot)]
+        likely = set(filter(self._is_likely, sorted(left)))
         left.sort(key=lambda spot: spot not in likely)
         explained = {place.spot: place for place in ranked(client, self._own, left).places}
         places = [explained[spot] for spot in left]
@@ -338,16 +304,7 @@ class _Rename:
         def reword(text: str) -> str:
             return whole_word(new).sub(lambda _: old, text)
 
-        others = self._other_meanings([*sorted(likely), *self._included])
-        others = [spot for spot in others if spot not in likely and not is_changed(draft, spot, len(old))]
-        causes = [
-            ("An untyped use may also mean these, which then need `include` too", others),
-            *self._hidden_uses(),
-            *self._unproved_ties(draft, renamed),
-        ]
-        # In `self.size = it.size`, the line alone stands for the likely use.
-        taken = {spot[:2] for spot in (*likely, *self._included)}
-        by_column = {spot for spot in others if spot[:2] in taken}
+        causes = [*selection.causes(new, sorted(likely), is_renamed), *self._unproved_ties(draft, renamed)]
         users = self._users(declared)
         verdict = NOT_YET if draft.operations else judge(client, plan.texts, users, reword)
         return Proposal(
@@ -356,14 +313,22 @@ class _Rename:
             verdict.without({(spot.path, spot.line) for spot in spared}),
             places,
             sum(spot in self._own.unchecked for spot in left),
-            warning_of(sorted(likely), causes, client.root, by_column),
+            warning_of(sorted(likely), causes, client.root),
             judge_written=judge_later(self._router, client, plan, users, reword)
             if draft.operations
             else None,
             inferred=self._inferred(),
         )
 
-    def _unproved_ties(self, draft: Draft, renamed: Sequence[Spot]) -> Iterator[tuple[str, list[Spot]]]:
+    def _is_likely(self, spot: Spot) -> bool:
+        selection = self._selection
+        return (
+            selection.is_spelled(spot)
+            and self._has_hash(spot) == self._is_private
+            and selection.is_likely(spot)
+        )
+
+    def _unproved_ties(self, draft: Draft, renamed: Sequence[Spot]) -> Iterator[Cause]:
         """What the compiler cannot object to, because it sees one build and no data."""
         client, old = self._client, self._old
         left = (spot for spot in client.code.matches(old) if not is_changed(draft, spot, len(old)))
@@ -376,14 +341,14 @@ class _Rename:
             data = [spot for spot in sorted(self._joined) if may_be_data(client, spot, old)]
             yield "This is renamed with it, and may be a key of stored or received data", data
 
-    def _tried_ties(self, proposal: Proposal) -> Iterator[tuple[str, list[Spot]]]:
+    def _tried_ties(self, proposal: Proposal) -> Iterator[Cause]:
         """These show only when the server is given altered code, so they are looked for once."""
         client, own = self._client, self._own
         if client.language.condition and not self._is_alias:
             if (changing := changing_with_build(client, own)) is None:
                 yield "The server could not check its uses in another build", sorted(own.declarations)
             else:
-                spots = [spot for spot in changing if spot not in self._included]
+                spots = [spot for spot in changing if spot not in self._selection.included]
                 yield "This means it in one build, and another symbol in another", spots
         if client.language.field and own.family.role is Role.MEMBER and not proposal.verdict.errors:
             fields = self._spelled(spot for uses in self._symbols for spot in uses.family.members)
