@@ -14,6 +14,25 @@ CASES = {
         "def show(text): text.format(‹old=1)",
     ),
     "a template that members fill": ("print('{‹old}'.format(**vars(Box())))", ""),
+    "a keyword that is passed on to a template": (
+        "import other\nother.show('{‹old}',\n‹old=1)",
+        "def show(text, **fields): text.format(**fields)",
+    ),
+    "a template and a mapping": ("text = '{‹old}'\ntext.format_map(dict(‹old=1))", ""),
+    "a bound format": ("fill = '{‹old}'.format\nfill(‹old=1)", ""),
+    "a percent template and a mapping": ("text = '%(‹old)s'\ntext % dict(‹old=1)", ""),
+    "a dollar template that members fill": (
+        "from string import Template\nTemplate('is $‹old').substitute(vars(Box()))",
+        "",
+    ),
+    "a dollar template and its keyword": (
+        "from string import Template\ntext = Template('is $‹old')\ntext.substitute(‹old=1)",
+        "",
+    ),
+    "a member in a page's template": ("page = '<b>{{ box.‹old | round }}</b>'\ndict(old=1)", ""),
+    "a member in a page's tag": ("page = '{% if box.‹old %}'", ""),
+    "a page's variable and its keyword": ("page = '{% if not ‹old %}'\ndict(‹old=1)", ""),
+    "a word between a page's fields": ("page = '{{ box }} is old {{ box }}'\ndict(old=1)", ""),
     "a keyword with no template": ("import other\nother.show('')", "def show(text): text.format(old=1)"),
     "a member in a template": ("print('{it.‹old}'.format(it=Box()))", ""),
     "a helper that makes the object": (

@@ -17,6 +17,7 @@ from .related.hierarchy import Hierarchy
 
 _OPTIONS = re.compile(r"(?i)kw|args|attrs|opt|param|\*\*")
 _NAMES_A_TYPE = r"(->|\bexcept|\braises\(|\bisinstance\(.*,|^\s*class\s.*[(,])[\s\w.(]*"
+_FIELD_START = r"[{$]|%\(|\{[{%][^{}]*(?<!\.)"
 _STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
 
 
@@ -68,10 +69,9 @@ class LikelyUses:
             callee = code.word_at(bracket._replace(col=bracket.col - 1))
             if self._role is Role.MEMBER and callee and self._takes_members(callee[0], spot.path):
                 return True
-            # The keyword that fills a template must be included together with its field.
-            return (
-                self._is_template_field if code.preceded_by(bracket, r"\.format") else self._is_keyword_field
-            )
+            # Any such keyword may reach a template, and must be included together with its field.
+            is_format = code.preceded_by(bracket, r"\.format")
+            return self._is_template_field or (self._is_keyword_field and not is_format)
         # The compiler objects if another symbol has to keep step with this one, unless this one is optional.
         is_resolved = bool(client.definitions_of_each([spot]).get(spot)) and spot not in self.uses.disputed
         return not (is_resolved and re.search(client.language.checked, spot.path) and not self._is_optional)
@@ -97,7 +97,7 @@ class LikelyUses:
         )
 
     def _in_string(self, spot: Spot, before: str, after: str) -> bool:
-        if (re.search(r"\{[^{}\s]*$", before) and "}" in after) or before.endswith("%("):
+        if self._opens_field(before, after):
             # A field of a template: code, or the key of a mapping.
             if self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith(".")):
                 return True
@@ -118,6 +118,12 @@ class LikelyUses:
         )
         # A type's name also turns up in annotations that are strings, and in what its values print as.
         return bool(is_path) or (self._is_type and self._client.language.prints_type_names)
+
+    def _opens_field(self, before: str, after: str) -> bool:
+        """As in `{size}`, `{{ box.size }}`, `%(size)s` and Python's `$size`."""
+        is_braced = re.search(r"\{([^{}\s]*|\{[^{}]*|%[^{}]*)$", before) and "}" in after
+        is_bare = before.endswith("$") and self._client.language.keyword_arguments
+        return bool(is_braced or is_bare) or before.endswith("%(")
 
     def _is_in_catch_all(self, spot: Spot) -> bool:
         """Whether a spot lies in an override that takes the parameter through `**`."""
@@ -187,7 +193,7 @@ class LikelyUses:
     @cached_property
     def _is_template_field(self) -> bool:
         code = self._client.code
-        fields = (spot for spot in self.uses.unconfirmed if code.preceded_by(spot, r"\{"))
+        fields = (spot for spot in self.uses.unconfirmed if code.preceded_by(spot, _FIELD_START))
         return self._role is Role.MEMBER and any(map(self.is_likely, fields))
 
     @cached_property
