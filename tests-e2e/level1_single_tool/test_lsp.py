@@ -128,6 +128,29 @@ def test_a_refactoring_is_whole_checked_and_undone_from_a_later_process(hermes_r
     assert hermes_runner.sh(f"cd {hermes_runner.workspace} && git status --porcelain") == ""
 
 
+def test_a_rename_names_the_other_class_that_an_untyped_use_means(hermes_runner, verifier):
+    shapes = """import copy
+class Circle:
+    def area(self): return 3
+class Square:
+    def area(self): return 4
+def measure(shape): return shape.area()
+print(sum(map(measure, copy.copy([Circle(), Square()]))))
+"""
+    hermes_runner.write("pyproject.toml", "")
+    hermes_runner.write("shapes.py", shapes)
+    rename = {"symbol": "Circle.area", "new_name": "extent"}
+    script = [
+        lsp("rename", **rename, include=["shapes.py:6"]),
+        lsp("rename", **rename, include=["shapes.py:5", "shapes.py:6"], apply=True),
+    ]
+    half, whole = (result.json for result in hermes_runner.chat("rename", script).results)
+    assert half["warning"].endswith("which then need `include` too: shapes.py:5.")
+    assert "warning" not in whole
+    assert verifier.read("shapes.py") == shapes.replace("area", "extent")
+    assert hermes_runner.command("python", "shapes.py").output == "7\n"
+
+
 def test_it_follows_the_agents_cd_and_its_edits(hermes_runner):
     write_project(hermes_runner, "sub dir")
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm one"
