@@ -64,6 +64,7 @@ while header := sys.stdin.buffer.readline():
         if not misbehave(fault):
             continue
         fault = {}
+    time.sleep(fault.get("delay", 0))
     for extra in fault.get("send", ()):
         send(**extra)
     if "id" in message and "method" in message:

@@ -25,6 +25,14 @@ def test_a_server_that_is_silent_about_a_clean_file_is_made_to_answer(tmp_path):
         assert texts == [[{"text": ")\n"}], [{"text": "name = 1\n"}]]
 
 
+def test_a_slow_server_that_always_answers_is_waited_for(tmp_path):
+    faults = {"textDocument/didOpen": {"delay": 1.5, "send": [batch(tmp_path, None, "slow")]}}
+    with FaultyProject(tmp_path, faults, name="kotlin-language-server") as project:
+        project.configure(timeout=30)
+        assert [each["msg"] for each in project.ask("diagnostics", file="a.py")["diagnostics"]] == ["slow"]
+        assert project.received("textDocument/didChange") == []
+
+
 def test_a_late_batch_for_an_older_text_does_not_replace_the_current_one(tmp_path):
     faults = {"textDocument/didChange": {"send": [batch(tmp_path, 4, "now"), batch(tmp_path, 3, "before")]}}
     with FaultyProject(tmp_path, faults, name="unknown") as project:

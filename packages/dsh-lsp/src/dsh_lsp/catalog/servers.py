@@ -67,8 +67,8 @@ class Server:
     """A program without which it reports no diagnostics."""
     skips_excluded_files: bool = False
     """It reports no diagnostics for a file that its configuration excludes, and does not say so."""
-    pushes_only_news: bool = False
-    """It pushes no diagnostics for a file that is clean and was so before."""
+    pushes_only_news: bool | None = None
+    """It pushes no diagnostics for a file that is clean and was so before. If unset, an untested one may."""
     pushes_in_parts: bool = False
     """A batch for the current text may be followed by a fuller one."""
     unresolved_import: str = ""
@@ -263,6 +263,7 @@ SERVERS = (
         silent_at_declarations=True,
         needs_declaration=True,
         follows=Follows.NOTHING,
+        pushes_only_news=False,
         tailor=launch_options.for_kotlin,
     ),
     _server("metals", ".scala", "metals", "cs install metals"),

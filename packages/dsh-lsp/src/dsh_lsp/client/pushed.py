@@ -43,7 +43,8 @@ def pushed(client: Client, path: str) -> list[Problem]:
 
 
 def _may_keep_silent(client: Client) -> bool:
-    return client.server.pushes_only_news or not client.server.tested
+    server = client.server
+    return not server.tested if server.pushes_only_news is None else server.pushes_only_news
 
 
 def _provoke(client: Client, path: str, text: Text, patience: Deadline) -> int:
