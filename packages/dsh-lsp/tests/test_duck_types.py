@@ -122,3 +122,13 @@ def test_javascript_and_typescript(tmp_path, file, any_type):
         all_three = [f"{file}:{line}" for line in (2, 3, 4)]
         assert "warning" not in applied(project, "rename", **change, include=all_three)
         assert project.read(file) == text.replace("«old", "next")
+
+
+@pytest.mark.slow
+def test_a_method_that_is_set_on_a_prototype_is_named(tmp_path):
+    with Project(tmp_path, "typescript-language-server") as project:
+        app = "export class Box { old() {} }\nexport const use = (it) => it.old();\n"
+        bag = "function Bag() {}\nBag.prototype.old = function () {};\n"
+        project.write({"package.json": "{}", "app.js": app, "bag.js": bag})
+        result = project.ask("rename", **project.at("app.js", "old"), new_name="next", include=["app.js:2"])
+        assert f"{ALSO}bag.js:2" in result["warning"]

@@ -30,6 +30,8 @@ CASES = {
         "",
     ),
     "a member in a page's template": ("page = '<b>{{ box.‹old | round }}</b>'\ndict(old=1)", ""),
+    "a member after a page's mapping": ("page = '{{ show({1: 2}, box.‹old) }}'", ""),
+    "a shell's variable": ("command = 'echo $old'\ndict(old=1)", ""),
     "a member in a page's tag": ("page = '{% if box.‹old %}'", ""),
     "a page's variable and its keyword": ("page = '{% if not ‹old %}'\ndict(‹old=1)", ""),
     "a word between a page's fields": ("page = '{{ box }} is old {{ box }}'\ndict(old=1)", ""),
@@ -65,3 +67,17 @@ def test_only_what_may_mean_the_member_is_warned_of(emptied, user, other):
         result = rename(project, include=likely)
     assert "warning" not in result
     python(project, "user.py")
+
+
+def test_a_class_is_warned_of_where_it_prints_between_escaped_braces(emptied):
+    project = emptied.write({"app.py": "class «old: ...\nprint('{{1: old(x={})}}'.format(1))\n"})
+    assert "app.py:2" in rename(project)["warning"]
+
+
+def test_code_and_a_string_on_one_line_are_named_apart(emptied):
+    user = "def check(it): assert it.old != 'old'\n"
+    project = emptied.write({"app.py": BOX, "user.py": user})
+    assert ": user.py:1:26, user.py:1:34. " in rename(project)["warning"]
+    project.ask("undo")
+    rename(project, include=["user.py:1:26"])
+    assert project.read("user.py") == user.replace(".old", ".new")

@@ -54,6 +54,18 @@ class Selection:
     def is_likely(self, spot: Spot) -> bool:
         return any(each.is_likely(spot) for each in self._chosen)
 
+    def told_apart(self, likely: Sequence[Spot]) -> list[Spot]:
+        """In `it.size == "size"`, the string may be only a value, and the line alone stands for both."""
+        code = self._client.code
+
+        def in_string(spot: Spot) -> bool:
+            syntax = code.syntax(spot.path)
+            return not syntax.is_code(syntax.offset(spot))
+
+        kinds = {(spot[:2], in_string(spot)) for spot in likely if code.is_served(spot.path)}
+        mixed = {line for line, kind in kinds if (line, not kind) in kinds}
+        return [ExactSpot(*spot) if spot[:2] in mixed else spot for spot in likely]
+
     def causes(
         self, new_name: str, likely: Sequence[Spot], is_renamed: Callable[[Spot], bool]
     ) -> Iterator[Cause]:

@@ -21,6 +21,11 @@ _FIELD_START = r"[{$]|%\(|\{[{%][^{}]*(?<!\.)"
 _STAND_IN = re.compile(r"(?i)fake|mock|stub|dummy|spy|namespace")
 
 
+def _is_in_page_field(before: str) -> bool:
+    """As in Jinja's and Django's `{{ box.size }}` and `{% if box.size %}`."""
+    return before.rfind("{{") > before.rfind("}}") or before.rfind("{%") > before.rfind("%}")
+
+
 class LikelyUses:
     def __init__(self, client: Client, uses: Uses) -> None:
         self._client, self.uses = client, uses
@@ -97,6 +102,8 @@ class LikelyUses:
         )
 
     def _in_string(self, spot: Spot, before: str, after: str) -> bool:
+        if self._role is Role.MEMBER and _is_in_page_field(before) and "}" in after:
+            return True
         if self._opens_field(before, after):
             # A field of a template: code, or the key of a mapping.
             if self._role is Role.MEMBER or (self._role is Role.GLOBAL and before.endswith(".")):
@@ -120,10 +127,10 @@ class LikelyUses:
         return bool(is_path) or (self._is_type and self._client.language.prints_type_names)
 
     def _opens_field(self, before: str, after: str) -> bool:
-        """As in `{size}`, `{{ box.size }}`, `%(size)s` and Python's `$size`."""
-        is_braced = re.search(r"\{([^{}\s]*|\{[^{}]*|%[^{}]*)$", before) and "}" in after
-        is_bare = before.endswith("$") and self._client.language.keyword_arguments
-        return bool(is_braced or is_bare) or before.endswith("%(")
+        """As in `{size}`, `%(size)s` and `string.Template`'s `$size`."""
+        if before.endswith("$"):
+            return self._uses_dollar_templates
+        return bool(re.search(r"\{[^{}\s]*$", before) and "}" in after) or before.endswith("%(")
 
     def _is_in_catch_all(self, spot: Spot) -> bool:
         """Whether a spot lies in an override that takes the parameter through `**`."""
@@ -195,6 +202,11 @@ class LikelyUses:
         code = self._client.code
         fields = (spot for spot in self.uses.unconfirmed if code.preceded_by(spot, _FIELD_START))
         return self._role is Role.MEMBER and any(map(self.is_likely, fields))
+
+    @cached_property
+    def _uses_dollar_templates(self) -> bool:
+        """Most `$size` in strings are a shell's or a query's."""
+        return any(self._client.code.matches(word) for word in ("substitute", "safe_substitute"))
 
     @cached_property
     def _is_optional(self) -> bool:

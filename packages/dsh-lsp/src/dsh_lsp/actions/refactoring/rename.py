@@ -313,7 +313,7 @@ class _Rename:
             verdict.without({(spot.path, spot.line) for spot in spared}),
             places,
             sum(spot in self._own.unchecked for spot in left),
-            warning_of(sorted(likely), causes, client.root),
+            warning_of(selection.told_apart(sorted(likely)), causes, client.root),
             judge_written=judge_later(self._router, client, plan, users, reword)
             if draft.operations
             else None,
