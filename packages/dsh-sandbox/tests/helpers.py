@@ -5,6 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
+
 
 def git(folder, *words):
     identity = [
@@ -55,9 +57,7 @@ def wait_until(condition):
 
 def leftovers():
     """This process's descriptors, threads and children."""
-    children = [
-        pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()
-    ]
+    children = [child.pid for child in psutil.Process().children()]
     return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children)
 
 
