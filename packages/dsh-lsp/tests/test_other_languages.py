@@ -107,6 +107,16 @@ def test_typescript(tmp_path, server):
         compiles(project, "tsc -p .")
 
 
+def test_typescript_names_that_go_on_with_a_dollar_are_others(tmp_path):
+    lib = "export function save() {}\nexport const save$ = 1;\nexport const f = (it: any) => it.save$;\n"
+    app = 'import { save as save$ } from "./lib";\nexport const g = (it: any) => [it.save$(), save$()];\n'
+    with Project(tmp_path, "typescript-language-server") as project:
+        project.write({"tsconfig.json": TYPESCRIPT["tsconfig.json"], "lib.ts": lib, "app.ts": app})
+        assert "warning" not in applied(project, "rename", file="lib.ts", symbol="save", new_name="store")
+        assert project.read("lib.ts") == lib.replace("save(", "store(")
+        assert project.read("app.ts") == app.replace("save as", "store as")
+
+
 TIED = {
     "a union of aliases": "type A = { «old: 1; a: 1 };\ntype B = { «old: 2 };\ntype C = { «old: 3 };\n"
     "export const f = (it: A | B | C) => it.«old;\n",

@@ -45,6 +45,20 @@ def test_an_alias_is_renamed_without_its_original(project):
     assert project.read("app.py") == FILES["app.py"].replace("keep", "store_it")
 
 
+@pytest.mark.parametrize("alias", ["keep", "save_it", "save__it", "saveé"])
+def test_an_untyped_use_of_an_alias_keeps_its_name_even_if_included(project, alias):
+    text = f"from lib import save as {alias}\ndef f(it): return it.{alias}()\n"
+    assert "use.py" not in rename(project.write({"use.py": text}), apply=False)["warning"]
+    rename(project, include=["use.py:2"])
+    assert project.read("use.py") == text.replace("import save", "import store_it")
+
+
+def test_a_field_that_is_included_in_a_lookup_is_renamed(project):
+    text = "class A:\n    save = 1\ndef f(rows): rows.filter(save__in=[], a__save=1)\n"
+    rename(project.write({"rows.py": text}), symbol="A.save", include=["rows.py:3"])
+    assert project.read("rows.py") == text.replace("save", "store_it")
+
+
 def test_a_use_that_the_servers_rename_skips_is_renamed_too(project):
     text = "class A:\n    def load(self): ...\nclass B(A):\n    def other(self): super().load()\n"
     rename(

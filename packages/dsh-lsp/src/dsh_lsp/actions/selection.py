@@ -8,6 +8,7 @@ from ..analysis.labels.reasons import ranked
 from ..analysis.likely_uses import LikelyUses
 from ..analysis.matches.cross_check import Uses
 from ..analysis.related.duck_types import other_meanings
+from ..analysis.related.family import Role
 from ..answers import Spot
 from ..client.requests import Client
 from ..editing.wording import Cause, ExactSpot
@@ -49,7 +50,10 @@ class Selection:
 
     def is_spelled(self, spot: Spot) -> bool:
         """A use of an alias is not, and keeps its name."""
-        return self._client.code.line(spot).startswith(self._target.name, spot.col)
+        code, name = self._client.code, self._target.name
+        return code.spells(spot, name) or (
+            self._target.family.role is Role.MEMBER and code.is_lookup(spot, name)
+        )
 
     def is_likely(self, spot: Spot) -> bool:
         return any(each.is_likely(spot) for each in self._chosen)

@@ -16,7 +16,7 @@ from ..editing.renaming import add_changes, is_changed, renames_at
 def rename_switched_off(client: Client, uses: Uses, included: Collection[Spot], new: str) -> Draft:
     """The changes there. Their places become confirmed, and those of other symbols are dropped."""
     found, old = Draft(), uses.name
-    spelled = (spot for spot in sorted(uses.unconfirmed) if client.code.line(spot).startswith(old, spot.col))
+    spelled = (spot for spot in sorted(uses.unconfirmed) if client.code.spells(spot, old))
     if not uses.declarations or not (hidden := switched_off(client, spelled)):
         return found
     home = min(uses.declarations)

@@ -89,7 +89,7 @@ def _add_family(client: Client, uses: Uses, budget: int) -> None:
     if family.role is Role.PARAMETER or len(client.code.matches(name)) > budget:
         for references in [client.begin_references(spot) for spot in relatives]:
             spots = client.code.names_in(references(), name)
-            uses.confirmed.update(spot for spot in spots if client.code.line(spot).startswith(name, spot.col))
+            uses.confirmed.update(spot for spot in spots if client.code.spells(spot, name))
 
 
 def _in_lookups(client: Client, uses: Uses) -> Iterator[Spot]:
@@ -101,8 +101,11 @@ def _in_lookups(client: Client, uses: Uses) -> Iterator[Spot]:
         return
     before, after = rf"(?<!\w)(?:[^\W_]\w*{joint})?", rf"(?:{joint}\w+)?(?:\s*=(?!=)|['\"])"
     for spot in client.sources.search_part(filter(code.is_served, client.sources.holding(name)), name):
-        is_spelled = code.is_lookup(spot, name) and code.line(spot).startswith(name, spot.col)
-        if is_spelled and code.preceded_by(spot, before) and code.followed_by(spot, name, after):
+        if (
+            code.is_lookup(spot, name)
+            and code.preceded_by(spot, before)
+            and code.followed_by(spot, name, after)
+        ):
             yield spot
 
 
@@ -116,9 +119,8 @@ def _load_importers_of_default(client: Client, uses: Uses) -> None:
 
 
 def _stops_at_import(client: Client, declaration: Spot, name: str) -> bool:
-    line = client.code.line(declaration)
     is_alias = client.code.preceded_by(declaration, client.language.alias_prefix)
-    return line.startswith(name, declaration.col) and not is_alias and client.code.in_import(declaration)
+    return client.code.spells(declaration, name) and not is_alias and client.code.in_import(declaration)
 
 
 def _declarations(client: Client, target: Target) -> set[Spot]:

@@ -92,6 +92,11 @@ class Code:
         start = spot.col + len(name)
         return bool(re.compile(pattern).match(self.line(spot), start, start + SUFFIX_REACH))
 
+    def spells(self, spot: Spot, name: str) -> bool:
+        """Whether the name stands there, and not a longer one, such as `name_2` or JavaScript's `name$`."""
+        is_word = whole_word(name).match(self.line(spot), spot.col)
+        return bool(is_word) and not self.followed_by(spot, name, self.language.word)
+
     def may_declare(self, spot: Spot, name: str) -> bool:
         return self.language.may_declare(self.line(spot), spot.col, name)
 
@@ -113,7 +118,9 @@ class Code:
     def is_lookup(self, spot: Spot, name: str) -> bool:
         """Whether the name is joined to others, as in `author__name__startswith`."""
         joint = self.language.lookup_separator
-        return bool(joint) and (self.preceded_by(spot, joint) or self.followed_by(spot, name, joint))
+        if not joint or not self.line(spot).startswith(name, spot.col):
+            return False
+        return self.preceded_by(spot, joint) or self.followed_by(spot, name, joint)
 
     def is_decorator(self, spot: Spot) -> bool:
         return self.preceded_by(spot, r"^\s*@[\w.]*")

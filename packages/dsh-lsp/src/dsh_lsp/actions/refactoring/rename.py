@@ -153,8 +153,7 @@ class _Rename:
         return bool(self._client.language.field) and self._client.code.preceded_by(spot, "#")
 
     def _spelled(self, spots: Iterable[Spot]) -> list[Spot]:
-        word, line = whole_word(self._old), self._client.code.line
-        return sorted({spot for spot in spots if word.match(line(spot), spot.col)})
+        return sorted({spot for spot in spots if self._client.code.spells(spot, self._old)})
 
     def _wanted(self) -> list[Spot]:
         return self._spelled(spot for uses in self._symbols for spot in uses.confirmed | uses.declarations)

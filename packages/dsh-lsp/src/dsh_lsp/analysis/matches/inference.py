@@ -42,7 +42,7 @@ class Inference:
             uses.suspect(in_text_examples(self._client, self._name))
         for spot in [each for each in uses.unconfirmed if each not in uses.disputed][:_MAX_PLACES]:
             is_python = self._code.is_served(spot.path) or is_document(spot.path)
-            if is_python and self._code.line(spot).startswith(self._name, spot.col):
+            if is_python and self._code.spells(spot, self._name):
                 self._settle(spot)
         if self._family.role is Role.MEMBER:
             for spot in uses_by_unique_name(self._client, uses, self._values):

@@ -42,7 +42,7 @@ class Family:
 
 
 def find_family(client: Client, declarations: Collection[Spot], name: str, budget: int) -> Family:
-    own = {spot for spot in declarations if client.code.line(spot).startswith(name, spot.col)}
+    own = {spot for spot in declarations if client.code.spells(spot, name)}
     if not own or not all(client.code.is_own(spot.path) for spot in own):
         return Family(members=own)
     role, function = _role(client, min(own), name)
