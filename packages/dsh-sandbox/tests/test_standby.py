@@ -56,7 +56,9 @@ def echoes(visitor):
 
 
 def is_guarding():
-    return sessions.everyone()[0]._confinement._guarding
+    sandbox = sessions.everyone()[0]._confinement
+    with sandbox._lock:  # The flag is cleared when the guard begins to settle, not when it is done.
+        return sandbox._guarding
 
 
 def test_it_is_held_still_so_that_the_users_commit_counts_as_theirs(world):
