@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -112,6 +113,8 @@ def test_limits_and_exclude(way, monkeypatch):
     assert (result["code"], "512 MiB" in result["error"], contents(there)) == ("REMOTE_TOO_LARGE", True, {})
     assert copy(".", ".", exclude=["build/", "*.pyc", "./top"])["files"] == 1
     assert set(contents(there)) == {"deep", "deep/top"}
+    copy(".", "some", exclude=["a", "top/", "*.pyc", "!./deep/a.pyc"])
+    assert set(contents(there / "some")) == {"deep", "deep/build", "deep/a.pyc", "deep/top", "top"}
     monkeypatch.setattr(manifest, "MAX_ENTRIES", 2)
     assert copy(".", "again", exclude="build")["code"] == "REMOTE_TOO_LARGE"
     assert copy("missing", "x")["code"] == "REMOTE_FILE"
@@ -121,7 +124,7 @@ def test_limits_and_exclude(way, monkeypatch):
     ("pattern", "excluded"),
     [
         ("**/keys", ["keys", "a/keys"]),
-        ("**/keys/**", ["keys", "a/keys", "keys/k"]),
+        ("**/keys/**", ["keys/k"]),
         ("a/*.md", ["a/x.md"]),
         ("a/**/*.md", ["a/x.md", "a/b/x.md"]),
         ("/keys", ["keys"]),
@@ -130,7 +133,26 @@ def test_limits_and_exclude(way, monkeypatch):
 )
 def test_a_pattern_with_a_slash(pattern, excluded):
     names = ("keys", "a/keys", "keys/k", "a/x.md", "a/b/x.md")
-    assert [name for name in names if trees.is_excluded(name, pattern)] == excluded
+    assert [name for name in names if trees.matches(name, pattern)] == excluded
+
+
+def test_exclude_means_what_it_does_to_git(tmp_path):
+    draw, top = random.Random(0), tmp_path / "tree"
+    for name in ("a/a/a", "a/a/b.x", "a/b", "a/c/b/a", "b/a", "b/b.x", "c", "b.x"):
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).touch()
+    git = ["git", "--git-dir", tmp_path / "git", "--work-tree", top]
+    subprocess.run([*git, "init", "-q"], check=True)
+
+    def pattern():
+        steps = "/".join(draw.choices(["a", "b", "c", "*", "**", "*.x", "[ab]"], k=draw.choice([1, 1, 2, 3])))
+        return draw.choice(["", "", "!", "/", "!/"]) + steps + draw.choice(["", "", "/"])
+
+    for _ in range(200):
+        patterns = [pattern() for _ in range(draw.randint(1, 4))]
+        others = [*git, "ls-files", "--others", *(f"--exclude={each}" for each in patterns)]
+        kept = [name for name, _ in trees.walk(str(top), patterns, None) if (top / name).is_file()]
+        assert sorted(kept) == subprocess.check_output(others, cwd=top, text=True).split(), patterns
 
 
 @pytest.mark.parametrize("undo_fails", [False, True])
@@ -261,6 +283,18 @@ def test_a_download_stays_within_the_boundary(box, how):
         assert box.download("file", path, overwrite=True)["code"] == "REMOTE_DENIED", path
     assert box.download("file", "results/")["path"] == f"{world.workspace}/results/file"
     assert (contents(world.workspace / "results"), contents(world.home / "other")) == ({"file": b"new"}, {})
+
+
+def test_a_confined_download_names_all_that_must_be_excluded_at_once(box):
+    box.world.confine()
+    for folder in (box.world.workspace, box.root):
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    (box.root / "file").write_text("new")
+    error = box.download(".", ".", overwrite=True)["error"]
+    closed = re.findall(r"/(\.git/[\w/.-]+)", error)
+    assert ({".git/config", ".git/hooks"} <= set(closed), "sample" in error) == (True, False), error
+    assert "error" not in box.download(".", ".", overwrite=True, exclude=closed)
+    assert (box.world.workspace / "file").read_text() == "new"
 
 
 def test_a_confined_download_reaches_folders_that_the_sandbox_has_mounted(box):

@@ -56,15 +56,28 @@ def walk(top: str, exclude: list[str], stand_ins: str | None) -> Iterator[tuple[
         if kind_of(status) == "folder":
             for last in sorted(map(portable, os.listdir(below(top, name))), reverse=True):
                 inner = f"{name}/{last}" if name else last
-                if not any(is_excluded(inner, pattern) for pattern in exclude):
+                if not is_excluded(top, inner, exclude):
                     pending.append(inner)
 
 
-def is_excluded(name: str, pattern: str) -> bool:
-    """As in .gitignore: a pattern with no slash matches at any depth, and `**` is any number of folders."""
+def is_excluded(top: str, name: str, patterns: list[str]) -> bool:
+    """As in .gitignore: the last match decides, `!` brings a name back, and a final slash means a folder."""
+    for pattern in reversed(patterns):
+        is_exception = pattern.startswith("!")
+        if matches(name, pattern[is_exception:].rstrip("/")) and (
+            not pattern.endswith("/") or kind_of(os.lstat(below(top, name))) == "folder"
+        ):
+            return not is_exception
+    return False
+
+
+def matches(name: str, pattern: str) -> bool:
+    """A pattern with no slash matches at any depth, and `**` is any number of folders."""
     steps = name.split("/")
     if "/" not in pattern:
         return fnmatchcase(steps[-1], pattern)
+    if pattern.endswith("/**"):
+        pattern += "/*"  # What is in the folder, but not the folder itself.
     reached = [0]  # How many steps the pattern so far can cover.
     for part in filter(None, pattern.split("/")):
         if part == "**" and reached:

@@ -3,6 +3,7 @@
 import mmap
 import os
 import posixpath
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -123,10 +124,8 @@ def _advice(entries: Sequence[Entry]) -> str:
 
 def _listing(given: CopyCall, path: str) -> dict[str, object]:
     limits = {"max_bytes": manifest.MAX_BYTES, "max_entries": manifest.MAX_ENTRIES}
-    exclude = [
-        pattern.removeprefix(".") if pattern.startswith("./") else pattern for pattern in given.exclude
-    ]
-    return {"do": "list_tree", "path": path, "exclude": [each.rstrip("/") for each in exclude], **limits}
+    exclude = [re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given.exclude]
+    return {"do": "list_tree", "path": path, "exclude": exclude, **limits}
 
 
 def _arrival(given: CopyCall, source: str, entries: Sequence[Entry]) -> dict[str, object]:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from ...confine.backend import Command
+from ...confine.hints import listed
 from ...confine.policy import Intent, Policy, hiding, project_of, repositories
 from ...confine.policy.paths import within, within_any
 from ...confine.policy.patterns import expand
@@ -76,13 +77,10 @@ class OnTheHost:
             self.call.refuse_if(enforce.CANNOT_HOLD)
         guarded = []
         for path in permissions.until_stopped(self.call, paths):
-            self.call.refuse_if(self._why_unwritable(path))
+            self.call.refuse_if(writes.prohibition(path, self.call.task_id))
             guarded += [path] * writes.needs_consent(path, self.call.task_id)
         permissions.ask(self.call, guarded, advice)
         self._has_consent = bool(guarded)
-
-    def _why_unwritable(self, path: str) -> str | None:
-        return writes.prohibition(path, self.call.task_id)
 
     def unpack(self, job: Mapping[str, Any], spool: IO[bytes], paths: Sequence[str]) -> Result:
         writes.checkpoint([job["path"]], "before a remote copy")
@@ -146,13 +144,25 @@ class InTheSandbox(OnTheHost):
             or self._files.hides(path)
         )
 
-    def _why_unwritable(self, path: str) -> str | None:
-        is_open = self._files.can_write(path) or self._files.rule(path).intent in _SANDBOXES_OWN
-        if is_open or path in self._guarded:
-            return super()._why_unwritable(path)
-        workspace = self._conversation.boundary.workspace
-        fix = "Use exclude" if within(path, workspace) else f"Name a place in {workspace}"
-        return f"Nothing was copied, because the sandbox does not let {path} be written. {fix}."
+    def admit_writes(self, paths: Sequence[str], advice: str) -> None:
+        if closed := sorted({self._closed_part(path) for path in paths if not self._is_open(path)}):
+            workspace = self._conversation.boundary.workspace
+            is_inside = all(within(path, workspace) for path in closed)
+            fix = "Use exclude" if is_inside else f"Name a place in {workspace}"
+            self.call.refuse_if(
+                f"Nothing was copied, because the sandbox does not let {listed(closed)} be written. {fix}."
+            )
+        super().admit_writes(paths, advice)
+
+    def _is_open(self, path: str) -> bool:
+        files = self._files
+        return files.can_write(path) or files.rule(path).intent in _SANDBOXES_OWN or path in self._guarded
+
+    def _closed_part(self, path: str) -> str:
+        """In the workspace, the whole folder that is closed, so that one pattern can exclude it."""
+        workspace, folder = self._conversation.boundary.workspace, os.path.dirname(path)
+        is_closed = path != workspace and within(folder, workspace) and not self._is_open(folder)
+        return self._closed_part(folder) if is_closed else path
 
     def unpack(self, job: Mapping[str, Any], spool: IO[bytes], paths: Sequence[str]) -> Result:
         conversation, words = self._conversation, f"remote_copy {job['path']}"
