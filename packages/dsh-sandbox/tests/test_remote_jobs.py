@@ -9,6 +9,8 @@ import subprocess
 import psutil
 import pytest
 
+from dsh_sandbox.host import commands
+
 from .helpers import is_running, unique_sleep, wait_until
 
 GATE = "until [ -e go ]; do sleep 0.02; done"
@@ -41,6 +43,29 @@ def test_stdin_is_no_way_round_the_guard(box, background):
     for command, stdin in (('b""ash', "risky"), ("$(cat)", "risky"), ("python3", "1"), ("sh", ":\n touch x")):
         assert box.run(command, stdin=stdin, background=background)["code"] == "REMOTE_DENIED"
     assert box.logins() == before
+
+
+def test_data_that_is_taken_for_a_script_gets_advice(box):
+    box.world.rejected.add("json.tool <<")
+    assert "put it in a file" in box.run("python3 -m json.tool", stdin="{}")["error"]
+
+
+@pytest.mark.imports_hermes
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("python3 - 2>&1 | tail -5", "python3 -; echo $?", "cd x && python3 && ls", "(python3 -)"),
+        *("cd x\npython3 -\nls\n", "python3 \\\n -", "python3 - # it", "bash | cat", "python3 &> log"),
+        *("# it's\npython3 -", "ls # it\npython3 -"),
+    ],
+)
+def test_hermes_guard_sees_a_script_wherever_its_interpreter_stands(command):
+    from tools.approval import detect_dangerous_command
+
+    assert "heredoc" in detect_dangerous_command(commands.as_here_document(command, "1"))[2]
+    for harmless in (command, "grep -E 'a|b' 2>&1 | sort; echo $(date) >&2"):
+        text = commands.as_here_document(harmless.replace("python3", "cat").replace("bash", "cat"), "1")
+        assert not detect_dangerous_command(text)[0]
 
 
 def test_a_job_outlives_the_connection(box):
@@ -131,6 +156,24 @@ def test_a_long_log_keeps_its_ends(box, store):
     assert "bytes before this are gone" in box.job(job, offset=5 << 20)["truncated"]
     across = list(map(int, box.job(job, offset=(20 << 20) - 100)["output"].split()))
     assert across == list(range(across[0], across[-1] + 1))
+
+
+@pytest.mark.parametrize("secret", ["", "sk-fake-0123456789"])
+def test_a_very_long_line_is_read_whole_page_by_page(box, secret):
+    numbers = ",é".join(map(str, range(15_000)))
+    (box.root / "line").write_text(f"{numbers} {secret} {numbers}\nend\n")
+    job = box.start("cat line")
+    tail, pages = box.job(job, wait=30), [box.job(job, offset=0)]
+    while pages[-1]["next_offset"] < tail["next_offset"]:
+        pages.append(box.job(job, offset=pages[-1]["next_offset"]))
+    first, mask, second = "".join(page["output"] for page in pages).split(" ")
+    assert (first, second, mask == secret) == (numbers, f"{numbers}\nend\n", not secret)
+    assert (second.endswith(tail["output"]), 5000 < len(tail["output"]) <= 8000) == (True, True)
+
+
+def test_what_no_page_can_hold_between_two_secrets_is_owned_up_to(box):
+    job = box.start("printf 'sk-fake-0123456789 %60000s sk-fake-0123456789' x")
+    assert "of a long line are left out" in box.job(job, wait=30, offset=10)["truncated"]
 
 
 @pytest.mark.parametrize("filler", [10, 32_768 - 10])

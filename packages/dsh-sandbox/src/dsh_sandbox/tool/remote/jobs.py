@@ -97,6 +97,7 @@ def _page(
     def cut(length: int) -> Result:
         line = lines[-1 if offset is None else 0]
         text = line.shown[max(0, len(line.shown) - length) :] if offset is None else line.shown[:length]
-        return page([line], text, "A very long line was cut.")
+        note = f"{len(line.shown) - len(text):,} characters of a long line are left out."
+        return page([line], text, note)
 
     return pages.fullest(len(lines), whole, cut, key="output", room=room, max_json=max_json)

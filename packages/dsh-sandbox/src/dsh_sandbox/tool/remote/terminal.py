@@ -49,12 +49,12 @@ def _approve(call: Call, command: str, stdin: str) -> None:
         call.approve([command], "ssh")
         return
     call.obey_deny_rules(dict.fromkeys(filter(None, map(str.strip, [command, *stdin.splitlines()]))))
+    call.approve([command], "ssh")
     try:
-        call.approve([stdin], "ssh")
+        call.approve([stdin, commands.as_here_document(command, stdin)], "ssh")
     except SandboxError as error:
         advice = "That was about stdin. If it is only data, put it in a file with remote_write_file."
         raise SandboxError(error.code, f"{error} {advice}") from None
-    call.approve([command, commands.as_here_document(command, stdin)], "ssh")
 
 
 def script_of(command: str, stdin: str) -> str:
