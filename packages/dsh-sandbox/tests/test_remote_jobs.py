@@ -56,16 +56,30 @@ def test_data_that_is_taken_for_a_script_gets_advice(box):
     [
         *("python3 - 2>&1 | tail -5", "python3 -; echo $?", "cd x && python3 && ls", "(python3 -)"),
         *("cd x\npython3 -\nls\n", "python3 \\\n -", "python3 - # it", "bash | cat", "python3 &> log"),
-        *("# it's\npython3 -", "ls # it\npython3 -"),
+        *("# it's\npython3 -", "ls # it's\npython3 -", "echo 'a #b'; python3 -; ls"),
     ],
 )
 def test_hermes_guard_sees_a_script_wherever_its_interpreter_stands(command):
     from tools.approval import detect_dangerous_command
 
     assert "heredoc" in detect_dangerous_command(commands.as_here_document(command, "1"))[2]
-    for harmless in (command, "grep -E 'a|b' 2>&1 | sort; echo $(date) >&2"):
-        text = commands.as_here_document(harmless.replace("python3", "cat").replace("bash", "cat"), "1")
-        assert not detect_dangerous_command(text)[0]
+    harmless = command.replace("python3", "cat").replace("bash", "cat")
+    assert not detect_dangerous_command(commands.as_here_document(harmless, "1"))[0]
+
+
+@pytest.mark.imports_hermes
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cat > notes # reboot later", "cat > f # python3 reads it", "grep -cE '(bash|sh)'"),
+        *('grep "a\\" |sh| #"', "grep a\\|sh\\|b", "grep a 2>&1 | sort; echo $(date) $# >&2"),
+    ],
+)
+def test_it_takes_no_comment_or_quoted_text_for_a_program(command):
+    from tools.approval import detect_dangerous_command, detect_hardline_command
+
+    text = commands.as_here_document(command, "hello")
+    assert (detect_dangerous_command(text)[0], detect_hardline_command(text)[0]) == (False, False)
 
 
 def test_a_job_outlives_the_connection(box):

@@ -21,7 +21,12 @@ PRINTS_SETTINGS = "env"
 MASK = re.compile(r"«redacted[^»\n]{0,40}»|\[REDACTED PRIVATE KEY\]|\S{6}\.\.\.\S{4}|\*{3,}")
 """What Hermes shows in a secret's place."""
 
-_COMMAND_END = re.compile(r"(?<![<>])[;|&)]+| \d?>|$")
+_SHELL_PART = re.compile(
+    r"""(?P<quoted>\\[^\n]|'[^']*'?|"(?:[^"\\]|\\.)*+"?)"""
+    r"|(?P<ignored>\\\n|(?<!\S)#[^\n]*)"
+    r"|(?P<end>(?<![<>])[;|&)\n]+| \d?>|\Z)",
+    re.DOTALL,
+)
 _PATCHED_FILE = re.compile(
     r"\*\*\*\s*(?:(?:Update|Add|Delete)\s+File:(.+)|Move\s+File:(?:\s*+(.+?)|\s++)->(.+))"
 )
@@ -115,10 +120,14 @@ def is_unreadable(path: str) -> bool:
 
 def as_here_document(command: str, stdin: str) -> str:
     """As the terminal tool would be given it. The guard knows `python3 <<`, and nothing of a tool's stdin."""
-    # Any command of a list may read it. All go on one line, and none behind a comment.
-    lines = map(str.strip, command.replace("\\\n", "").split("\n"))
-    line = "; ".join(each for each in lines if each and not each.startswith("#")).replace(" #", "; ")
-    return _COMMAND_END.sub(r" <<'EOF'\g<0>", line) + f"\n{stdin}\nEOF"
+
+    def with_input(part: re.Match[str]) -> str:
+        if part["end"] is None:
+            return part["quoted"] or ""
+        # Any command of a list may read it. All go on one line, so that none is taken for the document.
+        return " <<'EOF'" + part["end"].replace("\n", "; ")
+
+    return f"{_SHELL_PART.sub(with_input, command.strip())}\n{stdin}\nEOF"
 
 
 def record_result(command: str, cwd: str, session_id: str, exit_code: int, output: str) -> None:
