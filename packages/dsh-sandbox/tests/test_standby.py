@@ -82,11 +82,12 @@ def test_it_is_held_still_so_that_the_users_commit_counts_as_theirs(world):
 
 
 def test_it_keeps_no_sandbox_from_being_reaped_but_a_job_beside_it_does(world, monkeypatch):
+    ticks = world.write("ticks", "")
     with on_standby(world, "cat") as visitor:
         world.sh("while [ ! -e stop ]; do echo >> ticks; sleep 0.1; done & echo")
         assert echoes(visitor)
         monkeypatch.setattr(confinement, "_REAP_SECONDS", 0.3)
-        wait_until(lambda: (world.workspace / "ticks").stat().st_size > 12)
+        wait_until(lambda: ticks.stat().st_size > 12)
         assert (is_guarding(), echoes(visitor)) == (True, True)
         world.write("stop")
         visitor.wait(60)
