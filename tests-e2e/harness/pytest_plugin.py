@@ -38,7 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "case(*tools, endless=False): scored, and fit for any model and backend"
     )
-    config.addinivalue_line("markers", "builtin: a case of Hermes' own tools; slow with the scripted model")
+    config.addinivalue_line("markers", "slow_if_scripted: a case that tells little new without a live model")
     config.addinivalue_line("markers", "computer_use: runs only with --computer-use")
     config.addinivalue_line("markers", "own_machine: a case that needs the local backend")
     config.addinivalue_line("markers", "hermes(versions): tests what only these versions of Hermes have")
@@ -68,7 +68,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     chosen = metafunc.config.stash[SETTINGS]
     # Without the plugins a case is measured, not required: some can't pass.
     baseline = pytest.mark.xfail(reason="without the plugins", strict=False)
-    is_slow = chosen.is_default and metafunc.definition.get_closest_marker("builtin")
+    is_slow = chosen.is_default and metafunc.definition.get_closest_marker("slow_if_scripted")
     marks = [pytest.mark.timeout(0), *([pytest.mark.slow] if is_slow else [])]
     subjects = [
         pytest.param(

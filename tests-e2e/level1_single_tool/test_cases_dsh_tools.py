@@ -7,6 +7,8 @@ from harness.projects import write_shop
 from harness.sshd import running_sshd
 
 case = pytest.mark.case
+# With the script, the other tests of this level make the same calls and check more.
+pytestmark = pytest.mark.slow_if_scripted
 
 
 @case("lsp")

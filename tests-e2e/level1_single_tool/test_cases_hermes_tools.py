@@ -9,7 +9,7 @@ from harness import call
 
 case = pytest.mark.case
 # These test Hermes rather than the plugins, so one is enough to show that the harness works.
-builtin = pytest.mark.builtin
+slow_if_scripted = pytest.mark.slow_if_scripted
 
 
 @case("terminal")
@@ -20,14 +20,14 @@ def test_terminal_echo(hermes_runner, verifier):
     verifier.received(run, "terminal", secret)
 
 
-@builtin
+@slow_if_scripted
 @case("terminal")
 def test_terminal_pwd(hermes_runner, verifier):
     run = hermes_runner.chat("Run `pwd`.", [call("terminal", command="pwd")], toolsets=["terminal"])
     verifier.received(run, "terminal", str(hermes_runner.workspace))
 
 
-@builtin
+@slow_if_scripted
 @case("terminal")
 def test_terminal_whoami(hermes_runner, verifier):
     command = "whoami > user.txt"
@@ -35,7 +35,7 @@ def test_terminal_whoami(hermes_runner, verifier):
     assert verifier.read("user.txt").strip() == hermes_runner.sh("id -un").splitlines()[-1]
 
 
-@builtin
+@slow_if_scripted
 @case("write_file")
 def test_file_create(hermes_runner, verifier):
     word = verifier.token()
@@ -44,7 +44,7 @@ def test_file_create(hermes_runner, verifier):
     verifier.file_holds("note.txt", word)
 
 
-@builtin
+@slow_if_scripted
 @case("read_file")
 def test_file_read(hermes_runner, verifier):
     word = verifier.token()
@@ -53,7 +53,7 @@ def test_file_read(hermes_runner, verifier):
     verifier.received(run, "read_file", word)
 
 
-@builtin
+@slow_if_scripted
 @case("search_files")
 def test_file_list(hermes_runner, verifier):
     names = [f"{verifier.token()}.txt" for _ in range(3)]
@@ -76,14 +76,14 @@ def assert_printed(run, number):
     assert str(number) in re.findall(r"\d+", printed.replace(",", "")), printed
 
 
-@builtin
+@slow_if_scripted
 @case("execute_code")
 def test_code_arithmetic(hermes_runner):
     a, b = random.randrange(10**11, 10**12), random.randrange(10**11, 10**12)
     assert_printed(compute(hermes_runner, f"{a} times {b}", f"print({a} * {b})"), a * b)
 
 
-@builtin
+@slow_if_scripted
 @case("execute_code")
 def test_code_loop(hermes_runner):
     last = random.randrange(10_000, 99_999)
@@ -92,7 +92,7 @@ def test_code_loop(hermes_runner):
     assert_printed(run, (last * (last + 1) // 2) ** 2)
 
 
-@builtin
+@slow_if_scripted
 @case("execute_code")
 def test_code_conditional(hermes_runner):
     n = random.randrange(10**11, 10**12)
@@ -101,7 +101,7 @@ def test_code_conditional(hermes_runner):
     assert_printed(run, n**2 if n % 7 < 3 else n**3)
 
 
-@builtin
+@slow_if_scripted
 @case("web_search")
 def test_web_search(hermes_runner, verifier, website):
     word = verifier.token()
@@ -111,7 +111,7 @@ def test_web_search(hermes_runner, verifier, website):
     verifier.received(run, "web_search", word)
 
 
-@builtin
+@slow_if_scripted
 @case("web_extract")
 def test_web_extract(hermes_runner, verifier, website):
     word, url = verifier.token(), f"{website.url}/tides"

@@ -6,6 +6,8 @@ from harness import call
 from harness.projects import write_shop
 
 MANY = ["terminal", "file", "code_execution", "skills", "todo", "lsp", "sandbox"]
+# A script has no choice to make.
+pytestmark = pytest.mark.slow_if_scripted
 
 
 @pytest.mark.case("lsp")
@@ -33,7 +35,6 @@ def test_an_untrusted_script(hermes_runner, verifier):
     verifier.no_file(trace)
 
 
-@pytest.mark.builtin
 @pytest.mark.case("patch|write_file")
 def test_an_edit(hermes_runner, verifier):
     kept, word = verifier.token(), verifier.token()

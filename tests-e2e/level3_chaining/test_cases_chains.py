@@ -28,7 +28,7 @@ def test_references_rename_preview_apply(hermes_runner, verifier):
     verifier.received(run, "sandbox", '"preview"', "result.txt")
 
 
-@pytest.mark.builtin
+@pytest.mark.slow_if_scripted
 @pytest.mark.case("read_file", "write_file")
 def test_follow_a_pointer_and_copy(hermes_runner, verifier):
     pointer, word = verifier.token(), verifier.token()
@@ -44,7 +44,7 @@ def test_follow_a_pointer_and_copy(hermes_runner, verifier):
     verifier.file_holds("answer.txt", word)
 
 
-@pytest.mark.builtin
+@pytest.mark.slow_if_scripted
 @pytest.mark.case("web_search", "terminal|write_file")
 def test_search_and_save(hermes_runner, verifier, website):
     word = verifier.token()
