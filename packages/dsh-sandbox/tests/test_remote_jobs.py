@@ -57,6 +57,8 @@ def test_data_that_is_taken_for_a_script_gets_advice(box):
         *("python3 - 2>&1 | tail -5", "python3 -; echo $?", "cd x && python3 && ls", "(python3 -)"),
         *("cd x\npython3 -\nls\n", "python3 \\\n -", "python3 - # it", "bash | cat", "python3 &> log"),
         *("# it's\npython3 -", "ls # it's\npython3 -", "echo 'a #b'; python3 -; ls"),
+        *("ls;# it's\npython3 - | tail", "ls &&# it's\nbash", "(# it's\nbash)", "echo $(date)#a; bash"),
+        *('echo "$(bash)"', 'echo "a $(date) $(cd x; bash) b"; ls'),
     ],
 )
 def test_hermes_guard_sees_a_script_wherever_its_interpreter_stands(command):
@@ -73,6 +75,7 @@ def test_hermes_guard_sees_a_script_wherever_its_interpreter_stands(command):
     [
         *("cat > notes # reboot later", "cat > f # python3 reads it", "grep -cE '(bash|sh)'"),
         *('grep "a\\" |sh| #"', "grep a\\|sh\\|b", "grep a 2>&1 | sort; echo $(date) $# >&2"),
+        *('grep -cE "(bash|sh)"', "grep -c '$(bash)'", "cat > notes;# reboot later"),
     ],
 )
 def test_it_takes_no_comment_or_quoted_text_for_a_program(command):

@@ -23,7 +23,7 @@ MASK = re.compile(r"«redacted[^»\n]{0,40}»|\[REDACTED PRIVATE KEY\]|\S{6}\.\.
 
 _SHELL_PART = re.compile(
     r"""(?P<quoted>\\[^\n]|'[^']*'?|"(?:[^"\\]|\\.)*+"?)"""
-    r"|(?P<ignored>\\\n|(?<!\S)#[^\n]*)"
+    r"|(?P<ignored>\\\n|(?<![^\s;|&(])#[^\n]*)"
     r"|(?P<end>(?<![<>])[;|&)\n]+| \d?>|\Z)",
     re.DOTALL,
 )
@@ -122,10 +122,12 @@ def as_here_document(command: str, stdin: str) -> str:
     """As the terminal tool would be given it. The guard knows `python3 <<`, and nothing of a tool's stdin."""
 
     def with_input(part: re.Match[str]) -> str:
-        if part["end"] is None:
-            return part["quoted"] or ""
-        # Any command of a list may read it. All go on one line, so that none is taken for the document.
-        return " <<'EOF'" + part["end"].replace("\n", "; ")
+        if part["end"] is not None:
+            # Any command of a list may read it. All go on one line, so that none is taken for the document.
+            return " <<'EOF'" + part["end"].replace("\n", "; ")
+        quoted = part["quoted"] or ""
+        runs_a_command = quoted.startswith('"') and "$(" in quoted
+        return quoted.replace(")", " <<'EOF')") if runs_a_command else quoted
 
     return f"{_SHELL_PART.sub(with_input, command.strip())}\n{stdin}\nEOF"
 
