@@ -18,6 +18,8 @@ tools/bench/run confined_terminal --other-hermes PYTHON            # on a Hermes
 
 The command installs Hermes, the plugins and their peers in `.cache/`, measures each topic side by side
 in one run, and exits 1 if a target is missed. It writes this page from `results.json`.
+The speed of a shared virtual machine can halve between runs, so compare times only within a topic. A ratio
+that is near its target can fall on either side of it.
 """
 ROW, LABELS, BARS = 20, 250, 400
 
